@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test install install-dev lint types
+
+run: install
+	$(BIN)/ctxlab serve $(ARGS)
+
+test: install-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+install: .venv/.installed
+install-dev: .venv/.installed-dev
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/python -m pip install -c constraints.txt -e ".[dev,langchain,gemini,dask,bench]"
+	touch $@
+
+lint: install-dev types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	cd build/src && PYTHONPATH=. ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+# mypy and editors cannot follow the package mapping in pyproject.toml, so they get a tree of links.
+types: install-dev
+	rm -rf build/src && mkdir -p build/src/ctxlab
+	cd build/src/ctxlab && ln -s ../../../api/* ../../../core ../../../storage ../../../dashboard ../../../sample_sessions .
+	cd build/src && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache --strict -p ctxlab

@@ -1,0 +1,1 @@
+"""The engine: no Streamlit and no SQL."""

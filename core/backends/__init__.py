@@ -1,0 +1,1 @@
+"""Embedding, NLI and LLM clients, loaded on first use."""

@@ -1,0 +1,215 @@
+"""Sessions, messages and their parts. Everything here is immutable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+Role = Literal["system", "user", "assistant", "tool"]
+Author = Literal["person", "model", "tool", "client"]
+Provider = Literal["openai", "anthropic", "responses", "gemini"]
+MessageClass = Literal["system", "fact", "user", "assistant", "tool", "thinking"]
+
+CLEARED_BY_CLIENT = "[Old tool result content cleared]"
+
+
+# Every part has a `ref`: its reader's note of where in `Message.raw` it came from. Edits keep it, so that a writer
+# can put new text into the old block and leave that block's other fields alone. A new part has none.
+class Text(Struct, frozen=True, tag="text"):
+    text: str
+    ref: Any = None
+
+
+class ToolCall(Struct, frozen=True, tag="call"):
+    id: str
+    name: str
+    arguments: str  # JSON text, or free text for the tools that take it
+    ref: Any = None
+
+
+class Media(Struct, frozen=True, tag="media"):
+    """An image, a sound or a document. Its bytes stay in `Message.raw`."""
+
+    kind: str
+    ref: Any = None
+
+
+class ToolResult(Struct, frozen=True, tag="result"):
+    call_id: str  # ids can repeat within a session: a result answers the nearest earlier open call
+    text: str
+    is_error: bool = False
+    media: tuple[Media, ...] = ()
+    ref: Any = None
+
+
+class Thinking(Struct, frozen=True, tag="thinking"):
+    text: str
+    signed: bool = False  # it has a signature or encrypted content, so it must go back unchanged or not at all
+    ref: Any = None
+
+
+class Unknown(Struct, frozen=True, tag="unknown"):
+    """A block we do not interpret. It is written back as it was read."""
+
+    kind: str
+    text: str = ""  # what it shows the model, as far as can be told
+    ref: Any = None
+
+
+Part = Text | ToolCall | ToolResult | Thinking | Media | Unknown
+
+
+class Usage(Struct, frozen=True):
+    """What the provider recorded for one model call."""
+
+    prompt: int  # the whole prompt, cached tokens included
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Message(Struct, frozen=True):
+    """One message. A reply that a log spreads over several records is still one message.
+
+    `role` is "tool" for a message that holds only tool results, whatever its format calls it. `author` says who really
+    wrote it: a user message is by a "person" if typed, by a "tool" if an agent returned output that way, and by the
+    "client" if the app injected it. Only an assistant message by the "model" ends a turn.
+    """
+
+    id: str  # unique in its session, and the same when the log has grown
+    role: Role
+    parts: tuple[Part, ...]
+    author: Author
+    time: float | None = None  # seconds since the epoch
+    model: str | None = None
+    usage: Usage | None = None
+    pinned: bool = False  # tagged as a fact in its source
+    edited: bool = False  # `parts` no longer say what `raw` says
+    raw: Any = None  # the record it was read from; only its format looks inside
+
+    @property
+    def text(self) -> str:
+        """What the message says in words: no tool calls, results or thinking."""
+        return "\n".join([part.text for part in self.parts if type(part) is Text])
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if type(part) is ToolCall]
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [part for part in self.parts if type(part) is ToolResult]
+
+    @property
+    def typed(self) -> bool:
+        """Whether a person typed it."""
+        return self.role == "user" and self.author == "person"
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether it is the outcome of a model call, and so ends a turn."""
+        return self.role == "assistant" and self.author == "model"
+
+    @property
+    def kind(self) -> MessageClass:
+        """The class that apoptosis weighs and that charts colour."""
+        if self.role == "system":
+            return "system"
+        if self.pinned:
+            return "fact"
+        if self.role == "tool" or self.author == "tool":
+            return "tool"
+        if self.role == "user":
+            return "user"
+        types = {type(part) for part in self.parts if type(part) is not Text or part.text.strip()}
+        if Text not in types and ToolCall in types:
+            return "tool"
+        return "thinking" if types == {Thinking} else "assistant"
+
+    def with_parts(self, parts: Iterable[Part]) -> Message:
+        """The same message with other content."""
+        return replace(self, parts=tuple(parts), edited=True)
+
+
+def new_message(id: str, role: Role, text: str, author: Author = "client") -> Message:
+    """A message that comes from no record, such as a summary or a note."""
+    return Message(id, role, (Text(text),), author, edited=True)
+
+
+class Compaction(Struct, frozen=True):
+    """A point at which the recorded app shortened its own context."""
+
+    at: int  # the index of the first message recorded after it
+    kept: tuple[int, ...] | None = ()  # the earlier messages left in the context, in its order; None for all
+    cleared: tuple[str, ...] = ()  # ids of the calls whose results were blanked
+    tokens_before: int | None = None
+
+
+class Session(Struct, frozen=True):
+    """One conversation, with every message that its recording holds."""
+
+    id: str  # the same when the log has grown, so that importing it again makes no duplicate
+    messages: tuple[Message, ...]
+    format: str = "openai-chat"
+    provider: Provider = "openai"  # whose rules a request must meet
+    title: str = ""
+    source: str = ""  # the file it was read from
+    compactions: tuple[Compaction, ...] = ()  # in order of `at`
+    tools: tuple[Any, ...] = ()  # tool definitions, as recorded
+    parent: str | None = None  # the id of the session that spawned or forked this one
+    meta: dict[str, Any] = field(default_factory=dict)  # small JSON facts for other layers
+    raw: Any = None  # what the file holds besides messages; only its format looks inside
+
+    def __repr__(self) -> str:
+        return f"Session({self.id!r}, {len(self.messages)} messages, format={self.format!r}, title={self.title!r})"
+
+    @property
+    def turns(self) -> list[int]:
+        """The index of each turn's reply."""
+        return [index for index, message in enumerate(self.messages) if message.is_reply]
+
+    @property
+    def model(self) -> str | None:
+        """The model behind most replies, if the recording names one."""
+        names = [message.model for message in self.messages if message.is_reply and message.model]
+        return max(dict.fromkeys(names), key=names.count) if names else None
+
+    def history(self, end: int | None = None) -> list[Message]:
+        """What was in the context before message `end` (by default, after the last), compactions respected."""
+        end = len(self.messages) if end is None else end
+        indices: list[int] = []
+        cleared: set[str] = set()
+        cleared_before = start = 0
+        for compaction in self.compactions:
+            if compaction.at > end:
+                break
+            if compaction.kept is None:
+                indices.extend(range(start, compaction.at))
+            else:
+                indices = list(compaction.kept)
+            if compaction.cleared:
+                cleared.update(compaction.cleared)
+                cleared_before = compaction.at
+            start = compaction.at
+        indices.extend(range(start, end))
+        return [_blank(self.messages[i], cleared) if i < cleared_before else self.messages[i] for i in indices]
+
+    def to_openai(self) -> list[dict[str, Any]]:
+        """Every message as an OpenAI chat dict."""
+        from ctxlab.core.formats.chat import to_openai  # the formats import this module
+
+        return to_openai(self)
+
+
+def _blank(message: Message, call_ids: set[str]) -> Message:
+    if not any(result.call_id in call_ids for result in message.results):
+        return message
+    return message.with_parts(
+        replace(part, text=CLEARED_BY_CLIENT, media=())
+        if type(part) is ToolResult and part.call_id in call_ids
+        else part
+        for part in message.parts
+    )

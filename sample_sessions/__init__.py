@@ -1,0 +1,1 @@
+"""Model-written sessions that an empty store offers."""

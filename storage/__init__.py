@@ -1,0 +1,1 @@
+"""What Context Lab keeps on disk: the store, `.decay` files and journals."""
