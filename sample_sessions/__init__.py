@@ -1,1 +1,43 @@
-"""Model-written sessions that an empty store offers."""
+"""Model-written sessions that an empty store offers. They are read and analysed like any other file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Sample(NamedTuple):
+    path: Path
+    title: str
+    description: str
+
+
+_FOLDER = Path(__file__).parent
+
+SAMPLES = (
+    Sample(
+        _FOLDER / "support-drift.json",
+        "Broadband support that wanders off",
+        "A support chat drifts into baking and gardening, then recovers. The customer also changes one fact.",
+    ),
+    Sample(
+        _FOLDER / "coding-agent.jsonl",
+        "Fixing a rejected billing export",
+        "A Claude Code run with bulky tool output, whose last step needs a code from one of its first.",
+    ),
+    Sample(
+        _FOLDER / "changing-facts.json",
+        "An offsite whose facts keep changing",
+        "Anthropic messages in which the budget and the headcount change, and an instruction is reversed.",
+    ),
+    Sample(
+        _FOLDER / "rag-chunks.json",
+        "Retrieved chunks that disagree",
+        "Help pages and their outdated copies. The last chunk retrieved is not always the newest.",
+    ),
+    Sample(
+        _FOLDER / "japanese-chat.json",
+        "引っ越しの相談 (a Japanese chat)",
+        "A chat with a removal firm, in Japanese, in which the moving date changes.",
+    ),
+)
