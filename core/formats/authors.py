@@ -1,0 +1,70 @@
+"""Who really wrote a message. Agents and apps send much under the user's role that nobody typed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ctxlab.core.model import Author, Part, Role, Text, ToolResult
+
+ROLES: dict[str, Role] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human", "customer", "you", "me", "prompter", "ユーザー"), "user"),
+    **dict.fromkeys(("assistant", "ai", "gpt", "bot", "chatbot", "model", "agent", "アシスタント"), "assistant"),
+    **dict.fromkeys(("chatgpt", "claude", "gemini"), "assistant"),
+    **dict.fromkeys(("tool", "function", "observation", "ipython"), "tool"),
+}
+AUTHORS: dict[Role, Author] = {"system": "client", "user": "person", "assistant": "model", "tool": "tool"}
+
+# How SWE-agent, mini-swe-agent, OpenHands, ReAct loops, Hermes prompts and Claude Code open a tool's output.
+_TOOL_OUTPUT = re.compile(
+    r"<(?:returncode|tool_response|tool_result|tool_output|function_results?|observation"
+    r"|bash-stdout|bash-stderr|local-command-stdout|local-command-stderr|user_shell_command)[ >]"
+    r"|OBSERVATION:|Observation:|EXECUTION RESULT of \[|New Terminal Output:"
+    r"|Your command ran successfully and did not produce|The last command <command>"
+    r"|Please always provide EXACTLY ONE action"
+)
+_CLIENT_NOTICE = re.compile(
+    r"\[Request interrupted by user|Caveat: The messages below were generated"
+    r"|This session is being continued from a previous conversation|# AGENTS\.md instructions for "
+    r"|Please continue working on the task on whatever approach|Stop hook feedback:"
+)
+# Apps wrap what they inject in these tags, and may put it ahead of what was typed.
+_CLIENT_TAG = re.compile(
+    r"<(system-reminder|environment_context|environment_details|user_instructions|turn_aborted|subagent_notification"
+    r"|task-notification|teammate-message|local-command-caveat|command-name|command-message|bash-input|ide_\w+"
+    r"|user-prompt-submit-hook|session_context|skill|command-args(?=></))\b[^>]*>"
+)
+
+
+def role_of(name: object) -> Role | None:
+    """The role that a transcript means by this word, in any case."""
+    return ROLES.get(name) or ROLES.get(name.strip().lower()) if isinstance(name, str) else None
+
+
+def text_author(text: str) -> Author:
+    """Who wrote this text, which was sent as the user's."""
+    head = text[:200].lstrip()
+    if _TOOL_OUTPUT.match(head):
+        return "tool"
+    if _CLIENT_NOTICE.match(head):
+        return "client"
+    if not _CLIENT_TAG.match(head):
+        return "person"
+    rest = text.lstrip()
+    while tag := _CLIENT_TAG.match(rest):
+        rest = rest.partition(f"</{tag[1]}>")[2].lstrip()
+    return "person" if rest else "client"
+
+
+def attribute(role: Role, parts: Sequence[Part]) -> tuple[Role, Author]:
+    """The role and author of a message that was recorded under `role`."""
+    if role != "user":
+        return role, AUTHORS[role]
+    results = [part for part in parts if type(part) is ToolResult]
+    if results and len(results) == len(parts):
+        return "tool", "tool"
+    authors = {text_author(part.text) for part in parts if type(part) is Text}
+    if "person" in authors or not (authors or results):
+        return "user", "person"
+    return "user", "tool" if results or "tool" in authors else "client"

@@ -1,0 +1,161 @@
+"""What a format is, and what all readers share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, Literal, TypeVar
+
+from msgspec.structs import replace
+
+from ctxlab.core.backends.cache import text_key
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.values import as_text
+from ctxlab.core.model import Media, Message, Provider, Session, ToolCall
+
+T = TypeVar("T")
+
+Shape = Literal["lines", "array", "object", "text"]
+"""How a file holds its records: one a line, as the items of a JSON list, as one JSON object, or as one plain text."""
+
+# What reading a record of the wrong shape raises. FormatError is a ValueError.
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
+TITLE_LENGTH = 80  # fits a table's cell
+ID_LENGTH = 16  # 64 bits: no clash by chance among millions of sessions
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}{'' if self.line is None else f', line {self.line}'}: {self.reason}"
+
+
+@dataclass
+class FileRead:
+    file: str
+    format: str
+    sessions: int = 0
+    messages: int = 0
+
+
+@dataclass
+class ReadReport:
+    """What an import read, what it skipped, and what it read only by making an assumption."""
+
+    files: list[FileRead] = field(default_factory=list)
+    skipped: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+
+
+@dataclass
+class Source:
+    """The file that records come from."""
+
+    name: str
+    report: ReadReport = field(default_factory=ReadReport)
+    shape: Shape = "lines"
+    line: int | None = None  # where the record last handed out starts
+
+    @property
+    def filename(self) -> str:
+        return PurePath(self.name).name
+
+    def skip(self, reason: str) -> None:
+        self.report.skipped.append(Problem(self.name, self.line, reason))
+
+    def note(self, reason: str) -> None:
+        self.report.notes.append(Problem(self.name, self.line, reason))
+
+    def reject(self, error: Exception) -> None:
+        """Report the record that raised this error."""
+        if isinstance(error, FormatError):
+            self.skip(str(error))
+        elif isinstance(error, KeyError):
+            self.skip(f"A record lacks {error}.")
+        else:
+            self.skip(f"A record is not shaped as this format's are ({error}).")
+
+    def each(self, records: Iterable[Any], read: Callable[[Any], T]) -> Iterator[T]:
+        """Read each record. One that is malformed is reported and does not stop the rest."""
+        for record in records:
+            try:
+                result = read(record)
+            except MALFORMED as error:
+                self.reject(error)
+            else:
+                yield result
+
+
+@dataclass(frozen=True)
+class Format:
+    """A transcript format. Its module defines one as `FORMAT`, and `registry.FORMATS` lists it."""
+
+    name: str
+    label: str
+    recognise: Callable[[Any], bool]  # tried on each of a file's first records
+    read: Callable[[Iterable[Any], Source], Iterable[Session]]  # from all of a file's records
+    write: Callable[[Session], list[Any]] | None = None  # from a session of this format back to records
+    convert: Callable[[Session], list[Any]] | None = None  # from a session of any other format to records
+    shape: Shape = "object"  # of the files it writes, unless the session was read from another shape
+    suffix: str = ".json"
+
+
+def session_id(*identity: Any) -> str:
+    """An id from whatever marks a conversation out and stays the same as it grows."""
+    return text_key(*map(as_text, identity))[:ID_LENGTH]
+
+
+def content_key(messages: Iterable[Message]) -> str:
+    """The identity of a finished conversation: all that it says."""
+    texts = []
+    for message in messages:
+        texts.append(message.role)
+        texts += [
+            p.kind if isinstance(p, Media) else p.arguments if isinstance(p, ToolCall) else p.text
+            for p in message.parts
+        ]
+    return text_key(*texts)
+
+
+def opening(messages: Sequence[Message]) -> str:
+    """The identity of a conversation that may grow: what it says up to the first message after the system's."""
+    end = next((index for index, message in enumerate(messages) if message.role != "system"), 0)
+    return content_key(messages[: end + 1])
+
+
+def title_of(messages: Sequence[Message]) -> str:
+    """The start of the first thing that a person typed, or else that anyone said."""
+    typed = (message.text for message in messages if message.typed)
+    said = (message.text for message in messages if message.role != "system")
+    for texts in (typed, said):
+        for text in texts:
+            text = re.sub(r"<(ide_\w+|system-reminder|uploaded_files)>.*?</\1>", "", text[:4000], flags=re.DOTALL)
+            if title := " ".join(re.sub(r"</?[\w-]+>", " ", text).split()):
+                return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"
+    return ""
+
+
+def provider_of(model: str | None, default: Provider = "openai") -> Provider:
+    """Whose rules hold for an agent that can run on any provider's model."""
+    return "anthropic" if model and "claude" in model.lower() else default
+
+
+def make_session(
+    source: Source, format: str, id: str, messages: Iterable[Message], title: Any = None, **fields: Any
+) -> Session:
+    """A session with a title and with distinct message ids. `fields` are those of `Session`."""
+    distinct: dict[str, Message] = {}
+    for message in messages:
+        while message.id in distinct:
+            message = replace(message, id=f"{message.id}~{len(distinct)}")
+        distinct[message.id] = message
+    listed = tuple(distinct.values())
+    title = " ".join(as_text(title).split()) or title_of(listed) or source.filename
+    meta = {"shape": source.shape, **fields.pop("meta", {})}
+    return Session(id, listed, format, title=title, source=source.name, meta=meta, **fields)
