@@ -1,0 +1,145 @@
+"""What a contradiction scan takes and gives. All of it round-trips through JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxlab.core.backends.cache import text_key
+from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
+from ctxlab.core.backends.nli import ENGLISH_NLI, MULTILINGUAL_NLI
+from ctxlab.core.errors import SpecError
+
+ClaimType = Literal["fact", "rule", "preference", "rag_chunk"]
+ConflictType = Literal["changed_value", "reversed_instruction", "self_contradiction", "system_breach"]
+LLMMode = Literal["pipeline", "second_opinion"]
+
+LOCALES = ("en", "ja")
+SPEAKING_ROLES = ("system", "user", "assistant")
+TYPE_LABELS: dict[ConflictType, str] = {
+    "changed_value": "Changed value",
+    "reversed_instruction": "Reversed instruction",
+    "self_contradiction": "Self-contradiction",
+    "system_breach": "Breach of the system prompt",
+}
+
+
+class ConflictSettings(Struct, frozen=True, kw_only=True):
+    """What a user may set. docs/contradictions.md says how the defaults were chosen."""
+
+    threshold: float = 0.5  # the least confidence that is reported
+    roles: tuple[str, ...] = SPEAKING_ROLES  # whose messages are read
+    locale: str = "en"  # the language of summaries and notes; each claim's own language is detected
+    embedding_model: str = ENGLISH_EMBEDDING
+    nli_model: str = ENGLISH_NLI
+    multilingual_embedding_model: str = MULTILINGUAL_EMBEDDING
+    multilingual_nli_model: str | None = MULTILINGUAL_NLI  # None: other languages are flagged, not read
+    similarity_threshold: float | None = None  # the least cosine of a judged pair; None for the judge's own
+    llm_mode: LLMMode = "second_opinion"  # what an LLM does, if the finder is given one
+    max_llm_pairs: int | None = None  # pairs put to the LLM for one history
+    max_llm_calls: int = 50  # calls in one scan; cached answers are free
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold <= 1:
+            raise SpecError(f"The contradiction threshold must be above 0 and at most 1, not {self.threshold}.")
+        if self.similarity_threshold is not None and not -1 <= self.similarity_threshold <= 1:
+            raise SpecError(f"similarity_threshold must be between -1 and 1, not {self.similarity_threshold}.")
+        if self.locale not in LOCALES:
+            raise SpecError(f"Unknown locale {self.locale!r}. Choose from: {', '.join(LOCALES)}.")
+        if self.llm_mode not in ("pipeline", "second_opinion"):
+            raise SpecError(f"Unknown llm_mode {self.llm_mode!r}. Choose from: pipeline, second_opinion.")
+        if isinstance(self.roles, str) or not self.roles or not set(self.roles) <= {*SPEAKING_ROLES, "tool"}:
+            raise SpecError(f"Roles must be a tuple of some of system, user, assistant and tool, not {self.roles!r}.")
+        if self.max_llm_calls < 0 or (self.max_llm_pairs or 0) < 0:
+            raise SpecError("max_llm_pairs and max_llm_calls cannot be negative.")
+
+
+class Claim(Struct, frozen=True):
+    """One sentence that asserts something, or one whole chunk."""
+
+    text: str
+    type: ClaimType
+    source_turn: int  # the index of its message or chunk
+    role: str
+    message_id: str = ""
+    start: int = 0  # `Message.text[start:end]` is where it is said
+    end: int = 0
+
+
+class Conflict(Struct, frozen=True):
+    """Two claims that cannot both hold."""
+
+    claim_a: Claim  # the earlier
+    claim_b: Claim
+    conflict_type: ConflictType
+    summary: str
+    confidence: float = 1.0
+    winner: Literal["earlier", "later"] = "later"  # a system prompt, a date or a priority can favour the earlier
+
+    @property
+    def key(self) -> str:
+        """The same in every analysis that finds these two sentences in these two messages."""
+        return text_key(self.claim_a.message_id, self.claim_a.text, self.claim_b.message_id, self.claim_b.text)
+
+    @property
+    def current(self) -> Claim:
+        """The side to trust."""
+        return self.claim_b if self.winner == "later" else self.claim_a
+
+    @property
+    def outdated(self) -> Claim:
+        """The side that pruning removes."""
+        return self.claim_a if self.winner == "later" else self.claim_b
+
+
+class ConflictReport(Struct, frozen=True):
+    claims: list[Claim]
+    conflicts: list[Conflict]  # in the order of their later claims
+    complete: bool = True  # False if some text or pair went unchecked; `notes` says why
+    notes: list[str] = []
+    judged_pairs: int = 0
+    signature: str = ""
+
+    @property
+    def has_conflicts(self) -> bool:
+        return bool(self.conflicts)
+
+    @property
+    def delta(self) -> float:
+        """Conflicts divided by claims."""
+        return len(self.conflicts) / len(self.claims) if self.claims else 0.0
+
+    @property
+    def delta_by_turn(self) -> list[tuple[int, float]]:
+        """(message index, delta up to and including it) for each message that makes a claim."""
+        raised = Counter(conflict.claim_b.source_turn for conflict in self.conflicts)
+        series, claims, conflicts = [], 0, 0
+        for index, count in Counter(claim.source_turn for claim in self.claims).items():
+            claims += count
+            conflicts += raised[index]
+            series.append((index, conflicts / claims))
+        return series
+
+    def without(self, dismissed: Container[str]) -> ConflictReport:
+        """The report less the conflicts with these keys."""
+        return replace(self, conflicts=[conflict for conflict in self.conflicts if conflict.key not in dismissed])
+
+
+class Findings(Struct):
+    """What one of the finder's stages returns."""
+
+    claims: list[Claim] = []
+    conflicts: list[Conflict] = []
+    gaps: list[str] = []  # what went unchecked, and why
+    judged_pairs: int = 0
+
+
+def name_messages(indices: Iterable[int], noun: str = "message") -> str:
+    """For a note: "message 3", or "messages 3, 5, 8 and 2 more"."""
+    ordered: Sequence[int] = sorted(set(indices))
+    more = f" and {len(ordered) - 3} more" if len(ordered) > 3 else ""
+    return f"{noun}{'s' * (len(ordered) > 1)} {', '.join(map(str, ordered[:3]))}{more}"

@@ -1,0 +1,61 @@
+"""What a drift analysis takes and gives. All of it round-trips through JSON."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
+from ctxlab.core.drift.fingerprint import DecayLevel
+from ctxlab.core.errors import SpecError
+
+
+class DriftSettings(Struct, frozen=True, kw_only=True):
+    """What a user may set. docs/drift.md says how the defaults were chosen."""
+
+    embedding_model: str = ENGLISH_EMBEDDING
+    multilingual_model: str | None = MULTILINGUAL_EMBEDDING  # None: other languages are flagged, not read
+    threshold: float = 0.35  # a reply whose alignment is under it counts as away
+    min_replies: int = 3  # how many replies a departure must last
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold <= 1:
+            raise SpecError(f"The drift threshold must be between 0 and 1, not {self.threshold}.")
+        if self.min_replies < 1:
+            raise SpecError(f"min_replies must be 1 or more, not {self.min_replies}.")
+
+
+class DriftPoint(Struct, frozen=True):
+    """One turn."""
+
+    index: int  # of the reply, among the session's messages
+    score: float  # contextdecay's cumulative score
+    recent: float  # and its recent score, had it been checked after every turn
+    level: DecayLevel  # of `score`
+    alignment: float
+    anchor: str | None = None  # the named anchor that matched best; None if the opening did
+    measured: bool = True  # False if the turn had too little to read, so that `alignment` is carried over
+
+
+class Departure(Struct, frozen=True):
+    """A lasting move away from the opening and the anchors."""
+
+    start: int  # the onset: the message index of its first reply
+    recovery: int | None  # the reply at which the session came back, if it did
+    terms_came: tuple[str, ...]
+    terms_went: tuple[str, ...]
+    replies: tuple[int, ...]  # the replies that show it best, in order
+    explanation: str
+
+
+class DriftReport(Struct, frozen=True):
+    points: list[DriftPoint]
+    onsets: list[int]  # the start of each departure
+    departures: list[Departure]
+    threshold: float  # the alignment under which a reply counted as away
+    complete: bool = True
+    notes: list[str] = []  # why there is nothing to show, or what was not read
+    signature: str = ""
+
+    @property
+    def recoveries(self) -> list[int]:
+        return [departure.recovery for departure in self.departures if departure.recovery is not None]

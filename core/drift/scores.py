@@ -1,0 +1,57 @@
+"""Replays a recorded session through the fingerprint rule, as if it had been checked after every turn."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ctxlab.core.backends.embedding import Embedding, embed
+from ctxlab.core.drift.fingerprint import Window, clean_text, extend_window, fingerprint_text, is_full, similarity
+from ctxlab.core.model import Message, Session, Text
+from ctxlab.core.progress import Progress
+
+
+def fingerprint_scores(session: Session, embedder: Embedding, progress: Progress) -> list[tuple[float, float]]:
+    """(cumulative, recent) for each turn that has a fingerprint. The turns before these have none."""
+    fingerprint, first = _fingerprint(session)
+    latest: list[str] = []
+    for index in session.turns:
+        text = _reply_text(session.messages[index])
+        latest.append(text if text.strip() else latest[-1] if latest else fingerprint)
+    if first >= len(latest):
+        return []
+    vectors = embed(embedder, [clean_text(text) for text in (fingerprint, *latest[first:])], progress)
+    return [(similarity(vectors[0], now), similarity(vectors[i], now)) for i, now in enumerate(vectors[1:])]
+
+
+def _fingerprint(session: Session) -> tuple[str, int]:
+    """Its text, and the number of turns before it existed."""
+    messages, turns = session.messages, session.turns
+    stored = session.meta.get("fingerprint_text")
+    system = "\n".join(m.text for m in messages[: turns[0] if turns else 0] if m.role == "system")
+    window: Window = []
+    for turn, index in enumerate(turns):
+        before = messages[index - 1] if index and messages[index - 1].role != "system" else None
+        window = extend_window(window, before and _as_sent(before, session), _reply_text(messages[index]))
+        if stored and fingerprint_text("", window) not in stored:
+            return str(stored), turn  # it was frozen in an earlier conversation
+        if is_full(window):
+            return str(stored or fingerprint_text(system, window)), turn
+    return (str(stored), max(len(turns) - 1, 0)) if stored else ("", len(turns))
+
+
+def _reply_text(message: Message) -> str:
+    return " ".join(part.text for part in message.parts if type(part) is Text)
+
+
+def _as_sent(message: Message, session: Session) -> dict[str, Any]:
+    """The message as the detector would have seen it: all that matters is its text, or that it is a list of blocks."""
+    sent_as_blocks = isinstance(message.raw, dict) and isinstance(message.raw.get("content"), list)
+    if sent_as_blocks or (message.results and session.provider == "anthropic"):
+        return {"role": message.role, "content": list(message.parts)}
+    results = message.results
+    text = "\n".join(result.text for result in results) if results else message.text
+    return (
+        {"role": message.role, "content": text, "calls": [result.call_id for result in results]}
+        if results
+        else {"role": message.role, "content": text}
+    )
