@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
@@ -61,6 +61,7 @@ class Source:
     report: ReadReport = field(default_factory=ReadReport)
     shape: Shape = "lines"
     line: int | None = None  # where the record last handed out starts
+    path: Path | None = None  # None for an upload, a paste or a file in a zip
 
     @property
     def filename(self) -> str:
@@ -102,7 +103,9 @@ class Format:
     read: Callable[[Iterable[Any], Source], Iterable[Session]]  # from all of a file's records
     write: Callable[[Session], list[Any]] | None = None  # from a session of this format back to records
     convert: Callable[[Session], list[Any]] | None = None  # from a session of any other format to records
-    shape: Shape = "object"  # of the files it writes, unless the session was read from another shape
+    shape: Shape = (
+        "object"  # of the files it writes, unless the session was read from another shape; "text" if it reads text
+    )
     suffix: str = ".json"
 
 

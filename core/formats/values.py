@@ -102,6 +102,12 @@ def as_time(value: Any) -> float | None:
     return None
 
 
+def iso_time(seconds: float | None) -> str:
+    """A time as agents' logs spell it; the present, if there is none."""
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def first(record: Record, *keys: str) -> Any:
     """The value of the first of these keys that has one."""
     for key in keys:

@@ -1,0 +1,129 @@
+"""What the formats share whose files hold a list of chat dicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.base import Source, make_session, opening, session_id
+from ctxlab.core.formats.chat import SYSTEM_ID, dialect, read_system
+from ctxlab.core.formats.chat_reading import read_message
+from ctxlab.core.formats.chat_writing import write_message
+from ctxlab.core.formats.convert import joined
+from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_time, first, has, read_usage
+from ctxlab.core.model import Message, Provider, Session
+
+RESPONSE_ID = "response"
+
+
+def is_message(record: Any) -> bool:
+    return has(record, "role") and ("content" in record or "tool_calls" in record)
+
+
+def holds_messages(record: Any) -> bool:
+    """Whether it is a whole conversation: a list of chat dicts, or an object with one."""
+    listed = record.get("messages") if isinstance(record, dict) else record
+    return isinstance(listed, list) and (
+        any(has(item, "role") for item in listed) or (not listed and listed is not record)
+    )
+
+
+def read_list(records: Iterable[Any], source: Source) -> list[Message]:
+    """Messages named by position. One that is malformed is reported, and keeps its place in the numbering."""
+    return list(source.each(enumerate(records), lambda numbered: read_message(numbered[1], str(numbered[0]))))
+
+
+def billed(message: Message, response: Any) -> Message:
+    """A reply with the model, usage and time of the API response that it came in."""
+    response = as_dict(response)
+    return replace(
+        message,
+        model=as_name(response.get("model")) or message.model,
+        usage=read_usage(response.get("usage")) or message.usage,
+        time=message.time or as_time(response.get("created")),
+    )
+
+
+def with_model(messages: Iterable[Message], model: Any) -> list[Message]:
+    """The messages, with this model on each reply that names none."""
+    name = as_name(model)
+    return [replace(m, model=name) if name and m.is_reply and not m.model else m for m in messages]
+
+
+def _logged_reply(response: Any) -> Any:
+    """The reply in a response of either provider."""
+    choices = as_list(as_dict(response).get("choices"))
+    reply = as_dict(choices[0]).get("message") if choices else response
+    return reply if is_message(reply) else None
+
+
+def _conversation(
+    records: Iterable[Any], envelope: Record | None, source: Source, position: int | None = None
+) -> Session:
+    """One conversation: the whole file, or the record at `position`."""
+    outer = envelope or {}
+    messages = read_system(outer.get("system")) + read_list(records, source)
+    if reply := _logged_reply(outer.get("response")):  # proxies log the last reply beside the request
+        messages.append(billed(read_message(reply, RESPONSE_ID), outer["response"]))
+    tools = tuple(as_list(first(outer, "tools", "functions")))
+    provider = dialect((message.raw for message in messages), outer.get("system"), tools)
+    name = "anthropic" if provider == "anthropic" else "openai-chat"
+    id = session_id("chat", source.filename, position or 0, opening(messages))
+    title = as_name(outer.get("title") or as_dict(outer.get("metadata")).get("title") or outer.get("instance_id"))
+    raw = {**envelope, "messages": None} if envelope else None if position is None else []
+    messages = with_model(messages, outer.get("model"))
+    return make_session(source, name, id, messages, title, provider=provider, tools=tools, raw=raw)
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    records = iter(records)
+    head = []
+    for record in records:
+        head.append(record)
+        if has(record, "role") or holds_messages(record):
+            break
+    if has(head[-1], "role"):
+        yield _conversation(chain(head, records), None, source)
+        return
+
+    def conversation(numbered: tuple[int, Any]) -> Session:
+        position, record = numbered
+        if isinstance(record, list):
+            return _conversation(record, None, source, position)
+        if not isinstance(as_dict(record).get("messages"), list):
+            raise FormatError("A record has no list of messages.")
+        return _conversation(record["messages"], record, source, position)
+
+    yield from source.each(enumerate(chain(head, records)), conversation)
+
+
+def write(session: Session) -> list[Any]:
+    provider: Provider = "anthropic" if session.format == "anthropic" else "openai"
+    messages = list(session.messages)
+    envelope = dict(session.raw) if isinstance(session.raw, dict) else None
+    if envelope and _logged_reply(envelope.get("response")):
+        if messages and messages[-1].id == RESPONSE_ID and not messages[-1].edited:
+            messages.pop()
+        else:
+            del envelope["response"]
+    # Anthropic takes system text apart from the messages; a file that had it among them keeps it there.
+    apart = [
+        m for m in messages if m.role == "system" and provider == "anthropic" and (m.id == SYSTEM_ID or m.raw is None)
+    ]
+    if apart or (envelope and envelope.get("system")):
+        envelope = envelope or {}
+        envelope["system"] = (
+            apart[0].raw["content"]
+            if len(apart) == 1 and not apart[0].edited
+            else joined(part for message in apart for part in message.parts)
+        )
+    ids = {message.id for message in apart}
+    dicts = [record for message in messages if message.id not in ids for record in write_message(message, provider)]
+    if envelope is not None or "shape" not in session.meta:  # one that no file held is written as a request
+        tools = {"tools": list(session.tools)} if session.tools and session.raw is None else {}
+        return [{**(envelope or {}), "messages": dicts, **tools}]
+    return dicts if session.raw is None else [dicts]

@@ -1,0 +1,243 @@
+"""From files, folders, archives and uploads to sessions."""
+
+from __future__ import annotations
+
+import io
+import os
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats import chunks, limits
+from ctxlab.core.formats.base import MALFORMED, FileRead, Format, Problem, ReadReport, Source
+from ctxlab.core.formats.decoding import Numbered, decode
+from ctxlab.core.formats.registry import FORMATS
+from ctxlab.core.formats.values import has
+from ctxlab.core.model import Session
+from ctxlab.core.progress import Progress, no_progress
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".txt", ".md", ".zip")
+"""The files that are tried in a folder or a zip. A file given by name is tried whatever it is called."""
+
+SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
+SNIFFED = 500  # records; a log may open with dozens that are not messages
+PROGRESS_RECORDS = 200
+_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+
+Tick = Callable[[int], None]
+
+
+class _Archive(NamedTuple):
+    depth: int
+    unpacked: list[int]  # the sizes of the outermost zip and of those found in it, which share one limit
+
+
+def read(
+    path: str | os.PathLike[str], report: ReadReport | None = None, progress: Progress = no_progress
+) -> Iterator[Session]:
+    """The sessions in a file, a zip or a folder, one at a time. `progress` counts bytes.
+
+    What cannot be read goes to `report` and does not stop the rest. A file with nothing readable is an error.
+    """
+    root = Path(os.path.abspath(os.path.expanduser(path)))
+    report = ReadReport() if report is None else report
+    if os.path.isdir(root):
+        return _distinct(_read_files(list(_walk(root, report)), report, progress))
+    if not os.path.exists(root):
+        raise FormatError(f"{path}: There is no such file or folder.")
+    return _some(_read_files([root], report, progress), str(root), report)
+
+
+def read_bytes(data: bytes, name: str, report: ReadReport | None = None) -> Iterator[Session]:
+    """The sessions in an uploaded file or zip."""
+    source = Source(name, ReadReport() if report is None else report)
+    return _some(_read_stream(io.BytesIO(data), len(data), source, lambda done: None), name, source.report)
+
+
+def read_text(text: str, name: str = "Pasted text", report: ReadReport | None = None) -> Iterator[Session]:
+    """The sessions in pasted text: JSON of any format, CSV, or "User: ... Assistant: ..."."""
+    return read_bytes(text.encode("utf-8", "backslashreplace"), name, report)
+
+
+def read_records(records: Iterable[Any], name: str, report: ReadReport | None = None) -> Iterator[Session]:
+    """The sessions in the parsed lines of the JSONL file `name`. The records are kept, and never changed."""
+    source = Source(name, ReadReport() if report is None else report)
+    return _some(_read_records(enumerate(records, 1), source), name, source.report)
+
+
+def _some(sessions: Iterator[Session], name: str, report: ReadReport) -> Iterator[Session]:
+    """The sessions of one file, or an error if it has none."""
+    before, found = len(report.skipped), False
+    for session in _distinct(sessions):
+        found = True
+        yield session
+    if not found:
+        problems = report.skipped[before:] or [Problem(name, None, "The zip holds no transcript.")]
+        del report.skipped[before:]  # the error says it
+        more = f" ({len(problems) - 1} more problems follow.)" if len(problems) > 1 else ""
+        raise FormatError(f"{problems[0]}{more}")
+
+
+def _distinct(sessions: Iterator[Session]) -> Iterator[Session]:
+    """Sessions that open alike get the same id. Within one read, number the later ones."""
+    seen: Counter[str] = Counter()
+    for session in sessions:
+        seen[session.id] += 1
+        yield session if seen[session.id] == 1 else replace(session, id=f"{session.id}~{seen[session.id]}")
+
+
+def _is_candidate(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith("._")  # macOS keeps file attributes in those
+
+
+def _walk(root: Path, report: ReadReport) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        report.skipped.append(Problem(str(error.filename), None, f"{error.strerror}."))
+
+    for folder, folders, names in os.walk(root, onerror=unreadable):
+        folders[:] = sorted(name for name in folders if name not in SKIPPED_FOLDERS)
+        paths = (Path(folder, name) for name in sorted(names) if _is_candidate(name))
+        yield from filter(os.path.isfile, paths)
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+def _read_files(paths: list[Path], report: ReadReport, progress: Progress) -> Iterator[Session]:
+    sizes = [_size(path) for path in paths]
+    total, before = sum(sizes), 0
+    for path, size in zip(paths, sizes, strict=True):
+
+        def tick(done: int, label: str = f"Reading {path.name}", before: int = before, size: int = size) -> None:
+            progress(label, before + min(done, size), total)
+
+        source = Source(str(path), report, path=path)
+        tick(0)
+        try:
+            with path.open("rb", buffering=limits.MB) as file:
+                stream = file if file.seekable() else io.BytesIO(file.read(limits.MAX_RECORD))  # a pipe
+                yield from _read_stream(stream, size, source, tick)
+        except OSError as error:
+            source.skip(f"{error.strerror or error}.")
+        tick(size)
+        before += size
+
+
+def _read_stream(
+    stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _Archive | None = None
+) -> Iterator[Session]:
+    try:
+        if size > limits.MAX_FILE:
+            raise limits.too_large("The file", limits.MAX_FILE)
+        is_zip = stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+        stream.seek(0)
+        if is_zip:
+            yield from _read_zip(stream, size, source, tick, outer)
+        else:
+            yield from _read_records(_ticking(decode(stream, source), stream, source, tick), source)
+    except FormatError as error:
+        source.reject(error)
+    except (*_UNREADABLE, *MALFORMED) as error:
+        source.skip(f"The file is damaged or cannot be read: {error}.")
+
+
+def _ticking(records: Numbered, stream: IO[bytes], source: Source, tick: Tick) -> Numbered:
+    """Report progress, and end quietly where the file stops making sense, so that what came before is kept."""
+    try:
+        for count, numbered in enumerate(records):
+            if count % PROGRESS_RECORDS == 0 and not stream.closed:
+                tick(stream.tell())
+            yield numbered
+    except FormatError as error:
+        source.reject(error)
+
+
+def _read_zip(stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _Archive | None) -> Iterator[Session]:
+    this = _Archive(outer.depth + 1, outer.unpacked) if outer else _Archive(1, [])
+    if this.depth > limits.MAX_ARCHIVE_DEPTH:
+        raise FormatError(f"Zips are nested more than {limits.MAX_ARCHIVE_DEPTH} deep, which is the limit.")
+    with zipfile.ZipFile(stream) as archive:
+        if len(archive.infolist()) > limits.MAX_MEMBERS:
+            raise FormatError(f"The zip holds more files than the limit of {limits.MAX_MEMBERS:,}.")
+        members = [member for member in archive.infolist() if _is_candidate(PurePosixPath(member.filename).name)]
+        unpacked = sum(member.file_size for member in members)  # zipfile reads no more than a member declares
+        this.unpacked.append(unpacked)
+        if sum(this.unpacked) > limits.MAX_FILE:
+            raise limits.too_large("Unpacked, the zip", limits.MAX_FILE)
+        if unpacked > max(limits.RATIO_FROM, size * limits.MAX_RATIO):
+            raise FormatError(f"The zip unpacks to over {limits.MAX_RATIO} times its size, which is the limit.")
+        for member in members:
+            inner = Source(f"{source.name}/{member.filename}", source.report)
+            if member.flag_bits & 1:
+                inner.skip("The file is encrypted. Unpack the zip first.")
+                continue
+            try:
+                with archive.open(member) as file:
+                    yield from _read_stream(file, member.file_size, inner, lambda done: tick(stream.tell()), this)
+            except _UNREADABLE as error:
+                inner.skip(f"The file cannot be unpacked: {error}.")
+
+
+def _sniff(records: Numbered, source: Source) -> tuple[Format | None, list[tuple[int | None, Any]]]:
+    """The format of a file, and the records that were taken to find it."""
+    head, found = [], None
+    formats = [format for format in FORMATS if (format.shape == "text") == (source.shape == "text")]
+    for numbered in records:
+        head.append(numbered)
+        match = next((format for format in formats if format.recognise(numbered[1])), None)
+        found = match if match and (found is None or FORMATS.index(match) < FORMATS.index(found)) else found
+        # A lone message or text fits several formats, so a later record may still tell more.
+        if (match and match is not chunks.FORMAT and not has(numbered[1], "role")) or len(head) == SNIFFED:
+            break
+    return found, head
+
+
+def _read_records(records: Numbered, source: Source) -> Iterator[Session]:
+    problems = len(source.report.skipped)
+    format, head = _sniff(records, source)
+    if format is None:
+        source.line = None
+        if head or len(source.report.skipped) == problems:
+            source.skip(_unknown(head, source))
+        return
+
+    def tracked() -> Iterator[Any]:
+        for source.line, record in chain(head, records):
+            yield record
+        source.line = None
+
+    entry = FileRead(source.name, format.name)
+    try:
+        for session in format.read(tracked(), source):
+            if session.messages or "decay" in session.meta:  # a .decay file has a state to show even without any
+                entry.format, entry.sessions = session.format, entry.sessions + 1
+                entry.messages += len(session.messages)
+                if entry.sessions == 1:
+                    source.report.files.append(entry)
+                yield session
+    except MALFORMED as error:
+        source.reject(error)
+    if not entry.sessions and len(source.report.skipped) == problems:
+        source.line = None
+        source.skip(f"It reads as {format.label}, but holds no messages.")
+
+
+def _unknown(head: list[tuple[int | None, Any]], source: Source) -> str:
+    if source.shape == "text":
+        return 'It is not JSON, a CSV with role and content columns, or text with "User:" and "Assistant:" lines.'
+    if not head:
+        return "The list is empty."
+    record = head[0][1]
+    found = f"the keys {', '.join(list(record)[:8])[:200] or '(none)'}" if isinstance(record, dict) else "no object"
+    return f"It is JSON, but of no transcript format that Context Lab reads (its first record has {found})."

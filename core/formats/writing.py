@@ -1,0 +1,101 @@
+"""From sessions to files."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.base import Format, Shape
+from ctxlab.core.formats.registry import FORMATS
+from ctxlab.core.formats.values import jsonable
+from ctxlab.core.model import Session
+
+_BY_NAME = {format.name: format for format in FORMATS}
+
+WRITABLE = tuple(format.name for format in FORMATS if format.write or format.convert)
+"""Every format that can be written. Some take only a session that was read from them: see `writable`."""
+
+
+def writable(session: Session) -> list[str]:
+    """The formats that this session can be written in, the default first."""
+    return list(dict.fromkeys([default_format(session), *(format.name for format in FORMATS if format.convert)]))
+
+
+def default_format(session: Session) -> str:
+    """The session's own format if we write it, or else its provider's."""
+    if session.format in _BY_NAME and _BY_NAME[session.format].write:
+        return session.format
+    return "anthropic" if session.provider == "anthropic" else "openai-chat"
+
+
+def suffix(format: str, session: Session | None = None) -> str:
+    """How a file of this format ends. A session that was read from JSONL is written as JSONL."""
+    target = _format(format)
+    return ".jsonl" if session and _shape(session, target) == "lines" else target.suffix
+
+
+def write(session: Session | Sequence[Session], format: str | None = None) -> bytes:
+    """A file that holds the session, or several. Unedited and in their own format, they equal their source."""
+    sessions = [session] if isinstance(session, Session) else list(session)
+    if not sessions:
+        raise FormatError("There is no session to write.")
+    target = _format(format or default_format(sessions[0]))
+    shape = _shape(sessions[0], target)
+    each = [_records(one, target) for one in sessions]
+    records = [record for records in each for record in records]
+    if len(each) > 1 and shape != "text" and any(len(records) != 1 for records in each):
+        raise FormatError(f"A {target.label} file holds one session. Write these {len(each)} one at a time.")
+    if shape == "text":
+        text = "\n\n".join(records)
+    elif shape == "lines" or (shape == "object" and len(each) > 1):
+        text = "\n".join([_json(record, separators=(",", ":")) for record in records])
+    else:
+        text = _json(records[0] if shape == "object" and len(records) == 1 else records, indent=2)
+    return f"{text}\n".encode("utf-8", "backslashreplace")  # which spells a lone surrogate as JSON does
+
+
+def export(session: Session | Sequence[Session], path: str | os.PathLike[str], format: str | None = None) -> Path:
+    """Write a new file. An existing one is never replaced: an agent may still be appending to it."""
+    data, target = write(session, format), Path(path).expanduser()
+    created = False
+    try:
+        # Transcripts are private, as the agents' own logs are.
+        with open(target, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            created = True
+            file.write(data)
+    except FileExistsError:
+        raise FormatError(
+            f"{target} already exists, and an export never replaces a file. Choose another name."
+        ) from None
+    except OSError as error:
+        if created:
+            target.unlink(missing_ok=True)
+        raise FormatError(f"{target} cannot be written: {error.strerror}.") from error
+    return target
+
+
+def _format(name: str) -> Format:
+    if name not in WRITABLE:
+        raise FormatError(f"Cannot write the format {name!r}. Choose from: {', '.join(WRITABLE)}.")
+    return _BY_NAME[name]
+
+
+def _shape(session: Session, target: Format) -> Shape:
+    shape: Shape = session.meta.get("shape", target.shape)
+    return shape if session.format == target.name and target.write else target.shape
+
+
+def _records(session: Session, target: Format) -> list[Any]:
+    write = target.write if session.format == target.name and target.write else target.convert
+    if write is None:
+        choices = ", ".join(writable(session))
+        raise FormatError(f"Only a session read from {target.label} can be written as that. Choose from: {choices}.")
+    return write(session)
+
+
+def _json(value: Any, **layout: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=jsonable, **layout)
