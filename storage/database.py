@@ -1,0 +1,103 @@
+"""The SQLite file: opening it, transactions, and saying plainly what went wrong."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from ctxlab.core.errors import StoreError
+from ctxlab.storage import migrations
+
+PAGE_BYTES = 32768  # most of a store is large values, which take fewer writes in large pages
+WAL_BYTES = 64 * 1024**2  # the write-ahead log is cut back to this after a large import
+RETRY_SECONDS = 0.02
+
+
+class Database:
+    """Connections for any thread. Readers never wait; writers take turns, in this process and across processes."""
+
+    def __init__(self, path: Path, timeout: float) -> None:
+        self.path, self.timeout = path, timeout
+        with self._explained():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(0o600)  # transcripts are private
+            with closing(self._connect()) as connection:
+                if migrations.version_of(connection, path) < len(migrations.SCRIPTS):
+                    self._use_wal(connection)
+                    migrations.migrate(connection, path)
+        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, self.timeout, isolation_level=None, check_same_thread=False)
+        try:
+            # With WAL, NORMAL can lose the last commits in a power cut but never damages the file.
+            for pragma in ("foreign_keys = ON", "synchronous = NORMAL", f"journal_size_limit = {WAL_BYTES}"):
+                connection.execute(f"PRAGMA {pragma}")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _use_wal(self, connection: sqlite3.Connection) -> None:
+        connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
+        deadline = time.monotonic() + self.timeout
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:  # this pragma does not wait for a lock by itself
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(RETRY_SECONDS)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """A transaction that sees the store as it stood at one moment."""
+        return self._transaction(write=False)
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """A transaction that holds the write lock from its start, so that what it reads stays true."""
+        return self._transaction(write=True)
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Connection]:
+        with self._explained(), self._engine.begin() as connection:
+            driver = connection.connection.driver_connection
+            assert driver is not None
+            driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if write and driver.execute("PRAGMA user_version").fetchone()[0] != len(migrations.SCRIPTS):
+                migrations.version_of(driver, self.path)  # a newer release has migrated it since we opened it
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def damaged(self, cause: object) -> StoreError:
+        return StoreError(
+            f"The store {self.path} is damaged or is not a database ({cause}). It was left untouched. "
+            "Move it aside and import your sessions again, or name another store with --db."
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, DBAPIError) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+                raise StoreError(
+                    f"The store {self.path} is locked by another program, and stayed so for {self.timeout:g} s. "
+                    "Nothing was changed. Try again when that program has finished."
+                ) from error
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise self.damaged(cause) from error
+            raise StoreError(f"The store {self.path} cannot be used: {cause}.") from error
+        except OSError as error:
+            raise StoreError(f"The store {self.path} cannot be used: {error.strerror or error}.") from error

@@ -1,0 +1,89 @@
+"""A session as the pieces that are stored, so that a log that has grown rewrites only its last ones.
+
+This encoding is part of the schema: it spells out the field names of `core.model`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxlab.core.formats.values import jsonable
+from ctxlab.core.model import Message, Session
+
+T = TypeVar("T")
+
+HEADER, MESSAGES, SLOTS = "header", "messages", "slots"
+PIECE_MESSAGES = 32  # about 100 kB of an agent's log: few rows to write, and little to rewrite
+PIECE_SLOTS = 128
+_MSGPACK, _JSON = b"m", b"j"
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=jsonable)
+
+
+class Piece(NamedTuple):
+    kind: str
+    position: int
+    digest: bytes
+    data: bytes
+
+
+def digest_of(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
+
+
+def to_json(value: Any) -> bytes:
+    return json.dumps(msgspec.to_builtins(value, enc_hook=jsonable), separators=(",", ":")).encode()
+
+
+def _piece(kind: str, position: int, value: Any) -> Piece:
+    try:
+        data = _MSGPACK + _encoder.encode(value)
+    except (UnicodeEncodeError, OverflowError):  # a lone surrogate, or an integer beyond 64 bits
+        data = _JSON + to_json(value)
+    return Piece(kind, position, digest_of(data), data)
+
+
+def _decode(data: bytes, type: type[T]) -> T:
+    if data[:1] == _MSGPACK:
+        return msgspec.msgpack.decode(memoryview(data)[1:], type=type)
+    return msgspec.convert(json.loads(data[1:]), type)
+
+
+def split(session: Session) -> Iterator[Piece]:
+    """The pieces of a session. Its id and source are left out: they say where it is, not what it is."""
+    slots = session.raw if isinstance(session.raw, list) else []
+    yield _piece(HEADER, 0, replace(session, id="", source="", messages=(), raw=[] if slots else session.raw))
+    for kind, items, size in ((MESSAGES, session.messages, PIECE_MESSAGES), (SLOTS, slots, PIECE_SLOTS)):
+        for position, start in enumerate(range(0, len(items), size)):
+            yield _piece(kind, position, items[start : start + size])
+
+
+def messages_in(data: bytes) -> list[Message]:
+    return _decode(data, list[Message])
+
+
+def slots_in(data: bytes) -> list[Any]:
+    return _decode(data, list[Any])
+
+
+def join(pieces: Iterable[Piece], id: str, source: str) -> Session:
+    """The session that these pieces, in order of position, were split from. Raises ValueError if one is damaged."""
+    header, messages, slots = None, [], []
+    for piece in pieces:
+        if digest_of(piece.data) != piece.digest:
+            raise ValueError(f"a piece of session {id} fails its checksum")
+        if piece.kind == HEADER:
+            header = _decode(piece.data, Session)
+        elif piece.kind == MESSAGES:
+            messages += messages_in(piece.data)
+        else:
+            slots += slots_in(piece.data)
+    if header is None:
+        raise ValueError(f"session {id} has lost its header")
+    return replace(header, id=id, source=source, messages=tuple(messages), raw=slots or header.raw)

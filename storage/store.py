@@ -1,0 +1,244 @@
+"""The store: sessions, what was found in them, and what the user saved about them, in one SQLite file."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, insert, or_, select, update
+
+from ctxlab.core.errors import SpecError, StoreError
+from ctxlab.core.formats.values import loads
+from ctxlab.core.model import Session
+from ctxlab.core.progress import Progress, no_progress
+from ctxlab.storage import saving, search
+from ctxlab.storage.cache import KEYS_PER_QUERY, StoredCache
+from ctxlab.storage.database import Database
+from ctxlab.storage.pieces import to_json
+from ctxlab.storage.saving import Saved, Status
+from ctxlab.storage.search import Hit
+from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
+
+__all__ = ["ORDERS", "Hit", "Saved", "SessionInfo", "Store", "default_path"]
+
+LOCK_SECONDS = 20.0  # storing a 100 MB log holds the lock for about one
+
+_ORDER_COLUMNS = {name: name for name in ("updated", "messages", "tokens", "conflicts", "worst")}
+_ORDER_COLUMNS |= {"title": "title_key", "cost": "cost_usd"}
+ORDERS = tuple(_ORDER_COLUMNS)
+
+
+class SessionInfo(Struct, frozen=True):
+    """A row of the library."""
+
+    id: str
+    title: str
+    format: str
+    source: str
+    parent: str | None
+    model: str | None
+    messages: int
+    turns: int
+    tokens: int  # estimated, of all its messages
+    started: float | None
+    updated: float  # when its last message was sent or, without times, when it was stored
+    revision: int
+    digest: str  # of its content, whatever file it came from
+    checked: bool  # whether the findings below were set for this revision; one that is None was not checked
+    sparkline: list[float] | None
+    onsets: int | None
+    conflicts: int | None
+    cost_usd: float | None
+    tags: tuple[str, ...]
+
+
+def default_path() -> Path:
+    return Path(os.environ.get("CTXLAB_DB") or platformdirs.user_data_path("ctxlab", False) / "ctxlab.db").expanduser()
+
+
+class Store:
+    """Safe to share between threads, and to open from several processes. Each method is one transaction."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, *, timeout: float = LOCK_SECONDS) -> None:
+        self.path = (default_path() if path is None else Path(path).expanduser()).absolute()
+        self._database = Database(self.path, timeout)
+        self.cache = StoredCache(self._database)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __contains__(self, session_id: str) -> bool:
+        with self._database.reading() as connection:
+            return connection.execute(select(SESSIONS.c.key).where(SESSIONS.c.id == session_id)).first() is not None
+
+    def save(self, session: Session, *, overwrite: bool = False) -> Saved:
+        """Store a session, and say under which id.
+
+        It replaces a stored one that it continues, and an older copy changes nothing. A different conversation with
+        the same id is stored beside it, as `ID~2`, unless `overwrite` is set.
+        """
+        draft = saving.Draft(session)
+        try:
+            with self._database.writing() as connection:
+                return saving.save(connection, draft, overwrite)
+        except ValueError as error:
+            raise self._database.damaged(error) from error
+
+    def put(self, session: Session) -> Status:
+        """`save`, for a caller that does not need the id."""
+        return self.save(session).status
+
+    def load(self, session_id: str) -> Session:
+        try:
+            with self._database.reading() as connection:
+                return saving.stored_session(connection, _row(connection, session_id))
+        except ValueError as error:
+            raise self._database.damaged(error) from error
+
+    def delete(self, session_id: str) -> None:
+        """Delete a session with its tags, documents and search entries. Its source file is not touched."""
+        with self._database.writing() as connection:
+            connection.execute(delete(SESSIONS).where(SESSIONS.c.id == session_id))
+
+    def info(self, session_id: str) -> SessionInfo:
+        with self._database.reading() as connection:
+            return _infos(connection, [_row(connection, session_id)])[0]
+
+    def sessions(
+        self,
+        query: str = "",
+        tag: str | None = None,
+        order: str = "updated",
+        descending: bool = True,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[SessionInfo]:
+        """The sessions whose title, file name, format, model, tags or messages match `query`, in one of `ORDERS`."""
+        if order not in ORDERS:
+            raise SpecError(f"Sessions cannot be sorted by {order!r}. Choose from: {', '.join(ORDERS)}.")
+        columns = [SESSIONS.c[_ORDER_COLUMNS[order]], SESSIONS.c.key]
+        statement = select(SESSIONS).where(*self._filters(query, tag)).limit(limit).offset(offset)
+        statement = statement.order_by(*(column.desc() if descending else column for column in columns))
+        with self._database.reading() as connection:
+            return _infos(connection, connection.execute(statement).all())
+
+    def count(self, query: str = "", tag: str | None = None) -> int:
+        statement = select(func.count()).select_from(SESSIONS).where(*self._filters(query, tag))
+        with self._database.reading() as connection:
+            return connection.execute(statement).scalar_one()
+
+    def _filters(self, query: str, tag: str | None) -> list[ColumnElement[bool]]:
+        tagged = select(TAGS.c.session)
+        filters: list[ColumnElement[bool]] = [SESSIONS.c.key.in_(tagged.where(TAGS.c.tag == tag))] if tag else []
+        if terms := search.terms(query):
+            self.index()
+            named = and_(*(SESSIONS.c.keywords.contains(term.casefold(), autoescape=True) for term in terms))
+            found = search.sessions_with(query).union(tagged.where(TAGS.c.tag == query.strip()))
+            filters.append(or_(named, SESSIONS.c.id == query.strip(), SESSIONS.c.key.in_(found)))
+        return filters
+
+    def set_findings(
+        self,
+        session_id: str,
+        revision: int,
+        sparkline: Sequence[float] | None = None,
+        onsets: int | None = None,
+        conflicts: int | None = None,
+        cost_usd: float | None = None,
+    ) -> bool:
+        """Record what an analysis of this revision found. False if the session has changed or gone since."""
+        findings = {
+            "checked": True,
+            "sparkline": None if sparkline is None else [float(point) for point in sparkline],
+            "onsets": onsets,
+            "conflicts": conflicts,
+            "cost_usd": cost_usd,
+            "worst": None if onsets is None and conflicts is None else (onsets or 0) + (conflicts or 0),
+        }
+        statement = update(SESSIONS).where(SESSIONS.c.id == session_id, SESSIONS.c.revision == revision)
+        with self._database.writing() as connection:
+            return connection.execute(statement, findings).rowcount > 0
+
+    def index(self, progress: Progress = no_progress) -> None:
+        """Bring the search index up to date. A search does so itself; calling this sooner spares it the wait."""
+        search.catch_up(self._database, progress)
+
+    def search(self, query: str, limit: int = 50, session_id: str | None = None) -> list[Hit]:
+        """The messages that hold every word and "quoted phrase" of the query, the best first."""
+        self.index()
+        with self._database.reading() as connection:
+            return search.hits(connection, query, limit, _row(connection, session_id).key if session_id else None)
+
+    def set_tags(self, session_id: str, tags: Iterable[str]) -> None:
+        names = {" ".join(tag.split()) for tag in tags} - {""}
+        with self._database.writing() as connection:
+            key = _row(connection, session_id).key
+            connection.execute(delete(TAGS).where(TAGS.c.session == key))
+            if names:
+                connection.execute(insert(TAGS), [{"session": key, "tag": name} for name in names])
+
+    def tags(self) -> list[str]:
+        """Every tag in use."""
+        with self._database.reading() as connection:
+            return list(connection.execute(select(TAGS.c.tag).distinct().order_by(TAGS.c.tag)).scalars())
+
+    def put_doc(self, kind: str, name: str, value: Any, session_id: str | None = None) -> None:
+        """Keep a JSON value under a kind and a name, for one session or for the whole store."""
+        data = to_json(value)
+        with self._database.writing() as connection:
+            key = None if session_id is None else _row(connection, session_id).key
+            connection.execute(delete(DOCUMENTS).where(_documents(kind, session_id), DOCUMENTS.c.name == name))
+            connection.execute(insert(DOCUMENTS), {"session": key, "kind": kind, "name": name, "value": data})
+
+    def get_doc(self, kind: str, name: str, session_id: str | None = None) -> Any:
+        """The value, or None if there is none."""
+        return next(iter(self._docs(and_(_documents(kind, session_id), DOCUMENTS.c.name == name)).values()), None)
+
+    def docs(self, kind: str, session_id: str | None = None) -> dict[str, Any]:
+        """The values of one kind by name, in the order in which they were last put."""
+        return self._docs(_documents(kind, session_id))
+
+    def _docs(self, condition: ColumnElement[bool]) -> dict[str, Any]:
+        with self._database.reading() as connection:
+            rows = connection.execute(select(DOCUMENTS).where(condition).order_by(DOCUMENTS.c.key)).all()
+        try:
+            return {row.name: loads(row.value) for row in rows}
+        except ValueError as error:
+            raise self._database.damaged(error) from error
+
+    def delete_doc(self, kind: str, name: str, session_id: str | None = None) -> None:
+        with self._database.writing() as connection:
+            connection.execute(delete(DOCUMENTS).where(_documents(kind, session_id), DOCUMENTS.c.name == name))
+
+
+def _row(connection: Connection, session_id: str) -> Row[Any]:
+    row = connection.execute(select(SESSIONS).where(SESSIONS.c.id == session_id)).first()
+    if row is None:
+        raise StoreError(f"The store has no session {session_id!r}.")
+    return row
+
+
+def _documents(kind: str, session_id: str | None) -> ColumnElement[bool]:
+    owner = None if session_id is None else select(SESSIONS.c.key).where(SESSIONS.c.id == session_id).scalar_subquery()
+    return and_(DOCUMENTS.c.session == owner, DOCUMENTS.c.kind == kind)
+
+
+def _infos(connection: Connection, rows: Sequence[Row[Any]]) -> list[SessionInfo]:
+    tags = defaultdict(list)
+    for start in range(0, len(rows), KEYS_PER_QUERY):
+        keys = [row.key for row in rows[start : start + KEYS_PER_QUERY]]
+        for key, tag in connection.execute(select(TAGS).where(TAGS.c.session.in_(keys)).order_by(TAGS.c.tag)):
+            tags[key].append(tag)
+    fields = [name for name in SessionInfo.__struct_fields__ if name != "tags"]
+    return [SessionInfo(**{name: getattr(row, name) for name in fields}, tags=tuple(tags[row.key])) for row in rows]

@@ -1,0 +1,107 @@
+"""The store's tables. The migrations create them, and a test holds the two in step."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlalchemy import JSON, Dialect, MetaData, String, Table, TypeDecorator
+from sqlmodel import Field, SQLModel
+
+
+class AnyText(TypeDecorator[str]):
+    """Text that may hold lone surrogates, which SQLite refuses. They are stored as escapes."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value if value is None or value.isascii() else value.encode("utf-8", "backslashreplace").decode()
+
+
+class Row(SQLModel):
+    metadata = MetaData()  # our own, so that an app's `create_all` does not make our tables in its database
+
+
+class SessionRow(Row, table=True):
+    """What the library lists. The session itself is in its pieces."""
+
+    __tablename__ = "sessions"
+    key: int = Field(primary_key=True)
+    id: str = Field(sa_type=AnyText)
+    family: str = Field(sa_type=AnyText)  # the id without its "~" suffix, shared by sessions that open alike
+    title: str = Field(sa_type=AnyText)
+    title_key: str = Field(sa_type=AnyText)  # case-folded, to sort by
+    keywords: str = Field(sa_type=AnyText)  # case-folded, to filter by
+    format: str
+    source: str = Field(sa_type=AnyText)
+    parent: str | None = Field(sa_type=AnyText)
+    model: str | None = Field(sa_type=AnyText)
+    messages: int
+    turns: int
+    tokens: int
+    started: float | None
+    updated: float
+    revision: int
+    digest: str
+    checked: bool
+    sparkline: list[float] | None = Field(sa_type=JSON)
+    onsets: int | None
+    conflicts: int | None
+    cost_usd: float | None
+    worst: int | None
+
+
+class PieceRow(Row, table=True):
+    __tablename__ = "pieces"
+    key: int = Field(primary_key=True)
+    session: int
+    kind: str
+    position: int
+    digest: bytes
+    data: bytes
+
+
+class TagRow(Row, table=True):
+    __tablename__ = "tags"
+    session: int = Field(primary_key=True)
+    tag: str = Field(primary_key=True, sa_type=AnyText)
+
+
+class DocumentRow(Row, table=True):
+    __tablename__ = "documents"
+    key: int = Field(primary_key=True)
+    session: int | None
+    kind: str = Field(sa_type=AnyText)
+    name: str = Field(sa_type=AnyText)
+    value: bytes
+
+
+class CacheRow(Row, table=True):
+    __tablename__ = "cache"
+    namespace: str = Field(primary_key=True, sa_type=AnyText)
+    key: str = Field(primary_key=True, sa_type=AnyText)
+    value: bytes
+
+
+class UnindexedRow(Row, table=True):
+    __tablename__ = "unindexed"
+    piece: int = Field(primary_key=True)
+
+
+class PassageRow(Row, table=True):
+    """One message in the search index. Its text is the row of `words` with the same key."""
+
+    __tablename__ = "passages"
+    key: int = Field(primary_key=True)
+    piece: int
+    session: int
+    message: str = Field(sa_type=AnyText)
+
+
+def _table(row: Any) -> Table:
+    return Row.metadata.tables[row.__tablename__]
+
+
+# Queries use the tables, not the classes: an import writes many rows, and needs no object for each.
+SESSIONS, PIECES, TAGS, DOCUMENTS = _table(SessionRow), _table(PieceRow), _table(TagRow), _table(DocumentRow)
+CACHE, UNINDEXED, PASSAGES = _table(CacheRow), _table(UnindexedRow), _table(PassageRow)
