@@ -1,0 +1,104 @@
+"""What happens around each call: pruning before it, the files after it, and embedding later."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+
+from ctxlab.core.formats.chat import read_message
+from ctxlab.core.formats.decay import DecayState
+from ctxlab.core.formats.values import as_name, dumps
+from ctxlab.core.model import Text
+from ctxlab.detector.alerts import TRAIL_MESSAGES, Onsets
+from ctxlab.detector.background import Worker
+from ctxlab.detector.check import Checker, explain_locally
+from ctxlab.detector.clients import Finish
+from ctxlab.detector.dialects.base import Answer, Arguments, Dialect
+from ctxlab.detector.failures import logged
+from ctxlab.detector.files import Files
+from ctxlab.detector.pruning import Pruning
+from ctxlab.detector.report import DecayReport
+from ctxlab.detector.state import after_call, with_vectors
+from ctxlab.storage.journal import Call
+from ctxlab.storage.journal_index import Sent, snapshot
+
+RETRY_SECONDS = 60.0  # after a model failed to load; each try can wait on the network
+MAX_UNSCORED = 1000  # calls held for `on_drift` while a model downloads
+
+
+class Recorder:
+    def __init__(
+        self,
+        files: Files,
+        checker: Checker,
+        pruning: Pruning | None,
+        on_drift: Callable[[DecayReport], object] | None,
+    ) -> None:
+        self.files, self.checker, self.pruning, self.on_drift = files, checker, pruning, on_drift
+        self.anchors: dict[str, str] = {}  # replaced, never changed, as other threads read it
+        self.worker = Worker(self._catch_up)
+        self._onsets = Onsets(checker.embedder)
+        self._unscored: deque[tuple[DecayState, list[Sent], Sent]] = deque(maxlen=MAX_UNSCORED)
+        self._retry_at = 0.0
+
+    @property
+    def prunes(self) -> bool:
+        return self.pruning is not None
+
+    def begin(self, dialect: Dialect, arguments: Arguments) -> tuple[Arguments, Finish | None]:
+        call = None
+        with logged("record a call"):
+            request = dialect.request(arguments)
+            call = Call(
+                dialect.provider,
+                time.time(),
+                [snapshot(message) for message in request.messages],
+                as_name(arguments.get("model")),
+                dumps(request.tools) if request.tools else None,
+                dumps(self.anchors) if self.anchors else None,
+                request.after,
+            )
+        if call and self.pruning:
+            with logged("prune a request, so it was sent whole"):
+                arguments, audit = self.pruning(dialect, arguments)
+                call.audit = msgspec.to_builtins(audit)
+        return arguments, call and partial(self._finish, call)
+
+    def _finish(self, call: Call, answer: Answer) -> None:
+        if self.files.busy:
+            threading.Thread(target=self._finish, args=(call, answer), daemon=False).start()
+            return
+        call.seconds, call.model = time.time() - call.time, answer.model or call.model
+        call.usage, call.partial, call.handles = answer.usage, not answer.complete, list(answer.handles)
+        text = ""
+        if answer.message:
+            call.reply = snapshot(answer.message)
+            text = " ".join(part.text for part in read_message(answer.message, "reply").parts if type(part) is Text)
+        ends = [*(sent for sent in call.request[:-1] if sent.role == "system"), *call.request[-1:]]
+        state = self.files.update(partial(after_call, request=ends, reply=text), call)
+        if self.on_drift and call.reply and state.context_frozen:
+            self._unscored.append((state, call.request[-TRAIL_MESSAGES:], call.reply))
+        self.worker.wake()
+
+    def _catch_up(self) -> None:
+        if time.monotonic() < self._retry_at:
+            return
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        with logged("score the latest reply"):
+            vectors = self.checker.vectors(self.files.current())
+            self.files.update(partial(with_vectors, vectors=vectors))
+            while self._unscored:
+                self._look_for_onset(*self._unscored.popleft())
+            self._retry_at = 0.0
+
+    def _look_for_onset(self, state: DecayState, request: list[Sent], reply: Sent) -> None:
+        if (departure := self._onsets.after(state, request, reply, self.anchors)) and self.on_drift:
+            report = self.checker.report(state, self.anchors, explain_locally)
+            report.onset = departure.explanation
+            with logged("finish the on_drift callback"):
+                self.on_drift(report)

@@ -1,0 +1,97 @@
+"""A `.decay` file that several threads and processes write."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock
+from msgspec.structs import asdict
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.decay import DecayState, journal_beside, read_state
+from ctxlab.core.formats.values import dumps, loads
+
+log = logging.getLogger("ctxlab.detector")
+
+LOCK_SECONDS = 5.0  # a writer holds the lock for about a millisecond, so after this long it is stuck
+POLL_SECONDS = 0.002
+OWNER_ONLY = 0o600
+
+
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for files that hold a conversation's text."""
+    return os.open(path, flags, OWNER_ONLY)
+
+
+class DecayFile:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))  # the app may change its folder later
+        self.journal = journal_beside(self.path)
+        self._draft = self.path.with_name(f".{self.path.name}.tmp")
+        self._lock_path = self.path.with_name(f".{self.path.name}.lock")
+        self._locks = threading.local()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers from this file and its journal. Raises `OSError`, as does a time-out."""
+        if getattr(self._locks, "process", None) != os.getpid():  # a forked child needs a lock of its own
+            self._locks.process, self._locks.lock = os.getpid(), FileLock(self._lock_path)
+        with self._locks.lock.acquire(LOCK_SECONDS, POLL_SECONDS):
+            yield
+
+    def read(self) -> DecayState | None:
+        """The file's state, or None if there is no file."""
+        try:
+            return read_state(loads(self.path.read_bytes()))
+        except FileNotFoundError:
+            return None
+        except FormatError as error:
+            raise FormatError(f"{self.path}: {error}") from error
+        except (ValueError, RecursionError) as error:
+            raise FormatError(f"{self.path}: It is not valid JSON ({error}).") from error
+
+    def read_or_set_aside(self) -> DecayState | None:
+        """The same, for a writer that holds the lock: a damaged file is moved out of the way."""
+        try:
+            return self.read()
+        except FormatError as error:
+            aside = self.path.with_name(f"{self.path.name}.{datetime.now():%Y%m%d-%H%M%S-%f}.damaged")
+            self.path.rename(aside)
+            log.warning("%s It was set aside as %s, and a new fingerprint begins.", error, aside.name)
+            return None
+
+    def write(self, state: DecayState) -> None:
+        """Replace the file in one step. The caller holds the lock."""
+        # Text is escaped to ASCII, so that the file reads the same in any locale. msgspec is quicker with the floats.
+        fields = [
+            f'  "{key}": {dumps(value) if key.endswith("_vector") else json.dumps(value)}'
+            for key, value in asdict(state).items()
+        ]
+        try:
+            mode = stat.S_IMODE(self.path.stat().st_mode)
+        except FileNotFoundError:
+            mode = OWNER_ONLY
+        self._draft.unlink(missing_ok=True)  # a killed writer's
+        try:
+            with open(self._draft, "xb", opener=open_private) as file:
+                file.write(("{\n" + ",\n".join(fields) + "\n}\n").encode())
+            if mode != OWNER_ONLY:
+                self._draft.chmod(mode)
+            self._draft.replace(self.path)
+        except OSError:
+            self._draft.unlink(missing_ok=True)
+            raise
+
+    def delete(self, *, journal: bool) -> None:
+        with self.locked():
+            self.path.unlink(missing_ok=True)
+            if journal:
+                self.journal.unlink(missing_ok=True)

@@ -1,0 +1,129 @@
+"""Appends calls to a journal."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from ctxlab.core.backends.cache import text_key
+from ctxlab.core.formats.journal import VERSION, Entry, joined, read_entry
+from ctxlab.core.formats.values import loads
+from ctxlab.core.model import Provider, Usage
+from ctxlab.storage.decay import open_private
+from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, Sent
+from ctxlab.storage.tail import Tail
+
+
+@dataclass
+class Call:
+    """One call as the app made it."""
+
+    provider: Provider
+    time: float
+    request: list[Sent]  # with its system prompt, and before any pruning
+    model: str | None = None
+    tools: str | None = None  # JSON text
+    anchors: str | None = None  # JSON text
+    after: str | None = None  # names history that the provider keeps
+    audit: dict[str, Any] | None = None
+    reply: Sent | None = None
+    seconds: float = 0.0
+    usage: Usage | None = None
+    partial: bool = False
+    handles: list[str] = field(default_factory=list)  # what a later call's `after` may call this one
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()  # not `random`, which apps seed and forked workers share
+
+
+class Journal:
+    """One run's view of a journal that other processes may write too. Its user holds the `.decay` file's lock."""
+
+    def __init__(self, path: Path) -> None:
+        self._run = new_id()
+        self._tail = Tail(path)
+        self._index = JournalIndex()
+
+    def read_ahead(self) -> None:
+        """Read what earlier runs wrote, so that the first call need not. This alone needs no lock."""
+        with suppress(FileNotFoundError), self._tail.path.open("rb", buffering=0) as file:
+            self._catch_up(file)
+
+    def append(self, call: Call, fingerprint: str | None = None) -> None:
+        """`fingerprint` is the text of one that was frozen earlier. It is kept if the journal is empty."""
+        with open(self._tail.path, "a+b", buffering=0, opener=open_private) as file:
+            if self._catch_up(file):
+                file.write(b"\n")  # ends the line of a writer that was killed, which would otherwise spoil ours
+                self._catch_up(file)
+            line = _encode(self._entry(call, None if self._index.conversations else fingerprint))
+            try:
+                while line:
+                    line = line[file.write(line) :]
+            except OSError:
+                file.truncate(self._tail.offset)
+                raise
+
+    def _catch_up(self, file: BinaryIO) -> bool:
+        """Index the lines that are new, this run's included. Returns whether the file ends in mid-line."""
+        restarted, data, rest = self._tail.read_from(file)
+        if restarted:
+            self._index = JournalIndex()
+        for line in data.splitlines():
+            with suppress(ValueError, RecursionError):  # whoever loads the journal is told of such lines
+                self._index.add(read_entry(loads(line)))
+        return bool(rest)
+
+    def _entry(self, call: Call, fingerprint: str | None) -> Entry:
+        known, context, new, restated = self._index.place(call.request, self._run, call.after)
+        audit = dict(call.audit or {})
+        edits = {tuple(edit.values()): edit for edit in audit.pop("edits", ())}
+        before = {tuple(edit.values()): place for place, edit in enumerate(known.edits if known else ())}
+        shared: dict[str, Any] = {}
+
+        def share(text: str) -> str:
+            """Store what most calls repeat once for the whole journal."""
+            key = text_key(text)[:KEY_LENGTH]
+            if key not in self._index.shared:
+                shared[key] = loads(text)
+            return key
+
+        return Entry(
+            ctxlab_journal=VERSION,
+            id=new_id(),
+            conversation=known.id if known else new_id(),
+            run=self._run,
+            time=round(call.time, 3),
+            provider=call.provider,
+            first=known.size if known else 0,
+            messages=[share(sent.json) if sent.role == "system" else loads(sent.json) for sent in new],
+            restated=restated,
+            reply=loads(call.reply.json) if call.reply else None,
+            keys=[sent.key for sent in (*new, call.reply) if sent],
+            context=joined((number, number + 1) for number in context),
+            seconds=round(call.seconds, 3),
+            partial=call.partial,
+            model=call.model,
+            usage=call.usage,
+            handles=call.handles,
+            tools=call.tools and share(call.tools),
+            anchors=call.anchors and share(call.anchors),
+            shared=shared,
+            audit=audit or None,
+            edits=[edit for key, edit in edits.items() if key not in before],
+            undone=[place for key, place in before.items() if key not in edits],
+            fingerprint=fingerprint,
+        )
+
+
+def _encode(entry: Entry) -> bytes:
+    try:
+        return msgspec.json.encode(entry) + b"\n"
+    except UnicodeEncodeError:  # a lone surrogate, which only an escape can hold
+        return json.dumps(msgspec.to_builtins(entry), separators=(",", ":")).encode() + b"\n"

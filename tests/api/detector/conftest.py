@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.provider_server import ProviderServer
+
+
+@pytest.fixture
+def server():
+    with ProviderServer() as running:
+        yield running
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "app.decay"
