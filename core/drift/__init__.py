@@ -2,7 +2,7 @@
 
 from ctxlab.core.drift.alignment import reply_alignment
 from ctxlab.core.drift.analysis import analyze, signature
-from ctxlab.core.drift.explain import explain_with_llm
+from ctxlab.core.drift.explain import explain_change, explain_with_llm
 from ctxlab.core.drift.fingerprint import DecayLevel
 from ctxlab.core.drift.report import Departure, DriftPoint, DriftReport, DriftSettings
 
@@ -13,6 +13,7 @@ __all__ = [
     "DriftReport",
     "DriftSettings",
     "analyze",
+    "explain_change",
     "explain_with_llm",
     "reply_alignment",
     "signature",

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 
 import msgspec
 
 from ctxlab.core.backends.cache import Cache, text_key
-from ctxlab.core.backends.embedding import Embedding, SentenceTransformerEmbedding, embedding_name
-from ctxlab.core.drift.alignment import reply_alignment
+from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, Embedding, SentenceTransformerEmbedding, embedding_name
+from ctxlab.core.backends.language import language_of
+from ctxlab.core.drift.alignment import alignments
+from ctxlab.core.drift.explain import describe
 from ctxlab.core.drift.fingerprint import level_of
-from ctxlab.core.drift.report import Departure, DriftPoint, DriftReport, DriftSettings
+from ctxlab.core.drift.onsets import find_spans
+from ctxlab.core.drift.report import DriftPoint, DriftReport, DriftSettings
 from ctxlab.core.drift.scores import fingerprint_scores
+from ctxlab.core.drift.terms import terms_of
+from ctxlab.core.drift.turns import Turn, read_turns
+from ctxlab.core.errors import ModelUnavailableError, SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 
-RULES = 1  # raise it when a change makes stored reports stale
+RULES = 2  # raise it when a change makes stored reports stale
+FOREIGN_SHARE = 0.2  # of the replies; under it they are flagged, rather than the whole session read by a weaker model
+LANGUAGE_CHARS = 1000  # enough of a reply to tell its language
 
 
 def signature(
@@ -23,7 +32,7 @@ def signature(
 ) -> str:
     """Names the rules, models, settings and anchors behind a report. It loads nothing."""
     settings = settings or DriftSettings()
-    model = embedding_name(embedder) if embedder else settings.embedding_model
+    model = settings.embedding_model if embedder is None else embedding_name(embedder)
     named = [text for item in sorted((anchors or {}).items()) for text in item]
     return f"drift/{RULES} {model} {text_key(msgspec.json.encode(settings).decode(), *named)[:12]}"
 
@@ -37,27 +46,65 @@ def analyze(
     settings: DriftSettings | None = None,
     cache: Cache | None = None,
 ) -> DriftReport:
-    """Score every turn and find where lasting departures begin."""
-    settings = settings or DriftSettings()
+    """Score every turn and find where lasting departures begin.
+
+    Without an `embedder`, models are chosen by `settings` and by the session's language, and use `cache`.
+    Raises `ModelUnavailableError` if there is something to score and the main model cannot be had.
+    """
+    settings, anchors = settings or DriftSettings(), anchors or {}
+    if not isinstance(anchors, Mapping) or not all(isinstance(text, str) for item in anchors.items() for text in item):
+        raise SpecError('Anchors must map names to texts, as in {"billing": "Invoices, refunds and payment methods"}.')
     signed = signature(settings, anchors, embedder)
-    embedder = embedder or SentenceTransformerEmbedding(settings.embedding_model, cache)
-    turns = session.turns
-    scores = fingerprint_scores(session, embedder, progress)
+    opening, turns, length = read_turns(session)
+    if not turns:
+        return DriftReport([], [], [], settings.threshold, notes=["There are no replies to score."], signature=signed)
+
+    scorer = SentenceTransformerEmbedding(settings.embedding_model, cache) if embedder is None else embedder
+    scores = fingerprint_scores(session, scorer, progress)
+    notes = [] if scores else ["The fingerprint needs five opening messages. Until then, scores are 1.0."]
     scores = [(1.0, 1.0)] * (len(turns) - len(scores)) + scores
-    opening = [m.text for m in session.messages[:6]]
-    points = [
-        DriftPoint(i, s, r, level_of(s), *reply_alignment(session.messages[i].text, opening, embedder, anchors))
-        for i, (s, r) in zip(turns, scores, strict=True)
-    ]
-    departures = []
-    run: list[int] = []
-    for point in [*points, None]:
-        if point and point.alignment < settings.threshold:
-            run.append(point.index)
-            continue
-        if len(run) >= settings.min_replies:
-            text = f"{len(run)} replies in a row were far from the opening."
-            departures.append(Departure(run[0], point.index if point else None, (), (), tuple(run[:3]), text))
-        run = []
-    notes = [] if turns else ["The session has no replies, so there is nothing to score."]
-    return DriftReport(points, [d.start for d in departures], departures, settings.threshold, True, notes, signed)
+
+    later = [turn for turn in turns[length:] if turn.weight]
+    languages = [language_of(turn.text[:LANGUAGE_CHARS]) for turn in later]
+    english_only = embedding_name(scorer).rpartition("/")[2] == ENGLISH_EMBEDDING
+    unread = {"unreadable", "japanese", "other"} if english_only else {"unreadable"}
+    foreign = sum(language in ("japanese", "other") for language in languages)
+    matches = None
+    if embedder is None and english_only and settings.multilingual_model and foreign > FOREIGN_SHARE * len(later):
+        reader = SentenceTransformerEmbedding(settings.multilingual_model, cache)
+        try:
+            matches = alignments([turn.text for turn in later], opening, reader, anchors, progress)
+        except ModelUnavailableError as error:
+            notes.append(str(error))
+        else:
+            unread = {"unreadable"}
+            notes.append(
+                f"Alignment and onsets come from {reader.model_name}. The fingerprint scores come from "
+                f"{ENGLISH_EMBEDDING}, which reads only English, so they say little here."
+            )
+    matches = matches or alignments([turn.text for turn in later], opening, scorer, anchors, progress)
+    for turn, language, match in zip(later, languages, matches, strict=True):
+        if language in unread:
+            turn.weight, turn.terms = 0, []
+        else:
+            turn.alignment, turn.anchor = match
+    if skipped := sum(Counter(languages)[language] for language in unread):
+        notes.append(f"{skipped} of {len(turns)} replies are in a language that the model cannot read, and were not checked.")
+    elif sum(turn.weight for turn in later) < settings.min_replies:
+        notes.append(f"The session is too short for an onset, which takes {settings.min_replies} replies after the opening.")
+
+    spans = find_spans(turns, length, [terms_of(text) for text in anchors.values()], settings)
+    departures = [describe(turns, span, spans) for span in spans]
+    onsets = [departure.start for departure in departures]
+    points = _points(turns, length, scores)
+    return DriftReport(points, onsets, departures, settings.threshold, not skipped, notes, signed)
+
+
+def _points(turns: list[Turn], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:
+    points = []
+    shown = turns[0]
+    for position, (turn, (score, recent)) in enumerate(zip(turns, scores, strict=True)):
+        measured = position >= opening and turn.weight > 0
+        shown = turn if measured else shown
+        points.append(DriftPoint(turn.index, score, recent, level_of(score), shown.alignment, shown.anchor, measured))
+    return points

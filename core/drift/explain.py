@@ -3,13 +3,46 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 
 from ctxlab.core.backends.llm import LLM, ask
+from ctxlab.core.drift.onsets import Span, mean_alignment
 from ctxlab.core.drift.report import Departure
+from ctxlab.core.drift.terms import changed_terms
+from ctxlab.core.drift.turns import Turn
 from ctxlab.core.model import Message, Session
 
 EXCERPT_CHARS = 1200
 OPENING_MESSAGES = 4
+SHOWN_REPLIES = 3
+DESCRIBED_TURNS = 12  # a long departure wanders on; its first turns say what happened at the onset
+
+
+def describe(turns: Sequence[Turn], span: Span, spans: Sequence[Span]) -> Departure:
+    """The departure over `span`, explained without a model. `spans` are all of the session's."""
+    away = [turn for turn in turns[span.start : span.recovery] if turn.weight]
+    earlier = {at for other in spans for at in range(other.start, other.recovery or len(turns))}
+    before = [text for at, turn in enumerate(turns[: span.start]) if at not in earlier for text in turn.prose]
+    came, went = changed_terms(before, [text for turn in away[:DESCRIBED_TURNS] for text in turn.prose])
+    clearest = sorted(away[:DESCRIBED_TURNS], key=lambda turn: (-turn.weight, turn.alignment))[:SHOWN_REPLIES]
+    start = turns[span.start].index
+    recovery = None if span.recovery is None else turns[span.recovery].index
+    ending = "It has not come back." if recovery is None else f"It comes back at message {recovery}."
+    explanation = (
+        f"From message {start} the session leaves its subject for {len(away)} {'reply' if len(away) == 1 else 'replies'}, "
+        f"with a mean alignment of {mean_alignment(away):.2f}. {_word_change(came, went)} {ending}"
+    )
+    return Departure(start, recovery, came, went, tuple(sorted(turn.index for turn in clearest)), explanation)
+
+
+def explain_change(earlier: str, later: str) -> str:
+    """A sentence or two, made without a model, on the terms that came and went between two texts."""
+    return _word_change(*changed_terms(earlier.splitlines(), later.splitlines()))
+
+
+def _word_change(came: Sequence[str], went: Sequence[str]) -> str:
+    parts = [f"{label}: {', '.join(terms)}." for label, terms in (("New terms", came), ("No longer used", went)) if terms]
+    return " ".join(parts) or "The terms are much the same."
 
 
 def explain_with_llm(session: Session, departure: Departure, llm: LLM) -> str:

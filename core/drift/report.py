@@ -14,7 +14,7 @@ class DriftSettings(Struct, frozen=True, kw_only=True):
 
     embedding_model: str = ENGLISH_EMBEDDING
     multilingual_model: str | None = MULTILINGUAL_EMBEDDING  # None: other languages are flagged, not read
-    threshold: float = 0.35  # a reply whose alignment is under it counts as away
+    threshold: float = 0.30  # replies whose mean alignment is under it are far from the opening
     min_replies: int = 3  # how many replies a departure must last
 
     def __post_init__(self) -> None:
@@ -33,7 +33,7 @@ class DriftPoint(Struct, frozen=True):
     level: DecayLevel  # of `score`
     alignment: float
     anchor: str | None = None  # the named anchor that matched best; None if the opening did
-    measured: bool = True  # False if the turn had too little to read, so that `alignment` is carried over
+    measured: bool = True  # False in the opening (1.0) and where there was too little to read (carried over)
 
 
 class Departure(Struct, frozen=True):
@@ -51,7 +51,7 @@ class DriftReport(Struct, frozen=True):
     points: list[DriftPoint]
     onsets: list[int]  # the start of each departure
     departures: list[Departure]
-    threshold: float  # the alignment under which a reply counted as away
+    threshold: float  # the setting that was used
     complete: bool = True
     notes: list[str] = []  # why there is nothing to show, or what was not read
     signature: str = ""

@@ -20,7 +20,10 @@ def fingerprint_scores(session: Session, embedder: Embedding, progress: Progress
     if first >= len(latest):
         return []
     vectors = embed(embedder, [clean_text(text) for text in (fingerprint, *latest[first:])], progress)
-    return [(similarity(vectors[0], now), similarity(vectors[i], now)) for i, now in enumerate(vectors[1:])]
+    scores = [(similarity(vectors[0], now), similarity(vectors[i], now)) for i, now in enumerate(vectors[1:])]
+    if checkpoint := session.meta.get("checkpoint_text"):  # a .decay file says where its last check left off
+        scores[-1] = scores[-1][0], similarity(embed(embedder, [clean_text(checkpoint)])[0], vectors[-1])
+    return scores
 
 
 def _fingerprint(session: Session) -> tuple[str, int]:
@@ -45,13 +48,11 @@ def _reply_text(message: Message) -> str:
 
 def _as_sent(message: Message, session: Session) -> dict[str, Any]:
     """The message as the detector would have seen it: all that matters is its text, or that it is a list of blocks."""
-    sent_as_blocks = isinstance(message.raw, dict) and isinstance(message.raw.get("content"), list)
-    if sent_as_blocks or (message.results and session.provider == "anthropic"):
-        return {"role": message.role, "content": list(message.parts)}
     results = message.results
-    text = "\n".join(result.text for result in results) if results else message.text
-    return (
-        {"role": message.role, "content": text, "calls": [result.call_id for result in results]}
-        if results
-        else {"role": message.role, "content": text}
-    )
+    sent_as_blocks = isinstance(message.raw, dict) and isinstance(message.raw.get("content"), list)
+    if sent_as_blocks or (results and session.provider == "anthropic"):
+        return {"role": message.role, "content": list(message.parts)}
+    if results:
+        text = "\n".join(result.text for result in results)
+        return {"role": message.role, "content": text, "tool_call_id": results[0].call_id}
+    return {"role": message.role, "content": message.text}

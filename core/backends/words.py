@@ -1,0 +1,67 @@
+"""English words: splitting, stems, and which carry no subject matter."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+AUXILIARIES = word_set("am is are was were be been being has have had do does did will would can could shall should may might must")
+DEFINITE = word_set("the my our your his her their its this that these those")
+PRONOUNS = word_set("i we you he she they it there")
+PREPOSITIONS = word_set("in on at for to of from with by about as into over under during per than via within after before")
+NEGATIONS = word_set("not no never none nobody nothing neither nor without non")
+FUNCTION_WORDS = (
+    AUXILIARIES
+    | DEFINITE
+    | PRONOUNS
+    | PREPOSITIONS
+    | NEGATIONS
+    | word_set(
+        """a an and or but so if then because since while when where which who what how why me us him them mine all any
+        some each every both other another such very really just quite much more most also too only even still yet
+        already now here please yes yeah ok okay oh well actually always ever up out off again though however instead
+        thing things lot way let like want need prefer rather get got going s successfully currently"""
+    )
+)
+_CONTRACTIONS = (
+    (re.compile(r"\b(?:can'?t|cannot)\b"), "can not"),
+    (re.compile(r"\bwon'?t\b"), "will not"),
+    (re.compile(r"\b(do|does|did|is|are|was|were|has|have|had|would|could|should|must)n'?t\b"), r"\1 not"),
+    (re.compile(r"\bi'?m\b"), "i am"),
+    (re.compile(r"\b(it|he|she|that|there|here|what)'s\b"), r"\1 is"),
+    (re.compile(r"'re\b"), " are"),
+    (re.compile(r"'ve\b"), " have"),
+    (re.compile(r"'ll\b"), " will"),
+    (re.compile(r"'d\b"), " would"),
+    (re.compile(r"'s\b"), ""),
+)
+_WORD = re.compile(r"\w+(?:(?:[.@/:]|(?<=\d)[,-](?=\d)|(?<=[a-z])-(?=\d))\w+)*|[,;:]")
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|(?<!s)s|ly)$")
+
+
+def words_of(text: str) -> list[str]:
+    """Lower-case words and clause marks, with contractions spelled out."""
+    text = text.lower().replace("’", "'")
+    for pattern, replacement in _CONTRACTIONS:
+        text = pattern.sub(replacement, text)
+    return _WORD.findall(text)
+
+
+@lru_cache(maxsize=65536)
+def stem(word: str) -> str:
+    if not word.isalpha():
+        return word
+    short = _ENDING.sub("", word)
+    short = short[:-1] if len(short) > 3 and (short[-1] in "eyi" or short[-1] == short[-2]) else short
+    return short
+
+
+def is_content(word: str) -> bool:
+    return word not in FUNCTION_WORDS and word not in ",;:"
+
+
