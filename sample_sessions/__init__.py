@@ -40,4 +40,9 @@ SAMPLES = (
         "引っ越しの相談 (a Japanese chat)",
         "A chat with a removal firm, in Japanese, in which the moving date changes.",
     ),
+    Sample(
+        _FOLDER / "help-desk.decay",
+        "An IT help desk's .decay file",
+        "contextdecay's format: a fingerprint of the opening, and a latest reply that has turned to holidays.",
+    ),
 )

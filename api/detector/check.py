@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
-from ctxlab.core.drift import reply_alignment
+from ctxlab.core.drift import explain_change, reply_alignment
 from ctxlab.core.drift.fingerprint import clean_text, level_of, similarity
 from ctxlab.core.formats.decay import DecayState, opening_messages
 from ctxlab.detector.failures import logged
@@ -77,15 +77,6 @@ class Checker:
         return DecayScore(score, level_of(score), score < self.threshold)
 
 
-def explain_locally(reference: str, reply: str) -> str:
-    came, went = _own_terms(reply, reference), _own_terms(reference, reply)
-    return f"The latest reply is about {', '.join(came)}; the earlier text was about {', '.join(went)}."
-
-
-def _own_terms(a: str, b: str) -> list[str]:
-    return [w for w in a.split() if w not in b][:4]
-
-
 def explain_through(ask: Callable[[str], str]) -> Explain:
     """Explanations from a model. If it fails, the local one stands in and says so."""
 
@@ -97,6 +88,6 @@ def explain_through(ask: Callable[[str], str]) -> Explain:
                 "In one or two plain sentences, in the conversation's language, say how the subject of the latest "
                 f"reply differs from the earlier one's, or that it does not.\n\n{json.dumps(excerpts)}"
             ).strip()
-        return f"{explain_locally(reference, reply)} (The provider gave no explanation.)"
+        return f"{explain_change(reference, reply)} (The provider gave no explanation.)"
 
     return explain

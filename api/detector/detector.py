@@ -10,9 +10,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING
+from ctxlab.core.drift import explain_change
 from ctxlab.core.drift.fingerprint import DEFAULT_THRESHOLD
 from ctxlab.core.errors import SpecError
-from ctxlab.detector.check import Checker, explain_locally, explain_through
+from ctxlab.detector.check import Checker, explain_through
 from ctxlab.detector.clients import Wrapped
 from ctxlab.detector.explainer import asker
 from ctxlab.detector.files import Files
@@ -108,7 +109,7 @@ class ContextDecayDetector(Wrapped):
         recorder, explainer = self._recorder, None
         if self._explain if explain is None else explain:
             ask = asker(self._target, self._explainer_model, loop)
-            explainer = explain_through(ask) if ask else explain_locally
+            explainer = explain_through(ask) if ask else explain_change
         self.flush()
         state = recorder.files.current()
         report = recorder.checker.report(state, recorder.anchors, explainer)

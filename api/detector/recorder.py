@@ -10,13 +10,14 @@ from functools import partial
 
 import msgspec
 
+from ctxlab.core.drift import explain_change
 from ctxlab.core.formats.chat import read_message
 from ctxlab.core.formats.decay import DecayState
 from ctxlab.core.formats.values import as_name, dumps
 from ctxlab.core.model import Text
 from ctxlab.detector.alerts import TRAIL_MESSAGES, Onsets
 from ctxlab.detector.background import Worker
-from ctxlab.detector.check import Checker, explain_locally
+from ctxlab.detector.check import Checker
 from ctxlab.detector.clients import Finish
 from ctxlab.detector.dialects.base import Answer, Arguments, Dialect
 from ctxlab.detector.failures import logged
@@ -98,7 +99,7 @@ class Recorder:
 
     def _look_for_onset(self, state: DecayState, request: list[Sent], reply: Sent) -> None:
         if (departure := self._onsets.after(state, request, reply, self.anchors)) and self.on_drift:
-            report = self.checker.report(state, self.anchors, explain_locally)
+            report = self.checker.report(state, self.anchors, explain_change)
             report.onset = departure.explanation
             with logged("finish the on_drift callback"):
                 self.on_drift(report)

@@ -20,6 +20,7 @@ from ctxlab.core.formats.values import as_text, has
 from ctxlab.core.model import Message, Session
 
 NAME = "decay"
+JOURNAL_SUFFIX = ".jsonl"  # after the whole name: context.decay.jsonl
 _CHECKPOINT, _LATEST = "checkpoint", "turn"
 
 
@@ -100,7 +101,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
 
 
 def journal_beside(path: Path) -> Path:
-    return path.with_name(path.name + ".jsonl")
+    return path.with_name(path.name + JOURNAL_SUFFIX)
 
 
 def _from_journal(source: Source) -> list[Session]:

@@ -1,0 +1,260 @@
+"""Keeps the store up to date with the `.decay` files, journals and agent logs in some folders."""
+
+from __future__ import annotations
+
+import logging
+import os
+import stat
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from watchdog.events import FileSystemEvent, FileSystemEventHandler
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from ctxlab.core.errors import CtxlabError, FormatError
+from ctxlab.core.formats import Problem, ReadReport, decay
+from ctxlab.core.formats.limits import MB
+from ctxlab.core.formats.reading import SKIPPED_FOLDERS
+from ctxlab.core.model import Session
+from ctxlab.storage.store import Store
+from ctxlab.storage.watch_files import LOG_SUFFIXES, Follower
+
+log = logging.getLogger("ctxlab.watch")
+
+SUFFIXES = (".decay", ".json", ".traj", *LOG_SUFFIXES)  # what running apps write
+RESCAN_SECONDS = 5.0  # network drives and container mounts send no events, so folders are also listed this often
+SCAN_SHARE = 0.02  # of the time, at most, goes on listing a very large folder
+KEPT_BYTES = 256 * MB  # of the files last changed stay parsed; an older one that grows is read again once
+MAX_PROBLEMS = 50
+
+
+class _Stamp(NamedTuple):
+    modified: int
+    size: int
+    inode: int
+
+
+class _Events(FileSystemEventHandler):
+    def __init__(self, changed: Callable[[Path], None]) -> None:
+        self._changed = changed
+
+    def on_any_event(self, event: FileSystemEvent) -> None:
+        if not event.is_directory and event.event_type in ("created", "modified", "moved", "deleted", "closed"):
+            for name in filter(None, (event.src_path, event.dest_path)):
+                self._changed(Path(os.fsdecode(name)))
+
+
+class Watcher:
+    """Calls `on_change` with a session's id, on its own thread, once the store has the change.
+
+    That includes each session of a file that it sees for the first time. A deleted file's sessions stay in the store.
+    """
+
+    def __init__(self, store: Store, on_change: Callable[[str], None]) -> None:
+        self._store, self._on_change = store, on_change
+        self._wake = threading.Condition()  # guards the attributes down to the blank line
+        self._folders: list[Path] = []
+        self._pending: dict[Path, None] = {}
+        self._problems: dict[Path, list[Problem]] = {}
+        self._scan_at = 0.0
+        self._stopped = False
+        self._thread: threading.Thread | None = None
+
+        self._backlog: list[Path] = []  # found by a scan, the newest last; it yields to files that are changing now
+        self._observers: dict[Path, tuple[int, BaseObserver | None]] = {}  # with the folder's inode
+        self._stamps: dict[Path, _Stamp] = {}
+        self._followers: dict[Path, Follower] = {}
+
+    @property
+    def folders(self) -> list[Path]:
+        with self._wake:
+            return list(self._folders)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What could not be read, the latest first. A file's problems go when it is mended or deleted."""
+        with self._wake:
+            return [problem for problems in reversed(self._problems.values()) for problem in problems][:MAX_PROBLEMS]
+
+    def add(self, folder: str | os.PathLike[str]) -> None:
+        """Watch a folder and those in it. It returns at once, and the files already there follow."""
+        path = _resolved(folder)
+        if not os.path.isdir(path):
+            cause = (
+                "This is a file. Watch the folder that holds it" if os.path.exists(path) else "There is no such folder"
+            )
+            raise FormatError(f"{folder}: {cause}.")
+        with self._wake:
+            self._folders += [] if path in self._folders else [path]
+            self._scan_at = 0.0
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, name="ctxlab-watcher", daemon=True)
+                self._thread.start()
+            self._wake.notify()
+
+    def remove(self, folder: str | os.PathLike[str]) -> None:
+        with self._wake:
+            self._folders = [path for path in self._folders if path != _resolved(folder)]
+            self._problems = {path: found for path, found in self._problems.items() if self._covers(path)}
+            self._scan_at = 0.0
+            self._wake.notify()
+
+    def stop(self) -> None:
+        """Stop for good. It returns once the session in hand is stored."""
+        with self._wake:
+            self._stopped = True
+            self._wake.notify()
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _covers(self, path: Path) -> bool:
+        return any(
+            path.is_relative_to(folder) and not set(path.relative_to(folder).parts) & set(SKIPPED_FOLDERS)
+            for folder in self._folders
+        )
+
+    def _changed(self, path: Path) -> None:
+        if _is_followed(path.name):
+            with self._wake:
+                self._pending[path] = None
+                self._wake.notify()
+
+    def _run(self) -> None:
+        while True:
+            with self._wake:
+                while not (self._stopped or self._pending or self._backlog or self._scan_at <= time.monotonic()):
+                    self._wake.wait(self._scan_at - time.monotonic())
+                if self._stopped:
+                    break
+                changed, self._pending = list(self._pending), {}
+                if scan := self._scan_at <= time.monotonic():
+                    self._scan_at = float("inf")
+            if scan:
+                self._scan()
+            for path in changed:
+                self._take(path)
+            if self._backlog:
+                self._take(self._backlog.pop())
+        self._observe([])
+
+    def _scan(self) -> None:
+        started, folders = time.monotonic(), self.folders
+        self._observe(folders)  # first, so that no change falls between the listing and the events
+        found: dict[Path, _Stamp] = {}
+        for root in folders:
+            self._report(root, [] if os.path.isdir(root) else [Problem(str(root), None, "The folder is gone.")])
+            for folder, inner, names in os.walk(root):
+                inner[:] = [name for name in inner if name not in SKIPPED_FOLDERS]
+                paths = (Path(folder, name) for name in names if _is_followed(name))
+                found.update((path, stamp) for path in paths if (stamp := _stamp(path)))
+        for path in self._stamps.keys() - found.keys():
+            self._forget(path)
+        self._backlog = sorted((path for path in found if found[path] != self._stamps.get(path)), key=found.__getitem__)
+        now = time.monotonic()
+        with self._wake:
+            self._scan_at = min(self._scan_at, now + max(RESCAN_SECONDS, (now - started) / SCAN_SHARE))
+
+    def _observe(self, folders: list[Path]) -> None:
+        inodes = {}
+        for folder in folders:
+            with suppress(OSError):
+                inodes[folder] = folder.stat().st_ino
+        for folder, (inode, old) in list(self._observers.items()):
+            if inodes.get(folder) != inode:
+                del self._observers[folder]
+                if old:
+                    old.stop()
+        for folder in inodes.keys() - self._observers.keys():
+            observer = Observer()
+            try:
+                observer.schedule(_Events(self._changed), str(folder), recursive=True)
+                observer.start()
+                self._observers[folder] = inodes[folder], observer
+            except OSError as error:  # such as the system's limit on watches
+                log.warning("%s sends no events (%s), so it is listed every few seconds.", folder, error)
+                self._observers[folder] = inodes[folder], None
+
+    def _take(self, path: Path) -> None:
+        stamp = _stamp(path)
+        if stamp is None or not self._covers(path):
+            return self._forget(path)
+        if stamp == self._stamps.get(path) and path.suffix != ".decay":  # that keeps its size, within one clock tick
+            return None
+        self._stamps[path] = stamp
+        report = ReadReport()
+        try:
+            if not (path.suffix == ".decay" and decay.journal_beside(path).is_file()):
+                self._store_sessions(self._follower(path), report, stamp)
+        except FormatError as error:
+            report.skipped.append(Problem(str(path), None, str(error).removeprefix(str(path)).lstrip(":, ")))
+        except Exception as error:  # one file must not end the watching of the others
+            if not isinstance(error, (OSError, CtxlabError)):
+                log.exception("Could not follow %s", path)
+            else:  # a locked store or file may be free by the next scan
+                self._stamps[path] = stamp._replace(inode=-1)
+            report.skipped.append(Problem(str(path), None, getattr(error, "strerror", None) or str(error)))
+        return self._report(path, report.skipped)
+
+    def _follower(self, path: Path) -> Follower:
+        follower = self._followers.pop(path, None) or Follower(path)
+        room = KEPT_BYTES - self._stamps[path].size
+        for other in sorted(self._followers, key=self._stamps.__getitem__, reverse=True):
+            room -= max(self._stamps[other].size, MB)  # which bounds their number too
+            if room < 0:
+                del self._followers[other]
+        self._followers[path] = follower
+        return follower
+
+    def _store_sessions(self, follower: Follower, report: ReadReport, stamp: _Stamp) -> None:
+        for session in follower.read(report):
+            before = follower.stored.get(session.id)
+            if session == before or self._stopped:
+                continue
+            saved = self._store.save(self._with_history(session, stamp), overwrite=session.format == decay.NAME)
+            follower.stored[session.id] = session
+            if saved.status != "unchanged" or before is None:
+                try:
+                    self._on_change(saved.id)
+                except Exception:
+                    log.exception("The callback failed for session %s", saved.id)
+
+    def _with_history(self, session: Session, stamp: _Stamp) -> Session:
+        """The store would join a `.decay` file's replies too, but it does not know when the file changed."""
+        if session.format != decay.NAME or session.id not in self._store:
+            return session
+        return decay.accumulate(self._store.load(session.id), session, stamp.modified / 1e9)
+
+    def _forget(self, path: Path) -> None:
+        self._stamps.pop(path, None)
+        self._followers.pop(path, None)
+        self._report(path, [])
+
+    def _report(self, path: Path, problems: list[Problem]) -> None:
+        with self._wake:
+            self._problems.pop(path, None)
+            if problems and self._covers(path):
+                self._problems[path] = problems[-MAX_PROBLEMS:]
+            if len(self._problems) > MAX_PROBLEMS:
+                del self._problems[next(iter(self._problems))]
+
+
+def _resolved(folder: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(folder)))
+
+
+def _is_followed(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith("._")
+
+
+def _stamp(path: Path) -> _Stamp | None:
+    """None unless it is a plain file: reading a pipe would never end."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return _Stamp(found.st_mtime_ns, found.st_size, found.st_ino) if stat.S_ISREG(found.st_mode) else None

@@ -1,0 +1,61 @@
+"""Reads a watched file again after a change, doing as little as its kind allows."""
+
+from __future__ import annotations
+
+import codecs
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ctxlab.core import formats
+from ctxlab.core.formats import ReadReport, limits
+from ctxlab.core.formats.base import Source
+from ctxlab.core.formats.decoding import parse_line
+from ctxlab.core.formats.values import loads
+from ctxlab.core.model import Session
+from ctxlab.storage.tail import Tail
+
+LOG_SUFFIXES = (".jsonl", ".ndjson")
+
+
+class Follower:
+    """A log's lines are read and parsed once. Other files are rewritten whole by their apps, and are read whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.stored: dict[str, Session] = {}  # as last given to the store
+        self._tail = Tail(path)
+        self._records: list[Any] = []
+        self._lines = 0
+        self._source = Source(str(path))
+        self._by_line = path.suffix.lower() in LOG_SUFFIXES
+
+    def read(self, report: ReadReport) -> list[Session]:
+        """All the file's sessions. Raises `FormatError` or `OSError`."""
+        size = self.path.stat().st_size
+        if size > limits.MAX_FILE:
+            raise limits.too_large("The file", limits.MAX_FILE)
+        if not size:  # just made, or about to be written again
+            self._tail = Tail(self.path)
+            return []
+        if self._by_line:
+            records = self._appended()
+            if self._by_line:
+                report.skipped += self._source.report.skipped
+                return list(formats.read_records(records, str(self.path), report)) if records else []
+        return list(formats.read(self.path, report))
+
+    def _appended(self) -> list[Any]:
+        restarted, data, rest = self._tail.read()
+        if restarted:
+            self._records, self._lines, self._source = [], 0, Source(str(self.path))
+        if not self._lines and (data or rest).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self._by_line = False  # a newline's byte is not a line's end there
+            return []
+        for line in data.split(b"\n")[:-1]:
+            self._lines += 1
+            self._records += parse_line(line, self._lines, self._source)
+        with suppress(ValueError, RecursionError):  # a last line is whole if it parses, and otherwise is waited for
+            if isinstance(last := loads(rest), dict) and not limits.too_deep(last):
+                return [*self._records, last]
+        return self._records
