@@ -128,15 +128,15 @@ def _relation(connection: Connection, row: Row[Any], draft: Draft) -> Literal["n
     theirs = [found for found in stored if found.kind == pieces.MESSAGES]
     shared = next((found.position for found in theirs if tuple(found[:3]) not in ours), len(theirs))
 
-    def data(found: Row[Any]) -> bytes:
-        return bytes(connection.execute(select(PIECES.c.data).where(PIECES.c.key == found.key)).scalar_one())
+    def data(key: int) -> bytes:
+        return bytes(connection.execute(select(PIECES.c.data).where(PIECES.c.key == key)).scalar_one())
 
-    old = [message for found in theirs[shared:] for message in pieces.messages_in(data(found))]
+    old = [message for found in theirs[shared:] for message in pieces.messages_in(data(found.key))]
     new = draft.session.messages[shared * pieces.PIECE_MESSAGES :]
     grown, shrunk = _continues(new, old), _continues(old, new)
     if grown and shrunk and isinstance(draft.session.raw, list) and stored[-1].kind == pieces.SLOTS:
         # The same messages: the copy with more of the log's other lines is the later one.
-        slots = stored[-1].position * pieces.PIECE_SLOTS + len(pieces.slots_in(data(stored[-1])))
+        slots = stored[-1].position * pieces.PIECE_SLOTS + len(pieces.slots_in(data(stored[-1].key)))
         grown = len(draft.session.raw) >= slots
     return "newer" if grown else "older" if shrunk else "other"
 

@@ -116,7 +116,7 @@ def session_id(*identity: Any) -> str:
 
 def content_key(messages: Iterable[Message]) -> str:
     """The identity of a finished conversation: all that it says."""
-    texts = []
+    texts: list[str] = []
     for message in messages:
         texts.append(message.role)
         texts += [

@@ -54,7 +54,7 @@ def with_model(messages: Iterable[Message], model: Any) -> list[Message]:
     return [replace(m, model=name) if name and m.is_reply and not m.model else m for m in messages]
 
 
-def _logged_reply(response: Any) -> Any:
+def logged_reply(response: Any) -> Any:
     """The reply in a response of either provider."""
     choices = as_list(as_dict(response).get("choices"))
     reply = as_dict(choices[0]).get("message") if choices else response
@@ -67,14 +67,14 @@ def _conversation(
     """One conversation: the whole file, or the record at `position`."""
     outer = envelope or {}
     messages = read_system(outer.get("system")) + read_list(records, source)
-    if reply := _logged_reply(outer.get("response")):  # proxies log the last reply beside the request
+    if reply := logged_reply(outer.get("response")):  # proxies log the last reply beside the request
         messages.append(billed(read_message(reply, RESPONSE_ID), outer["response"]))
     tools = tuple(as_list(first(outer, "tools", "functions")))
     provider = dialect((message.raw for message in messages), outer.get("system"), tools)
     name = "anthropic" if provider == "anthropic" else "openai-chat"
     id = session_id("chat", source.filename, position or 0, opening(messages))
     title = as_name(outer.get("title") or as_dict(outer.get("metadata")).get("title") or outer.get("instance_id"))
-    raw = {**envelope, "messages": None} if envelope else None if position is None else []
+    raw: Any = {**envelope, "messages": None} if envelope else None if position is None else []
     messages = with_model(messages, outer.get("model"))
     return make_session(source, name, id, messages, title, provider=provider, tools=tools, raw=raw)
 
@@ -105,7 +105,7 @@ def write(session: Session) -> list[Any]:
     provider: Provider = "anthropic" if session.format == "anthropic" else "openai"
     messages = list(session.messages)
     envelope = dict(session.raw) if isinstance(session.raw, dict) else None
-    if envelope and _logged_reply(envelope.get("response")):
+    if envelope and logged_reply(envelope.get("response")):
         if messages and messages[-1].id == RESPONSE_ID and not messages[-1].edited:
             messages.pop()
         else:

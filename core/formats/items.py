@@ -70,6 +70,7 @@ def edited_items(message: Message, items: list[Record]) -> list[list[Record]]:
     """What each of an edited message's items becomes: itself, a changed copy, nothing, or several."""
     sizes = [len(item_blocks(item)) for item in items]
     written, start = [], 0
+    own: list[Part]
     for item, size, parts in zip(items, sizes, share_out(message, sizes), strict=True):
         if "role" in item:
             own = [part for part in parts if not isinstance(part, (ToolCall, ToolResult))]

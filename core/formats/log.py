@@ -26,7 +26,7 @@ class Log:
         self.messages: list[Message] = []
         self.compactions: list[Compaction] = []
         self.slots: list[Any] = []
-        self._ids: set[str] = set()
+        self.ids: set[str] = set()
         self._taken = False
 
     def take(self, record: Record) -> None:
@@ -47,9 +47,9 @@ class Log:
 
     def add(self, message: Message, *, at: int | None = None, derived: bool = False) -> int:
         """Add a message that holds the current record or, if `derived`, one that was only found inside it."""
-        while message.id in self._ids:
+        while message.id in self.ids:
             message = replace(message, id=f"{message.id}~{len(self.slots)}")
-        self._ids.add(message.id)
+        self.ids.add(message.id)
         at = len(self.messages) if at is None else at
         self.messages.insert(at, message)
         self.slots.append([message.id] if derived else message.id)

@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats import chunks, limits
+from ctxlab.core.formats import chunks, decay, limits
 from ctxlab.core.formats.base import MALFORMED, FileRead, Format, Problem, ReadReport, Source
 from ctxlab.core.formats.decoding import Numbered, decode
 from ctxlab.core.formats.registry import FORMATS
@@ -93,8 +93,18 @@ def _distinct(sessions: Iterator[Session]) -> Iterator[Session]:
         yield session if seen[session.id] == 1 else replace(session, id=f"{session.id}~{seen[session.id]}")
 
 
-def _is_candidate(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) and not name.startswith("._")  # macOS keeps file attributes in those
+def _candidates(names: Iterable[str]) -> list[str]:
+    """The files of a folder or a zip that are worth trying."""
+    listed = dict.fromkeys(names)
+    return [
+        name
+        for name in listed
+        if name.lower().endswith(SUFFIXES)
+        and not PurePosixPath(name).name.startswith("._")  # macOS keeps file attributes in those
+        and not (
+            name.endswith(".decay") and name + decay.JOURNAL_SUFFIX in listed
+        )  # the journal holds the same, and more
+    ]
 
 
 def _walk(root: Path, report: ReadReport) -> Iterator[Path]:
@@ -103,7 +113,7 @@ def _walk(root: Path, report: ReadReport) -> Iterator[Path]:
 
     for folder, folders, names in os.walk(root, onerror=unreadable):
         folders[:] = sorted(name for name in folders if name not in SKIPPED_FOLDERS)
-        paths = (Path(folder, name) for name in sorted(names) if _is_candidate(name))
+        paths = (Path(folder, name) for name in _candidates(sorted(names)))
         yield from filter(os.path.isfile, paths)
 
 
@@ -170,7 +180,7 @@ def _read_zip(stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _
     with zipfile.ZipFile(stream) as archive:
         if len(archive.infolist()) > limits.MAX_MEMBERS:
             raise FormatError(f"The zip holds more files than the limit of {limits.MAX_MEMBERS:,}.")
-        members = [member for member in archive.infolist() if _is_candidate(PurePosixPath(member.filename).name)]
+        members = [archive.getinfo(name) for name in _candidates(archive.namelist())]
         unpacked = sum(member.file_size for member in members)  # zipfile reads no more than a member declares
         this.unpacked.append(unpacked)
         if sum(this.unpacked) > limits.MAX_FILE:

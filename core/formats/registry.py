@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-from ctxlab.core.formats import (
-    anthropic,
-    chunks,
-    claude_code,
-    codex,
-    decay,
-    journal,
-    markdown,
-    mini_swe_agent,
-    openai_chat,
-    openai_responses,
-    pi,
-    swe_agent,
-    tau_bench,
-)
+from importlib import import_module
+
 from ctxlab.core.formats.base import Format
 
-FORMATS: tuple[Format, ...] = (
-    journal.FORMAT,
-    decay.FORMAT,
-    claude_code.FORMAT,
-    codex.FORMAT,
-    pi.FORMAT,
-    tau_bench.FORMAT,
-    mini_swe_agent.FORMAT,
-    swe_agent.FORMAT,
-    openai_responses.FORMAT,
-    anthropic.FORMAT,
-    openai_chat.FORMAT,
-    chunks.FORMAT,
-    markdown.FORMAT,
+_MODULES = (
+    "journal",
+    "decay",
+    "claude_code",
+    "codex",
+    "gemini_cli",
+    "pi",
+    "chatgpt",
+    "claude_ai",
+    "tau_bench",
+    "mini_swe_agent",
+    "swe_agent",
+    "atif",
+    "openhands",
+    "langfuse",
+    "otel",
+    "sharegpt",
+    "langchain",
+    "gemini",
+    "openai_responses",
+    "anthropic",
+    "openai_chat",
+    "chunks",
+    "csv_table",
+    "plain_text",
+    "markdown",
 )
+
+FORMATS: tuple[Format, ...] = tuple(import_module(f"{__package__}.{name}").FORMAT for name in _MODULES)

@@ -1,0 +1,42 @@
+"""Gemini API contents, bare as in Gemini CLI's checkpoints, or in a request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from ctxlab.core.formats.base import Format, Source, make_session, opening, session_id
+from ctxlab.core.formats.foreign import read_foreign, with_call_ids
+from ctxlab.core.formats.values import Record, as_dict, as_list, first, has
+from ctxlab.core.model import Session
+
+NAME = "gemini"
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "role", "parts") or any(has(item, "parts") for item in as_list(as_dict(record).get("contents")))
+
+
+def request_contents(request: Record) -> list[Any]:
+    """A request's contents, after its system instruction."""
+    system = first(as_dict(request.get("config")) | request, "system_instruction", "systemInstruction")
+    opener = [{"role": "system", "parts": as_dict(system).get("parts", system)}] if system else []
+    return opener + [{"role": "user", **content} for content in request["contents"]]
+
+
+def _session(contents: Iterable[Any], source: Source) -> Session:
+    messages = with_call_ids(source.each(enumerate(contents), lambda pair: read_foreign(pair[1], str(pair[0]))))
+    return make_session(source, NAME, session_id(NAME, source.filename, opening(messages)), messages, provider="gemini")
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    records = iter(records)
+    head = next(records)
+    if has(head, "contents"):
+        yield from source.each(chain([head], records), lambda request: _session(request_contents(request), source))
+    else:
+        yield _session(chain([head], records), source)
+
+
+FORMAT = Format(NAME, "Gemini contents", recognise, read)
