@@ -1,15 +1,17 @@
-"""Takes outdated sentences out of a message."""
+"""Takes outdated sentences out of a history, or adds a note to it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from ctxlab.core.conflicts.report import Claim, Conflict
-from ctxlab.core.model import Message, Part, Text
+from ctxlab.core.model import Message, Part, Provider, Text, Thinking, ToolCall, ToolResult, new_message
 
+REMOVED = "[An outdated statement was removed.]"
+NOTE_ID = "conflict-note"
 _BARE_MARKER = re.compile(r"\s*(?:(?:[-*+•・>]|#{1,6}|\d+[.)])\s*)*")
 
 
@@ -47,6 +49,45 @@ def remove_claims(message: Message, claims: Iterable[Claim]) -> Message:
         elif text.strip():
             parts.append(replace(part, text=text.rstrip()))
     return message if tuple(parts) == message.parts else message.with_parts(parts)
+
+
+def pruned(messages: Sequence[Message], conflicts: Iterable[Conflict], provider: Provider, whole: bool) -> list[Message]:
+    """The history without its outdated sentences or, if `whole`, the messages that hold them.
+
+    Tool calls and results always stay, since a provider refuses one without the other.
+    """
+    outdated = outdated_claims(conflicts)
+    kept: list[Message] = []
+    for index, message in enumerate(messages):
+        if index not in outdated:
+            kept.append(message)
+            continue
+        if whole:
+            rest = message.with_parts(p for p in message.parts if type(p) in (ToolCall, ToolResult, Thinking))
+        else:
+            rest = remove_claims(message, outdated[index])
+        if any(type(part) is not Thinking for part in rest.parts):
+            kept.append(rest)
+        elif provider == "anthropic" and message.role == "user" and all(m.role == "system" for m in kept):
+            kept.append(message.with_parts([Text(REMOVED)]))  # Anthropic's first message must be the user's
+    return kept
+
+
+def annotated(messages: Sequence[Message], note: str, provider: Provider) -> list[Message]:
+    """The history with a system message before the last user message or, for Anthropic, a text block at its end."""
+    kept = list(messages)
+    if any(note in message.text for message in kept):
+        return kept
+    anthropic = provider == "anthropic"
+    roles = ("user", "tool") if anthropic else ("user",)  # Anthropic's tool results are user messages
+    last = max((index for index, message in enumerate(kept) if message.role in roles), default=None)
+    if last is None:
+        kept.append(new_message(NOTE_ID, "user" if anthropic else "system", note))
+    elif anthropic:
+        kept[last] = kept[last].with_parts([*kept[last].parts, Text(note)])
+    else:
+        kept.insert(last, new_message(NOTE_ID, "system", note))
+    return kept
 
 
 def _cut(text: str, start: int, end: int) -> str:

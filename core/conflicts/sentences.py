@@ -21,31 +21,25 @@ class Sentence(NamedTuple):
     start: int
     end: int
     listed: bool  # it is in an item of a list
-    lead: str  # the line that introduces that list, if there is one
+    nested: bool  # and that item is under another
 
 
 def split_sentences(text: str) -> Iterator[Sentence]:
     """Leaves out fenced code, tables, headings and block quotes. No sentence runs over a line break."""
-    offset, fence, lead = 0, "", ""
+    offset, fence = 0, ""
     for line in text.split("\n"):
         mark = _FENCE.match(line)
         if fence:
             fence = "" if fence in line else fence
         elif mark:
             fence = mark[1] if line.count(mark[1]) == 1 else ""
-        elif _NOT_PROSE.match(line):
-            lead = line.strip("# ") if line.startswith("#") else lead
-        elif line.strip():
+        elif line.strip() and not _NOT_PROSE.match(line):
             marker = _MARKER.match(line)
             start = marker.end() if marker else 0
             listed = bool(line[:start].strip())
             if listed or not line.startswith(("    ", "\t")):  # otherwise it is indented code
                 for first, last in _spans(line, start):
-                    yield Sentence(offset + first, offset + last, listed, lead if listed else "")
-            if line.rstrip("*_ \r").endswith((":", "：")):
-                lead = line[start:].strip()
-            elif not listed:
-                lead = ""
+                    yield Sentence(offset + first, offset + last, listed, listed and line[0].isspace())
         offset += len(line) + 1
 
 

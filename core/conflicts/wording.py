@@ -63,6 +63,13 @@ def conflict_note(conflicts: Sequence[Conflict], locale: str = "en") -> str:
     return "\n".join(lines)
 
 
+def before_note(text: str) -> str:
+    """The text up to any note of ours, whose quotations would otherwise be found to conflict all over again."""
+    for heading, _, _ in _NOTES.values():
+        text = text.partition(heading)[0]
+    return text
+
+
 def _conflict_type(a: Claim, b: Claim) -> ConflictType:
     if b.role == "assistant" and a.role in ("system", "assistant"):
         return "system_breach" if a.role == "system" else "self_contradiction"

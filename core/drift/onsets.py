@@ -18,6 +18,8 @@ from ctxlab.core.drift.turns import Turn
 OVERLAP = 0.25  # above it, a stretch speaks the session's language whatever its alignment
 CONTINUITY = 0.42  # under it, the recurring terms have been replaced
 NEARBY = 0.25  # replaced terms count up to this far above the alignment threshold
+ESTABLISHED = 150  # pairs of messages that share a term; a younger session has no settled vocabulary to lose
+FRESH, FRESH_TERMS = 0.5, 3  # a turn is on a new subject if this share of its terms, and this many, are new
 RECOVERY_GAIN = 0.1  # how far above the departure's alignment a reply must climb to be back
 RECOVERY_TURNS = 2
 LONGEST_STRETCH = 40  # turns; bounds the work where most replies cannot be measured
@@ -37,15 +39,11 @@ def find_spans(turns: Sequence[Turn], opening: int, given: list[Terms], settings
     at = opening
     while at < len(turns):
         stretch = _stretch(turns, at, settings.min_replies)
-        if stretch and _departs(stretch, known, settings.threshold):
-            start = at + _first_away(stretch, known, settings.threshold)
-            # A stretch that only ends in a departure is judged again from there, so that it must still last.
-            if start == at:
-                recovery = _recovery(turns, start, len(stretch), known, settings.threshold)
-                spans.append(Span(start, recovery))
-                at = len(turns) if recovery is None else recovery
-                continue
-        known.add(turns[at].terms)
+        if not stretch or not _departs(stretch, known, settings.threshold):
+            known.add(turns[at].terms)
+        elif _starts_away(stretch, known, settings.threshold):
+            spans.append(Span(at, _recovery(turns, at, len(stretch), known, settings.threshold)))
+            at = (spans[-1].recovery or len(turns)) - 1
         at += 1
     return spans
 
@@ -75,20 +73,29 @@ def _departs(stretch: Sequence[Turn], known: Vocabulary, threshold: float) -> bo
     vocabulary = Vocabulary(_terms(stretch))
     if known.overlap(vocabulary) >= OVERLAP:
         return False
-    if alignment < threshold:
-        # One or two replies far away must not drag down a reply that is plainly back.
-        return all(turn.alignment < threshold + RECOVERY_GAIN for turn in stretch if turn.weight == 1)
-    return known.continuity(vocabulary) < CONTINUITY
+    if any(_is_back(turn, stretch, known, threshold) for turn in stretch[1:]):
+        return False
+    return alignment < threshold or (known.repeats >= ESTABLISHED and known.continuity(vocabulary) < CONTINUITY)
 
 
-def _first_away(stretch: Sequence[Turn], known: Vocabulary, threshold: float) -> int:
-    """0 if the first turn belongs with the rest of the stretch rather than with what came before; else 1."""
+def _is_back(turn: Turn, stretch: Sequence[Turn], known: Vocabulary, threshold: float) -> bool:
+    """Whether a reply interrupts the stretch by being plainly on the subject."""
+    if turn.weight < 1 or turn.alignment < threshold + RECOVERY_GAIN:
+        return False
+    own, others = Vocabulary(turn.terms), Vocabulary(_terms([other for other in stretch if other is not turn]))
+    return known.overlap(own) > others.overlap(own)
+
+
+def _starts_away(stretch: Sequence[Turn], known: Vocabulary, threshold: float) -> bool:
+    """Whether the first turn is part of the departure, rather than the last one on the subject."""
     first = stretch[0]
     if not first.weight:
-        return 1
-    own, rest = Vocabulary(first.terms), Vocabulary(_terms(stretch[1:]))
-    back, ahead = known.overlap(own), rest.overlap(own)
-    return int(not (ahead > back or (first.alignment < threshold and back < OVERLAP / 2)))
+        return False
+    own, ending = Vocabulary(first.terms), Vocabulary(_terms(stretch[len(stretch) // 2 :]))
+    fresh = [term for term in own.counts if term not in known.counts]
+    if ending.overlap(own) > known.overlap(own) and any(term in ending.counts for term in fresh):
+        return True
+    return first.weight == 1 and first.alignment < threshold and len(fresh) >= max(FRESH_TERMS, FRESH * len(own.counts))
 
 
 def _recovery(turns: Sequence[Turn], start: int, length: int, known: Vocabulary, threshold: float) -> int | None:

@@ -43,7 +43,7 @@ class Vocabulary:
 
     def __init__(self, messages: Iterable[Terms] = ()) -> None:
         self.counts: Counter[str] = Counter()
-        self._squares = self._repeats = 0
+        self._squares = self.repeats = 0
         self.add(messages)
 
     def add(self, messages: Iterable[Terms]) -> None:
@@ -51,7 +51,7 @@ class Vocabulary:
             for term in terms:
                 seen = self.counts[term]
                 self._squares += 2 * seen + 1
-                self._repeats += 2 * seen
+                self.repeats += 2 * seen
                 self.counts[term] = seen + 1
 
     def overlap(self, other: Vocabulary) -> float:
@@ -65,8 +65,8 @@ class Vocabulary:
         Where nothing recurs there is no sign of a change, so a share is 1.
         """
         shared = [(self.counts[term], count) for term, count in later.counts.items() if term in self.counts]
-        kept = (1 + sum(ours * (ours - 1) for ours, _ in shared)) / (1 + self._repeats)
-        known = (1 + sum(theirs * (theirs - 1) for _, theirs in shared)) / (1 + later._repeats)
+        kept = (1 + sum(ours * (ours - 1) for ours, _ in shared)) / (1 + self.repeats)
+        known = (1 + sum(theirs * (theirs - 1) for _, theirs in shared)) / (1 + later.repeats)
         return (kept + known) / 2
 
 

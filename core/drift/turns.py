@@ -18,6 +18,13 @@ FEWEST_TERMS = 2  # a reply with fewer, such as "Done." or "You're welcome!", is
 CALL_WEIGHT = 0.25
 ARGUMENT_CHARS = 400
 
+_CODE = re.compile(r"```\w*(.*?)```", re.DOTALL)
+_COURTESY = re.compile(
+    r"\b(?:you['’]re (?:very )?welcome|if you (?:have|need) any|feel free|have an? \w+ (?:day|trip|flight|evening)"
+    r"|safe travels|is there anything else|let me know|thank you for|take care)[^.!?]*",
+    re.IGNORECASE,
+)
+
 
 @dataclass
 class Turn:
@@ -60,10 +67,10 @@ def _opening_length(messages: Sequence[Message], turns: list[Turn]) -> int:
 
 def _turn(index: int, reply: Message, prompts: list[Message]) -> Turn:
     text, weight = clean_text(reply.text), 1.0
-    if len(terms_of(text)) < FEWEST_TERMS:
+    if len(terms_of(_COURTESY.sub("", text[:ARGUMENT_CHARS]) + text[ARGUMENT_CHARS:])) < FEWEST_TERMS:
         calls = " ".join(f"{call.name} {call.arguments[:ARGUMENT_CHARS]}" for call in reply.calls)
-        text = " ".join(re.findall(r"[^\W\d_]{2,}", calls or reply.text[:ARGUMENT_CHARS]))
-        weight = CALL_WEIGHT if len(terms_of(text)) >= FEWEST_TERMS else 0
+        text = " ".join(re.findall(r"[^\W\d_]{2,}", calls or " ".join(_CODE.findall(reply.text))[:ARGUMENT_CHARS]))
+        weight = CALL_WEIGHT if len(terms_of(text)) >= (1 if calls else FEWEST_TERMS) else 0
     prose = [message.text for message in prompts if message.typed or message.role == "system"]
     return Turn(index, text, weight, [*prose, text], [_terms(message) for message in (*prompts, reply)])
 
