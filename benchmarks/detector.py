@@ -21,13 +21,14 @@ from ctxlab.core.errors import import_extra
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.provider_server import ProviderServer
 
-CALLS = 200
-PAUSE_SECONDS = 0.05  # stands for the model's own time, during which background work can run
+CALLS = 100
+# The model's own time. With none, embedding waits for the end; with some, it loads and runs alongside the calls.
+REPLY_SECONDS = (0.0, 0.3)
 TARGET = 0.2
 REQUEST = {"model": "claude-haiku-4-5", "max_tokens": 1000}
 
 
-def measure(package: str) -> list[float]:
+def measure(package: str, reply_seconds: float) -> list[float]:
     """The seconds added to each call of one growing chat, with replies of about 100 words."""
     chat = json.loads(SAMPLES[0].path.read_text(encoding="utf-8"))["messages"]
     asked, replies = (
@@ -42,7 +43,7 @@ def measure(package: str) -> list[float]:
             nonlocal inner
             start = time.perf_counter()
             response = create(**arguments)
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(reply_seconds)
             inner = time.perf_counter() - start
             return response
 
@@ -63,15 +64,18 @@ def measure(package: str) -> list[float]:
 
 def main() -> None:
     import_extra("contextdecay", "bench")
-    rows, medians = [], []
-    for name, package in (("contextdecay 0.2.0", "contextdecay"), ("Context Lab", "ctxlab.detector")):
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            added = pool.submit(measure, package).result()
-        medians.append(statistics.median(added))
-        figures = added[0], medians[-1], statistics.quantiles(added, n=20)[-1]
-        rows.append([name, *(f"{seconds * 1000:,.1f} ms" for seconds in figures)])
-    print_table([f"Added to {CALLS} calls", "First call", "Median", "95th percentile"], rows)
-    print(f"The median is {medians[1] / medians[0]:.2f} of contextdecay's; the target is at most {TARGET}.")
+    rows = []
+    for reply_seconds in REPLY_SECONDS:
+        medians = []
+        for name, package in (("contextdecay 0.2.0", "contextdecay"), ("Context Lab", "ctxlab.detector")):
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                added = pool.submit(measure, package, reply_seconds).result()
+            medians.append(statistics.median(added))
+            figures = added[0], medians[-1], statistics.quantiles(added, n=20)[-1]
+            times = (f"{seconds * 1000:,.1f} ms" for seconds in figures)
+            rows.append([f"{reply_seconds} s", name, *times, f"{medians[-1] / medians[0]:.2f}"])
+    print_table(["A reply takes", "Wrapper", "First call", "Median", "95th percentile", "Ratio of medians"], rows)
+    print(f"The target is a ratio of at most {TARGET}.")
 
 
 if __name__ == "__main__":

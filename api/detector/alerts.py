@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ctxlab.core.backends.embedding import Embedding
-from ctxlab.core.drift import Departure, analyze
+from ctxlab.core.backends.cache import Cache
+from ctxlab.core.drift import Departure, DriftSettings, analyze
 from ctxlab.core.formats.chat import read_message
 from ctxlab.core.formats.decay import DecayState, opening_messages
 from ctxlab.core.formats.values import loads
 from ctxlab.core.model import Session
+from ctxlab.detector.failures import warn
 from ctxlab.storage.journal_index import Sent
 
-TRAIL_MESSAGES = 40  # several times what a departure needs, and it keeps the work per call constant
-MAX_TRAILS = 256  # conversations; one that was forgotten is picked up again from its own history
+TRAIL_MESSAGES = 200  # enough to know what a long session has come to be about, and it bounds the work per call
+MAX_TRAILS = 128  # conversations; one that was forgotten is picked up again from its own history
 _NO_HISTORY = ""
 
 
@@ -26,8 +27,8 @@ class _Trail(NamedTuple):
 class Onsets:
     """Keeps each conversation's last messages, since an app that trims its history may not send enough of them."""
 
-    def __init__(self, embedder: Embedding) -> None:
-        self._embedder = embedder
+    def __init__(self, embedding_model: str, cache: Cache) -> None:
+        self._settings, self._cache = DriftSettings(embedding_model=embedding_model), cache
         self._trails: dict[str, _Trail] = {}  # by the key of the reply that each ends with
 
     def after(
@@ -54,5 +55,11 @@ class Onsets:
         seen = {message.text for message in opening if message.text}
         later = [read_message(loads(sent.json), str(index)) for index, sent in enumerate(trail)]
         session = Session("live", (*opening, *(message for message in later if message.text not in seen)))
-        departures = analyze(session, self._embedder, anchors).departures
-        return departures[-1] if departures and departures[-1].recovery is None else None
+        report = analyze(session, anchors=anchors, settings=self._settings, cache=self._cache)
+        if not report.complete:
+            warn("Context Lab cannot read the language of some replies, so on_drift may miss a departure.")
+        last = report.departures[-1] if report.departures else None
+        # Where the trail no longer reaches back to the opening, the gap looks like a departure. A new one is recent.
+        if last is None or last.recovery is not None or last.start < len(session.messages) - TRAIL_MESSAGES // 2:
+            return None
+        return last

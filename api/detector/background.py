@@ -7,23 +7,27 @@ import concurrent.futures.process
 import concurrent.futures.thread  # noqa: F401
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 
+from ctxlab.detector.failures import logged
 from ctxlab.detector.streams import finish_open_streams
 
-# Loading a model and embedding compete with the app for the interpreter, so a burst of calls is left to finish and
-# then embedded as one batch. This is short beside any reply from a real model.
-DELAY_SECONDS = 0.2
+# Loading a model and embedding compete with the app for the interpreter, so they wait for a lull in its calls.
+LULL_SECONDS = 0.2  # shorter than any reply from a real model
 
 _workers: weakref.WeakSet[Worker] = weakref.WeakSet()
 
 
 class Worker:
-    """Runs `work` soon after each `wake`, on a thread that lives only while there is work. `work` must not raise."""
+    """Runs `work` at the first lull after a `wake`, or else after `patience` seconds.
 
-    def __init__(self, work: Callable[[], None]) -> None:
-        self._work = work
+    Its thread lives only while there is work. `work` must not raise.
+    """
+
+    def __init__(self, work: Callable[[], None], patience: float) -> None:
+        self._work, self._patience = work, patience
         self._start_afresh()
         _workers.add(self)
 
@@ -51,7 +55,10 @@ class Worker:
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._awaited > self._done, DELAY_SECONDS)
+                asked, deadline = 0, time.monotonic() + self._patience
+                while asked != self._asked and time.monotonic() < deadline:
+                    asked = self._asked
+                    self._changed.wait_for(lambda: self._awaited > self._done, LULL_SECONDS)
                 asked = self._asked
             finished = False
             try:
@@ -73,7 +80,8 @@ def _at_exit() -> None:
     Loading one takes a thread pool, and `concurrent.futures` refuses new work from its own exit hooks on, which run
     before those of `atexit`. Hooks run last in, first out, so this one is registered as theirs are, after them.
     """
-    finish_open_streams()
+    with logged("record the streams that were still open"):
+        finish_open_streams()
     for worker in list(_workers):
         worker.wait()
 

@@ -43,7 +43,8 @@ class RecentCache:
 
 class Checker:
     def __init__(self, embedding_model: str, threshold: float) -> None:
-        self.embedder = SentenceTransformerEmbedding(embedding_model, RecentCache())
+        self.cache = RecentCache()
+        self.embedder = SentenceTransformerEmbedding(embedding_model, self.cache)
         self.threshold = threshold
 
     def vectors(self, state: DecayState) -> dict[str, list[float]]:

@@ -94,7 +94,8 @@ class Wrapped:
 
 
 def is_async(method: Any) -> bool:
-    return inspect.iscoroutinefunction(inspect.unwrap(method))  # the SDKs wrap theirs in plain functions
+    """The SDKs wrap their async methods in plain functions."""
+    return inspect.iscoroutinefunction(inspect.unwrap(method, stop=inspect.iscoroutinefunction))
 
 
 def _observed(method: Any, dialect: Dialect, form: Form, observer: Observer) -> Any:

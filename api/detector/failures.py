@@ -17,14 +17,18 @@ MAX_REMEMBERED = 100
 _last_logged: dict[str, float] = {}
 
 
+def warn(message: str, traceback: bool = False) -> None:
+    now = time.monotonic()
+    if message not in _last_logged or now - _last_logged[message] > REPEAT_SECONDS:
+        if len(_last_logged) >= MAX_REMEMBERED:
+            _last_logged.clear()
+        _last_logged[message] = now
+        log.warning("%s", message, exc_info=traceback)
+
+
 @contextmanager
 def logged(attempt: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        message, now = f"Context Lab could not {attempt}: {error}", time.monotonic()
-        if message not in _last_logged or now - _last_logged[message] > REPEAT_SECONDS:
-            if len(_last_logged) >= MAX_REMEMBERED:
-                _last_logged.clear()
-            _last_logged[message] = now
-            log.warning("%s", message, exc_info=not isinstance(error, (OSError, CtxlabError)))
+        warn(f"Context Lab could not {attempt}: {error}", traceback=not isinstance(error, (OSError, CtxlabError)))

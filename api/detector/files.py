@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,6 +17,8 @@ from ctxlab.storage.decay import DecayFile
 from ctxlab.storage.journal import Call, Journal
 
 Change = Callable[[DecayState], DecayState]
+
+MAX_UNSAVED = 50  # changes; more are folded into one, or a disk that is never writable would fill the memory
 
 _everyone: weakref.WeakSet[Files] = weakref.WeakSet()
 
@@ -32,6 +35,7 @@ class Files:
         self.session = 1
         self._journal = Journal(self.file.journal) if journal else None
         self._unsaved: list[Change] = []
+        self._unsaved_turns = 0
         self._lock = threading.Lock()
         self._thread = threading.local()
         _everyone.add(self)
@@ -80,6 +84,9 @@ class Files:
                 self._save(call)
             if self._unsaved:
                 self.state = change(self.state)
+                self._unsaved_turns += call is not None
+            if len(self._unsaved) > MAX_UNSAVED:
+                self._unsaved = [partial(_catch_up, ours=self.state, turns=self._unsaved_turns, session=self.session)]
             return self.state
 
     def _save(self, call: Call | None) -> None:
@@ -93,18 +100,22 @@ class Files:
                 state = self._count_session(state)
             self.file.write(state)
         self.state = state
-        self._unsaved.clear()
+        self._unsaved, self._unsaved_turns = [], 0
 
     def reset(self, journal: bool) -> None:
         with self._turn():
             self.file.delete(journal=journal)
-            self.state, self.session, self._unsaved = DecayState(), 1, []
+            self.state, self.session, self._unsaved, self._unsaved_turns = DecayState(), 1, [], 0
+
+
+def _catch_up(stored: DecayState, ours: DecayState, turns: int, session: int) -> DecayState:
+    return replace(ours, total_turns=stored.total_turns + turns, session_count=max(stored.session_count, session))
 
 
 def _after_fork() -> None:
     for files in _everyone:
         if files._lock.locked():  # by a thread of the parent, which will finish the change itself
-            files._lock, files._unsaved = threading.Lock(), []
+            files._lock, files._unsaved, files._unsaved_turns = threading.Lock(), [], 0
 
 
 if hasattr(os, "register_at_fork"):

@@ -29,7 +29,9 @@ from ctxlab.storage.journal import Call
 from ctxlab.storage.journal_index import Sent, snapshot
 
 RETRY_SECONDS = 60.0  # after a model failed to load; each try can wait on the network
-MAX_UNSCORED = 1000  # calls held for `on_drift` while a model downloads
+ALERT_SECONDS = 2.0  # the longest that scoring waits for a lull when someone is listening for drift
+VECTOR_SECONDS = 30.0  # and otherwise, when only contextdecay's reader needs the vectors
+MAX_UNSCORED = 200  # calls held for `on_drift` while a model downloads
 
 
 class Recorder:
@@ -42,8 +44,8 @@ class Recorder:
     ) -> None:
         self.files, self.checker, self.pruning, self.on_drift = files, checker, pruning, on_drift
         self.anchors: dict[str, str] = {}  # replaced, never changed, as other threads read it
-        self.worker = Worker(self._catch_up)
-        self._onsets = Onsets(checker.embedder)
+        self.worker = Worker(self._catch_up, ALERT_SECONDS if on_drift else VECTOR_SECONDS)
+        self._onsets = Onsets(checker.embedder.model_name, checker.cache)
         self._unscored: deque[tuple[DecayState, list[Sent], Sent]] = deque(maxlen=MAX_UNSCORED)
         self._retry_at = 0.0
 
@@ -68,7 +70,7 @@ class Recorder:
             with logged("prune a request, so it was sent whole"):
                 arguments, audit = self.pruning(dialect, arguments)
                 call.audit = msgspec.to_builtins(audit)
-        return arguments, call and partial(self._finish, call)
+        return arguments, partial(self._finish, call) if call else None
 
     def _finish(self, call: Call, answer: Answer) -> None:
         if self.files.busy:

@@ -21,7 +21,7 @@ def test_every_file_is_listed():
     assert {sample.path for sample in SAMPLES} == {p for p in FOLDER.iterdir() if p.suffix in formats.SUFFIXES}
 
 
-@pytest.mark.parametrize(("sample", "format"), zip(SAMPLES, FORMATS, strict=True))
+@pytest.mark.parametrize(("sample", "format"), list(zip(SAMPLES, FORMATS, strict=True)))
 def test_a_sample_reads_without_a_problem(sample, format):
     report = formats.ReadReport()
     assert [session.format for session in formats.read(sample.path, report)] == [format]
@@ -32,8 +32,8 @@ def test_the_support_chat_drifts_once_and_recovers():
     session = load("support-drift.json")
     (departure,) = analyze(session).departures
     assert len(session.messages) >= 40
-    assert "dense loaf" in session.messages[departure.start].text
-    assert departure.recovery is not None
+    away = " ".join(message.text for message in session.messages[departure.start : departure.recovery])
+    assert "yeast" in away and "basil" in away and "credit" not in away and "light on the front" not in away
 
 
 def test_the_agent_run_is_long_priced_and_needs_an_early_fact_late():

@@ -56,7 +56,7 @@ def settled(arguments: Arguments) -> Arguments:
 
 def as_data(value: Any) -> Any:
     """A copy of an SDK's object, or of a stand-in for one, as dicts and lists."""
-    if hasattr(value, "model_dump"):
+    if hasattr(type(value), "model_dump"):
         return value.model_dump(exclude_none=True, warnings=False)
     if isinstance(value, (list, tuple)):
         return [as_data(item) for item in value]

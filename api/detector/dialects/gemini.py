@@ -105,7 +105,7 @@ def fold(chunks: list[Record]) -> Answer:
     candidates = [c for chunk in chunks for c in chunk.get("candidates", []) if not c.get("index")]
     parts = [part for candidate in candidates for part in candidate.get("content", {}).get("parts", [])]
     reply = next(iter(_dicts({"role": "model", "parts": parts})), None)
-    counts = next((chunk["usage_metadata"] for chunk in reversed(chunks) if "usage_metadata" in chunk), {})
+    counts: Record = next((chunk["usage_metadata"] for chunk in reversed(chunks) if "usage_metadata" in chunk), {})
     output = as_count(counts.get("candidates_token_count")) + as_count(counts.get("thoughts_token_count"))
     usage = usage_of(counts.get("prompt_token_count"), output, counts.get("cached_content_token_count"))
     return Answer(reply, chunks[-1].get("model_version"), usage, any(c.get("finish_reason") for c in candidates))

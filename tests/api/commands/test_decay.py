@@ -37,7 +37,7 @@ def test_check_explains_locally_moves_the_checkpoint_and_is_no_new_session(path,
     report = json.loads(run("check", "--json").stdout)
     for name in ("cumulative", "recent"):
         assert report[name]["score"] == pytest.approx(SCRIPT["steps"][6][name]["score"], abs=0.0005)
-    assert "risotto" in report["cumulative"]["explanation"] and report["alignment"] < 0.25
+    assert "soave" in report["cumulative"]["explanation"] and report["alignment"] < 0.25
     assert server.requests == []
     again = run("check", "--no-explain").stdout
     assert "sessions=2, turns=7" in again and "recent     : score=1.000" in again and "why" not in again

@@ -3,12 +3,13 @@ import json
 import shutil
 import stat
 import threading
+from unittest.mock import MagicMock
 
 import pytest
 
 from ctxlab.core.backends import embedding
 from ctxlab.core.errors import ModelUnavailableError, SpecError
-from ctxlab.detector import ContextDecayDetector, DecayLevel
+from ctxlab.detector import ContextDecayDetector, DecayLevel, files
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.calls import DECAY_FIXTURES, SCRIPT, ask, client_for, recorded, run, said, user
 from tests.support.provider_server import Reply
@@ -121,7 +122,7 @@ def test_an_anthropic_client_explains_and_that_is_no_turn(server, drifted):
 @pytest.mark.parametrize("api", ["chat", "gemini"])
 def test_other_clients_explain_only_when_given_a_model(server, drifted, api):
     local = ContextDecayDetector(client_for(server, api, False), drifted).decaycheck()
-    assert "risotto" in local.cumulative.explanation and server.requests == []
+    assert "soave" in local.cumulative.explanation and server.requests == []
     server.say("From bicycles to wine.")
     asked = ContextDecayDetector(client_for(server, api, False), drifted, explainer_model="small").decaycheck()
     assert asked.cumulative.explanation == "From bicycles to wine."
@@ -129,7 +130,7 @@ def test_other_clients_explain_only_when_given_a_model(server, drifted, api):
 
 def test_an_async_client_explains_in_an_async_check(server, drifted):
     detector = ContextDecayDetector(server.anthropic(asynchronous=True), drifted)
-    assert "risotto" in detector.decaycheck().cumulative.explanation
+    assert "soave" in detector.decaycheck().cumulative.explanation
     server.say("From bicycles to wine.")
     assert asyncio.run(detector.adecaycheck()).cumulative.explanation == "From bicycles to wine."
 
@@ -189,7 +190,9 @@ def test_a_missing_model_fails_the_check_and_no_call(server, path, tmp_path, cap
     assert len(recorded(path)[0].turns) == 3
 
 
-def test_calls_go_on_while_the_file_cannot_be_written_and_none_is_lost(server, tmp_path, caplog):
+@pytest.mark.parametrize("held", [1, 50])
+def test_calls_go_on_while_the_file_cannot_be_written_and_none_is_lost(server, tmp_path, caplog, monkeypatch, held):
+    monkeypatch.setattr(files, "MAX_UNSAVED", held)
     (tmp_path / "blocked").write_text("a file where the folder should be")
     path, history = tmp_path / "blocked" / "app.decay", []
     detector = ContextDecayDetector(server.anthropic(), path, explain=False)
@@ -217,6 +220,13 @@ def test_a_request_that_we_cannot_read_is_still_sent(server, path, caplog):
     response = detector.chat.completions.create(model="gpt-4o", messages=[{"role": "narrator", "content": "Once"}])
     assert response.choices[0].message.content == "This is reply 1."
     assert "narrator" in caplog.text
+
+
+def test_the_mock_clients_of_an_apps_own_tests_work(path):
+    client = MagicMock()
+    client.messages.create.return_value = MagicMock(content=[MagicMock(type="text", text="Mocked.")])
+    ask(detector := ContextDecayDetector(client, path), [], "Hello")
+    assert (detector.turn, recorded(path)[0].messages[-1].text) == (1, "Mocked.")
 
 
 def test_an_image_is_kept_out_of_the_decay_file(server, path):

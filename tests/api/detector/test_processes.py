@@ -26,7 +26,7 @@ def ask(detector, history, text):
     history.append({"role": "assistant", "content": response.content})
 """
 WITHOUT_MODEL = """
-background.DELAY_SECONDS = 600
+background.LULL_SECONDS = 600
 ask(client.with_options(default_headers={"connection": "close"}), [], "the SDK's first call is slow")
 client = anthropic.Anthropic(base_url=url, api_key="test", max_retries=0)
 """
