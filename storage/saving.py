@@ -83,10 +83,10 @@ def save(connection: Connection, draft: Draft, overwrite: bool) -> Saved:
             return Saved(row.id, "unchanged")
     relations = [(row, "newer" if overwrite else _relation(connection, row, draft)) for row in rows]
     for row, relation in sorted(relations, key=lambda pair: (pair[1] != "newer", pair[0] is not namesake)):
+        if session.format == row.format == decay.NAME and not overwrite:  # the file forgets replies, and we do not
+            return _update(connection, row, Draft(decay.accumulate(stored_session(connection, row), session)))
         if relation == "newer":
             return _update(connection, row, draft)
-        if session.format == row.format == decay.NAME:  # such a file forgets its earlier replies, and we do not
-            return _update(connection, row, Draft(decay.accumulate(stored_session(connection, row), session)))
         if relation == "older":
             return Saved(row.id, "unchanged")
         if session.format == row.format == journal.NAME:  # its calls regroup as it grows, and the file keeps them all

@@ -61,6 +61,8 @@ def attribute(role: Role, parts: Sequence[Part]) -> tuple[Role, Author]:
     """The role and author of a message that was recorded under `role`."""
     if role != "user":
         return role, AUTHORS[role]
+    if len(parts) == 1 and type(parts[0]) is ToolResult:  # most of an agent's log
+        return "tool", "tool"
     results = [part for part in parts if type(part) is ToolResult]
     if results and len(results) == len(parts):
         return "tool", "tool"

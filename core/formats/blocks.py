@@ -61,6 +61,8 @@ def read_block(block: Any, ref: int) -> Part:
 
 
 def read_result(call_id: Any, content: Any, is_error: Any = False, ref: Any = WHOLE) -> ToolResult:
+    if type(content) is list and len(content) == 1 and as_dict(content[0]).get("type") == "text":  # the usual case
+        content = as_text(content[0].get("text"))
     if not isinstance(content, (list, tuple)) or not all(_is_block(block) for block in content):
         return ToolResult(as_text(call_id), as_text(content), bool(is_error), (), ref)
     parts = read_content(content)

@@ -16,6 +16,7 @@ from ctxlab.core.formats.values import loads
 
 HEAD_BYTES = limits.MB  # looked at to find a file's encoding and shape
 HEAD_LINES = 20
+BATCH_BYTES = 64 * 1024
 READ_CHARS = 4 * limits.MB
 CUT_MARGIN = 16  # an error this near the end of what was read may be only a token cut in two
 
@@ -105,37 +106,48 @@ def _parses(line: str) -> bool:
 
 def _lines(stream: IO[Any], source: Source) -> Numbered:
     number = 0
-    while line := stream.readline(limits.MAX_RECORD + 1):
-        number += 1
+    while True:
+        batch: list[tuple[int, Any]] = []  # its depth is checked at once, which costs far less than line by line
+        size = 0
+        while size < BATCH_BYTES and (line := stream.readline(limits.MAX_RECORD + 1)):
+            number, size = number + 1, size + len(line)
+            if len(line) <= limits.MAX_RECORD:
+                try:
+                    batch.append((number, loads(line)))
+                except (ValueError, RecursionError):
+                    batch += [(number, record) for record in parse_line(line, number, source)]
+        yield from _shallow(batch, source) if limits.too_deep(*[record for _, record in batch]) else batch
+        if not line:
+            return
         if len(line) > limits.MAX_RECORD:
             source.line = number
             raise limits.too_large("The line", limits.MAX_RECORD)
-        for record in parse_line(line, number, source):
-            yield number, record
+
+
+def _shallow(records: list[tuple[int, Any]], source: Source) -> Numbered:
+    for source.line, record in records:
+        if limits.too_deep(record):
+            source.skip(limits.TOO_DEEP)
+        else:
+            yield source.line, record
 
 
 def parse_line(line: str | bytes, number: int, source: Source) -> list[Any]:
     """The records on one line of JSONL: usually one, none if it is blank, and more if writers collided."""
     source.line = number
     records = []
+    text = line if isinstance(line, str) else _valid(line.decode("utf-8", "surrogateescape"), source)
     try:
-        try:
-            records.append(loads(line))
-        except ValueError:
-            text = line if isinstance(line, str) else _valid(line.decode("utf-8", "surrogateescape"), source)
-            at = _skip(text, 0)
-            while at < len(text):
-                record, at = _parse(text, at)
-                records.append(record)
-                at = _skip(text, at)
+        at = _skip(text, 0)
+        while at < len(text):
+            record, at = _parse(text, at)
+            records.append((number, record))
+            at = _skip(text, at)
     except RecursionError:
         source.skip(limits.TOO_DEEP)
     except ValueError as error:
         source.skip(_complaint(error, "line"))
-    if limits.too_deep(records):
-        source.skip(limits.TOO_DEEP)
-        return []
-    return records
+    return [record for _, record in _shallow(records, source)]
 
 
 def _skip(text: str, at: int) -> int:
@@ -184,9 +196,6 @@ def _values(stream: IO[str], source: Source) -> Numbered:
             more = stream.read(min(max(READ_CHARS, 3 * (len(text) - at)), limits.MAX_RECORD + 1 - (len(text) - at)))
             text, at, ended = text[at:] + _valid(more, source), 0, not more
             continue
-        if limits.too_deep(record):
-            source.skip(limits.TOO_DEEP)
-        else:
-            yield line, record
+        yield from _shallow([(line, record)], source)
         line += text.count("\n", at, end)
         at = end

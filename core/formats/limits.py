@@ -23,7 +23,7 @@ def too_large(what: str, limit: int) -> FormatError:
     return FormatError(f"{what} is larger than the limit of {limit // MB:,} MB.")
 
 
-def too_deep(value: Any) -> bool:
-    level = [value]
+def too_deep(*values: Any) -> bool:
+    level = list(values)
     # Each step finds a whole level's children, at C speed.
     return all((level := gc.get_referents(*level)) for _ in range(MAX_DEPTH + 1))

@@ -18,7 +18,8 @@ NAME = "text"
 # These begin ordinary lines too often, as in "Model: gpt-4o", to be taken for speakers.
 _SPEAKER = "|".join(name for name in ROLES if name not in ("model", "function", "observation", "developer"))
 _LABEL = re.compile(
-    rf"[ \t>]{{0,8}}(?:\[(?P<time>[^\]]{{1,40}})\] ?)?(?P<heading>#{{1,4}} )?[*_]{{0,2}}(?P<speaker>{_SPEAKER})(?: said)?"
+    r"[ \t>]{0,8}(?:\[(?P<time>[^\]]{1,40})\] ?)?"
+    rf"(?P<heading>#{{1,4}} )?[*_]{{0,2}}(?P<speaker>{_SPEAKER})(?: said)?"
     r"(?:[*_]{0,2} ?[:：](?:\*\*|__)?|(?(heading)[*_]{0,2}\s*$|(?!)))",
     re.IGNORECASE | re.ASCII,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import zipfile
@@ -229,7 +230,7 @@ def _read_records(records: Numbered, source: Source) -> Iterator[Session]:
 
     entry = FileRead(source.name, format.name)
     try:
-        for session in format.read(tracked(), source):
+        for session in _uncollected(lambda: format.read(tracked(), source)):
             if session.messages or "decay" in session.meta:  # a .decay file has a state to show even without any
                 entry.format, entry.sessions = session.format, entry.sessions + 1
                 entry.messages += len(session.messages)
@@ -241,6 +242,23 @@ def _read_records(records: Numbered, source: Source) -> Iterator[Session]:
     if not entry.sessions and len(source.report.skipped) == problems:
         source.line = None
         source.skip(f"It reads as {format.label}, but holds no messages.")
+
+
+def _uncollected(read: Callable[[], Iterable[Session]]) -> Iterator[Session]:
+    """Build each session with the cycle collector off: JSON has no cycles, and the search for them is slow."""
+    sessions = None
+    while True:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            sessions = sessions or iter(read())
+            session = next(sessions, None)
+        finally:
+            if collecting:
+                gc.enable()
+        if session is None:
+            return
+        yield session
 
 
 def _unknown(head: list[tuple[int | None, Any]], source: Source) -> str:

@@ -12,6 +12,7 @@ from ctxlab.core.model import Usage
 
 Record = dict[str, Any]
 
+FIRST_SECOND = 100_000  # a smaller number is a year, a position or a spreadsheet's day, not a time in 1970
 LAST_SECOND = 32_503_680_000  # the year 3000; a larger time is in milliseconds, or finer
 MAX_TOKENS = 10**12  # no call is this large, and sums of smaller counts fit a database's integers
 
@@ -79,9 +80,11 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_count(value: Any) -> int:
+    if type(value) is int:
+        return value if 0 < value < MAX_TOKENS else 0
     if isinstance(value, str) and value.isdecimal() and len(value) < len(str(MAX_TOKENS)):
         return int(value)
-    return int(value) if isinstance(value, (int, float)) and 0 < value < MAX_TOKENS else 0
+    return int(value) if isinstance(value, float) and 0 < value < MAX_TOKENS else 0
 
 
 def as_time(value: Any) -> float | None:
@@ -89,15 +92,16 @@ def as_time(value: Any) -> float | None:
     if isinstance(value, str):
         try:
             moment = datetime.fromisoformat(value)
-            value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            return seconds if 0 < seconds < LAST_SECOND else None
         except (ValueError, OverflowError):
             try:
                 value = float(value)
             except ValueError:
                 return None
-    if type(value) in (int, float):
+    if type(value) in (int, float) and value >= FIRST_SECOND:
         for per_second in (1, 10**3, 10**6, 10**9):
-            if 0 < value < LAST_SECOND * per_second:
+            if value < LAST_SECOND * per_second:
                 return float(value / per_second)
     return None
 

@@ -1,0 +1,118 @@
+"""How import time compares with parsing, how it grows, and how much memory a large export takes.
+
+The inputs are the reference transcripts, repeated with fresh ids until they reach the size wanted.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import count
+from multiprocessing import get_context
+from pathlib import Path
+from typing import TypeVar
+
+from ctxlab.core import formats
+from ctxlab.storage.store import Store
+
+from benchmarks.common import print_table, reference_data
+
+T = TypeVar("T")
+
+MB = 10**6
+LOGS = {"Claude Code": "claude-code/entire-*/*.jsonl", "Codex": "codex/*/*-0.jsonl", "pi": "pi/*.jsonl"}
+_IDS = re.compile(rb"\b[0-9a-f]{8}(?=-[0-9a-f]{4}-)|(?<=msg_)\w{8}|(?<=toolu_)\w{8}|(?<=\"call_)(?!id)\w{8}")
+
+
+def copies(data: bytes) -> Iterator[bytes]:
+    for number in count():
+        yield _IDS.sub(lambda id, number=number: b"%04x%s" % (number % 16**4, id[0][4:]), data)  # type: ignore[misc]
+
+
+def make_log(path: Path, pattern: str, size: int) -> None:
+    files = sorted((reference_data() / "transcripts").glob(pattern))
+    data = b"".join(file.read_bytes().rstrip() + b"\n" for file in files)
+    lines = (line for copy in copies(data) for line in copy.splitlines(keepends=True))
+    with path.open("wb") as file:
+        while file.tell() < size:
+            file.write(next(lines))
+
+
+def make_export(path: Path, size: int) -> None:
+    found = [json.loads(file.read_bytes()) for file in (reference_data() / "transcripts/chatgpt-export").glob("*.json")]
+    conversations = [one for value in found for one in (value if isinstance(value, list) else [value])]
+    batches = copies(json.dumps(conversations)[1:-1].encode())
+    with path.open("wb") as file:
+        file.write(b"[" + next(batches))
+        while file.tell() < size:
+            file.write(b", " + next(batches))
+        file.write(b"]")
+
+
+def parse(path: Path) -> float:
+    """The baseline at its quickest: each record is thrown away at once."""
+    start = time.perf_counter()
+    with path.open("rb") as file:
+        for line in file:
+            try:  # noqa: SIM105 - `suppress` would slow the baseline
+                json.loads(line)
+            except ValueError:
+                pass
+    return time.perf_counter() - start
+
+
+def load(path: Path) -> tuple[float, float, int, int]:
+    """Seconds to import into a new store, seconds to index, sessions, and peak bytes of memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        with Store(Path(folder, "store.db")) as store:
+            for session in formats.read(path):
+                store.save(session)
+        imported = time.perf_counter()
+        with Store(Path(folder, "store.db")) as store:
+            store.index()
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            return imported - start, time.perf_counter() - imported, store.count(), peak
+
+
+def afresh(work: Callable[[Path], T], path: Path) -> T:
+    """Run in a new process, so that no run inherits another's memory."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, path).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--log-mb", type=int, default=100)
+    parser.add_argument("--export-mb", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=3, help="the best of this many is reported")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = Path(folder, "small.jsonl"), Path(folder, "large.jsonl")
+        rows = []
+        for name, pattern in LOGS.items():
+            make_log(small, pattern, options.log_mb * MB // 10)
+            make_log(large, pattern, options.log_mb * MB)
+            runs = [
+                (afresh(parse, large), afresh(load, small)[0], *afresh(load, large)[:2]) for _ in range(options.runs)
+            ]
+            parsed, tenth, whole, indexed = map(min, zip(*runs, strict=True))
+            ratios = f"{whole / parsed:.1f}", f"{whole / tenth:.1f}"
+            rows.append([name, f"{parsed:.2f} s", f"{whole:.2f} s", *ratios, f"{indexed:.1f} s"])
+        header = ["`json.loads`", "Import", "Import ÷ `json.loads`", "Import ÷ that of a tenth", "Search index, later"]
+        print_table([f"Log of {options.log_mb} MB", *header], rows)
+        make_export(large, options.export_mb * MB)
+        seconds, _, sessions, peak = afresh(load, large)
+        row = [f"{options.export_mb:,} MB", f"{sessions:,}", f"{seconds:.0f} s", f"{peak / MB:.0f} MB"]
+        print_table(["ChatGPT export", "Sessions", "Import", "Peak memory"], [row])
+
+
+if __name__ == "__main__":
+    main()
