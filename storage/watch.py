@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
-import stat
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
@@ -22,21 +20,14 @@ from ctxlab.core.formats.limits import MB
 from ctxlab.core.formats.reading import SKIPPED_FOLDERS
 from ctxlab.core.model import Session
 from ctxlab.storage.store import Store
-from ctxlab.storage.watch_files import LOG_SUFFIXES, Follower
+from ctxlab.storage.watch_files import Follower, Stamp, is_followed, stamp_of
 
 log = logging.getLogger("ctxlab.watch")
 
-SUFFIXES = (".decay", ".json", ".traj", *LOG_SUFFIXES)  # what running apps write
 RESCAN_SECONDS = 5.0  # network drives and container mounts send no events, so folders are also listed this often
 SCAN_SHARE = 0.02  # of the time, at most, goes on listing a very large folder
 KEPT_BYTES = 256 * MB  # of the files last changed stay parsed; an older one that grows is read again once
 MAX_PROBLEMS = 50
-
-
-class _Stamp(NamedTuple):
-    modified: int
-    size: int
-    inode: int
 
 
 class _Events(FileSystemEventHandler):
@@ -67,7 +58,7 @@ class Watcher:
 
         self._backlog: list[Path] = []  # found by a scan, the newest last; it yields to files that are changing now
         self._observers: dict[Path, tuple[int, BaseObserver | None]] = {}  # with the folder's inode
-        self._stamps: dict[Path, _Stamp] = {}
+        self._stamps: dict[Path, Stamp] = {}
         self._followers: dict[Path, Follower] = {}
 
     @property
@@ -119,7 +110,7 @@ class Watcher:
         )
 
     def _changed(self, path: Path) -> None:
-        if _is_followed(path.name):
+        if is_followed(path.name):
             with self._wake:
                 self._pending[path] = None
                 self._wake.notify()
@@ -145,13 +136,13 @@ class Watcher:
     def _scan(self) -> None:
         started, folders = time.monotonic(), self.folders
         self._observe(folders)  # first, so that no change falls between the listing and the events
-        found: dict[Path, _Stamp] = {}
+        found: dict[Path, Stamp] = {}
         for root in folders:
             self._report(root, [] if os.path.isdir(root) else [Problem(str(root), None, "The folder is gone.")])
             for folder, inner, names in os.walk(root):
                 inner[:] = [name for name in inner if name not in SKIPPED_FOLDERS]
-                paths = (Path(folder, name) for name in names if _is_followed(name))
-                found.update((path, stamp) for path in paths if (stamp := _stamp(path)))
+                paths = (Path(folder, name) for name in names if is_followed(name))
+                found.update((path, stamp) for path in paths if (stamp := stamp_of(path)))
         for path in self._stamps.keys() - found.keys():
             self._forget(path)
         self._backlog = sorted((path for path in found if found[path] != self._stamps.get(path)), key=found.__getitem__)
@@ -180,7 +171,7 @@ class Watcher:
                 self._observers[folder] = inodes[folder], None
 
     def _take(self, path: Path) -> None:
-        stamp = _stamp(path)
+        stamp = stamp_of(path)
         if stamp is None or not self._covers(path):
             return self._forget(path)
         if stamp == self._stamps.get(path) and path.suffix != ".decay":  # that keeps its size, within one clock tick
@@ -210,7 +201,7 @@ class Watcher:
         self._followers[path] = follower
         return follower
 
-    def _store_sessions(self, follower: Follower, report: ReadReport, stamp: _Stamp) -> None:
+    def _store_sessions(self, follower: Follower, report: ReadReport, stamp: Stamp) -> None:
         for session in follower.read(report):
             before = follower.stored.get(session.id)
             if session == before or self._stopped:
@@ -223,7 +214,7 @@ class Watcher:
                 except Exception:
                     log.exception("The callback failed for session %s", saved.id)
 
-    def _with_history(self, session: Session, stamp: _Stamp) -> Session:
+    def _with_history(self, session: Session, stamp: Stamp) -> Session:
         """The store would join a `.decay` file's replies too, but it does not know when the file changed."""
         if session.format != decay.NAME or session.id not in self._store:
             return session
@@ -245,16 +236,3 @@ class Watcher:
 
 def _resolved(folder: str | os.PathLike[str]) -> Path:
     return Path(os.path.realpath(os.path.expanduser(folder)))
-
-
-def _is_followed(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) and not name.startswith("._")
-
-
-def _stamp(path: Path) -> _Stamp | None:
-    """None unless it is a plain file: reading a pipe would never end."""
-    try:
-        found = path.stat()
-    except OSError:
-        return None
-    return _Stamp(found.st_mtime_ns, found.st_size, found.st_ino) if stat.S_ISREG(found.st_mode) else None

@@ -1,11 +1,12 @@
-"""Reads a watched file again after a change, doing as little as its kind allows."""
+"""Tells when a watched file has changed, and reads as little of it again as its kind allows."""
 
 from __future__ import annotations
 
 import codecs
+import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxlab.core import formats
 from ctxlab.core.formats import ReadReport, limits
@@ -16,6 +17,26 @@ from ctxlab.core.model import Session
 from ctxlab.storage.tail import Tail
 
 LOG_SUFFIXES = (".jsonl", ".ndjson")
+SUFFIXES = (".decay", ".json", ".traj", *LOG_SUFFIXES)  # what running apps write
+
+
+class Stamp(NamedTuple):
+    modified: int
+    size: int
+    inode: int
+
+
+def is_followed(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith("._")
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """None unless it is a plain file: reading a pipe would never end."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return Stamp(found.st_mtime_ns, found.st_size, found.st_ino) if stat.S_ISREG(found.st_mode) else None
 
 
 class Follower:
