@@ -19,10 +19,9 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
 
+from benchmarks.common import print_table, reference_data
 from ctxlab.core import formats
 from ctxlab.storage.store import Store
-
-from benchmarks.common import print_table, reference_data
 
 T = TypeVar("T")
 

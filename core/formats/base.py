@@ -23,6 +23,7 @@ Shape = Literal["lines", "array", "object", "text"]
 # What reading a record of the wrong shape raises. FormatError is a ValueError.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
 TITLE_LENGTH = 80  # fits a table's cell
+MAX_PROBLEMS = 1000  # listed for one file; nobody reads more, and a file of noise has millions
 ID_LENGTH = 16  # 64 bits: no clash by chance among millions of sessions
 
 
@@ -62,16 +63,24 @@ class Source:
     shape: Shape = "lines"
     line: int | None = None  # where the record last handed out starts
     path: Path | None = None  # None for an upload, a paste or a file in a zip
+    problems: int = 0
 
     @property
     def filename(self) -> str:
         return PurePath(self.name).name
 
     def skip(self, reason: str) -> None:
-        self.report.skipped.append(Problem(self.name, self.line, reason))
+        self._list(self.report.skipped, reason)
 
     def note(self, reason: str) -> None:
-        self.report.notes.append(Problem(self.name, self.line, reason))
+        self._list(self.report.notes, reason)
+
+    def _list(self, problems: list[Problem], reason: str) -> None:
+        self.problems += 1
+        if self.problems <= MAX_PROBLEMS:
+            problems.append(Problem(self.name, self.line, reason))
+        elif self.problems == MAX_PROBLEMS + 1:
+            self.report.skipped.append(Problem(self.name, self.line, "Further problems in this file are not listed."))
 
     def reject(self, error: Exception) -> None:
         """Report the record that raised this error."""
@@ -134,7 +143,7 @@ def opening(messages: Sequence[Message]) -> str:
 
 def title_of(messages: Sequence[Message]) -> str:
     """The start of the first thing that a person typed, or else that anyone said."""
-    typed = (message.text for message in messages if message.typed)
+    typed = (message.text for message in messages if message.typed and not re.fullmatch(r"/\w+", message.text))
     said = (message.text for message in messages if message.role != "system")
     for texts in (typed, said):
         for text in texts:

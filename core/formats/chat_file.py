@@ -110,20 +110,22 @@ def write(session: Session) -> list[Any]:
             messages.pop()
         else:
             del envelope["response"]
-    # Anthropic takes system text apart from the messages; a file that had it among them keeps it there.
-    apart = [
-        m for m in messages if m.role == "system" and provider == "anthropic" and (m.id == SYSTEM_ID or m.raw is None)
-    ]
-    if apart or (envelope and envelope.get("system")):
-        envelope = envelope or {}
-        envelope["system"] = (
-            apart[0].raw["content"]
-            if len(apart) == 1 and not apart[0].edited
-            else joined(part for message in apart for part in message.parts)
-        )
-    ids = {message.id for message in apart}
-    dicts = [record for message in messages if message.id not in ids for record in write_message(message, provider)]
-    if envelope is not None or "shape" not in session.meta:  # one that no file held is written as a request
-        tools = {"tools": list(session.tools)} if session.tools and session.raw is None else {}
-        return [{**(envelope or {}), "messages": dicts, **tools}]
-    return dicts if session.raw is None else [dicts]
+    is_list = envelope is None and "shape" in session.meta  # one that no file held is written as a request
+    system, dicts = [], []
+    for message in messages:
+        # Anthropic takes no system text among the messages.
+        added = message.role == "system" and message.raw is None and provider == "anthropic"
+        if message.id == SYSTEM_ID or (added and not is_list):
+            system.append(message)
+        elif message.edited or message.raw is None or isinstance(message.raw, list):
+            dicts += write_message(replace(message, role="user") if added else message, provider)
+        else:
+            dicts.append(message.raw)
+    if is_list:
+        return dicts if session.raw is None else [dicts]
+    envelope = envelope or ({"tools": list(session.tools)} if session.tools else {})
+    if len(system) == 1 and system[0].raw and not system[0].edited:
+        envelope["system"] = system[0].raw["content"]
+    elif system or envelope.get("system"):
+        envelope["system"] = joined(part for message in system for part in message.parts)
+    return [{**envelope, "messages": dicts}]

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
+from msgspec.structs import replace
+
 from ctxlab.core.formats.authors import attribute
 from ctxlab.core.formats.base import Format, Source, session_id
 from ctxlab.core.formats.blocks import read_content
@@ -58,8 +60,11 @@ class _Thread(Log):
         usage = read_usage(body.get("usage"))
         if self.reply is not None and _same_call((reply := self.messages[self.reply]).raw[0], record):
             # Each line repeats the usage, and the last has the final output count.
-            parts = read_content(body["content"], len(reply.parts))
-            self.extend(self.reply, record, parts, usage=usage or reply.usage)
+            if body["content"] == reply.raw[-1]["message"]["content"]:  # written again, with nothing new but that
+                self.messages[self.reply] = replace(reply, usage=usage or reply.usage)
+            else:
+                parts = read_content(body["content"], len(reply.parts))
+                self.extend(self.reply, record, parts, usage=usage or reply.usage)
             return
         parts, time = read_content(body["content"]), as_time(record.get("timestamp"))
         model = as_name(body.get("model"))

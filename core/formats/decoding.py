@@ -29,6 +29,7 @@ _BOMS = (
 )
 _BETWEEN = re.compile(r"[\s,\ufeff\0]*")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|\[\s*\Z')
+_SPEAKER = re.compile(r'[^{}"\n]{1,40}[:：]')
 _parse = json.JSONDecoder(strict=False).raw_decode
 
 Numbered = Iterator[tuple[int | None, Any]]
@@ -91,7 +92,8 @@ def _shape(start: str) -> Shape:
     whole = [line[0] in "{[" and line.rstrip()[-1] in "}]" and _parses(line) for line in lines]
     if start[:1] == "[" and _JSON_START.match(start):
         return "lines" if whole[:1] == [True] and start[len(lines[0]) :].strip() else "array"
-    if any(whole[:1]) or sum(whole) * 2 >= len(whole) > 1:  # most lines will do: the first may be damaged
+    # Most lines will do, since the first may be damaged. But a pasted conversation may quote JSON.
+    if any(whole[:1]) or (sum(whole) * 2 >= len(whole) > 1 and not _SPEAKER.match(start)):
         return "lines"
     return "object" if _JSON_START.match(start) or start[:1] in ("{", "") else "text"
 
@@ -111,11 +113,12 @@ def _lines(stream: IO[Any], source: Source) -> Numbered:
         size = 0
         while size < BATCH_BYTES and (line := stream.readline(limits.MAX_RECORD + 1)):
             number, size = number + 1, size + len(line)
-            if len(line) <= limits.MAX_RECORD:
-                try:
-                    batch.append((number, loads(line)))
-                except (ValueError, RecursionError):
-                    batch += [(number, record) for record in parse_line(line, number, source)]
+            if len(line) > limits.MAX_RECORD:
+                break
+            try:
+                batch.append((number, loads(line)))
+            except (ValueError, RecursionError):
+                batch += [(number, record) for record in parse_line(line, number, source)]
         yield from _shallow(batch, source) if limits.too_deep(*[record for _, record in batch]) else batch
         if not line:
             return

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from ctxlab.core.formats.limits import too_deep
 from ctxlab.core.model import Usage
 
 Record = dict[str, Any]
@@ -55,9 +56,10 @@ def parsed(value: Any) -> Any:
     """The object or list that a string holds as JSON. Anything else as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
-            return loads(value)
+            found = loads(value)
         except (ValueError, RecursionError):
-            pass
+            return value
+        return value if too_deep(found) else found
     return value
 
 

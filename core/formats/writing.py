@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ctxlab.core.errors import FormatError
+from ctxlab.core.formats import claude_code
 from ctxlab.core.formats.base import Format, Shape
 from ctxlab.core.formats.registry import FORMATS
-from ctxlab.core.formats.values import jsonable
+from ctxlab.core.formats.values import as_text, jsonable
 from ctxlab.core.model import Session
 
 _BY_NAME = {format.name: format for format in FORMATS}
@@ -32,26 +33,28 @@ def default_format(session: Session) -> str:
     return "anthropic" if session.provider == "anthropic" else "openai-chat"
 
 
-def suffix(format: str, session: Session | None = None) -> str:
-    """How a file of this format ends. A session that was read from JSONL is written as JSONL."""
-    target = _format(format)
-    return ".jsonl" if session and _shape(session, target) == "lines" else target.suffix
+def suffix(format: str, session: Session | Sequence[Session] | None = None) -> str:
+    """How a file of this format ends. Given what it will hold, that may be JSONL where it is usually JSON."""
+    target, sessions = _format(format), _listed(session)
+    return ".jsonl" if sessions and _shape(sessions, target) == "lines" else target.suffix
 
 
 def write(session: Session | Sequence[Session], format: str | None = None) -> bytes:
     """A file that holds the session, or several. Unedited and in their own format, they equal their source."""
-    sessions = [session] if isinstance(session, Session) else list(session)
+    sessions = _listed(session)
     if not sessions:
         raise FormatError("There is no session to write.")
     target = _format(format or default_format(sessions[0]))
-    shape = _shape(sessions[0], target)
     each = [_records(one, target) for one in sessions]
-    records = [record for records in each for record in records]
-    if len(each) > 1 and shape != "text" and any(len(records) != 1 for records in each):
+    if target.name == claude_code.NAME:  # a log that is unchanged holds its inline subagents already
+        held = {as_text(line.get("uuid")) for line in each[0] if line.get("isSidechain")}
+        each[1:] = [lines for lines in each[1:] if not {as_text(line.get("uuid")) for line in lines} <= held]
+    if len(each) > 1 and any(len(records) != 1 for records in each):
         raise FormatError(f"A {target.label} file holds one session. Write these {len(each)} one at a time.")
+    records, shape = [record for records in each for record in records], _shape(sessions, target)
     if shape == "text":
         text = "\n\n".join(records)
-    elif shape == "lines" or (shape == "object" and len(each) > 1):
+    elif shape == "lines":
         text = "\n".join([_json(record, separators=(",", ":")) for record in records])
     else:
         text = _json(records[0] if shape == "object" and len(records) == 1 else records, indent=2)
@@ -84,9 +87,14 @@ def _format(name: str) -> Format:
     return _BY_NAME[name]
 
 
-def _shape(session: Session, target: Format) -> Shape:
-    shape: Shape = session.meta.get("shape", target.shape)
-    return shape if session.format == target.name and target.write else target.shape
+def _listed(session: Session | Sequence[Session] | None) -> list[Session]:
+    return [session] if isinstance(session, Session) else list(session or ())
+
+
+def _shape(sessions: list[Session], target: Format) -> Shape:
+    own = sessions[0].format == target.name and target.write
+    shape: Shape = sessions[0].meta.get("shape", target.shape) if own else target.shape
+    return "lines" if shape == "object" and len(sessions) > 1 else shape
 
 
 def _records(session: Session, target: Format) -> list[Any]:
