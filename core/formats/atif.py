@@ -8,11 +8,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.authors import attribute
+from ctxlab.core.formats.authors import attribute, require_role
 from ctxlab.core.formats.base import Format, Source, session_id
 from ctxlab.core.formats.blocks import read_content, read_result
 from ctxlab.core.formats.log import Log
-from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, as_time, has, read_usage
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, has, read_usage
 from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall
 
 NAME = "atif"
@@ -30,9 +31,10 @@ class _Steps(Log):
         parts = read_content(record.get("message"))
         id, time = as_text(record.get("step_id", len(self.slots))), as_time(record.get("timestamp"))
         message = Message(id, "system", tuple(parts), "client", time, raw=[record])
-        if record["source"] == "agent":
+        role = require_role(record.get("source"), f"Step {id}")
+        if role == "assistant":
             message = self._reply(record, message)
-        elif record["source"] == "user":
+        elif role == "user":
             message = replace(message, role="user", author=attribute("user", parts)[1])
         elif management := as_dict(as_dict(record.get("extra")).get("context_management")):
             message = replace(message, role="user")  # a notice, which must not outlast later compactions

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ctxlab.core.errors import FormatError
 from ctxlab.core.model import Author, Part, Role, Text, ToolResult
 
 ROLES: dict[str, Role] = {
@@ -40,6 +41,13 @@ _CLIENT_TAG = re.compile(
 def role_of(name: object) -> Role | None:
     """The role that a transcript means by this word, in any case."""
     return ROLES.get(name) or ROLES.get(name.strip().lower()) if isinstance(name, str) else None
+
+
+def require_role(name: object, where: str = "A message") -> Role:
+    if (role := role_of(name)) is None:
+        problem = "has no role" if name is None else f"has the role {str(name)[:40]!r}"
+        raise FormatError(f"{where} {problem}; the roles are system, developer, user, assistant and tool.")
+    return role
 
 
 def text_author(text: str) -> Author:

@@ -14,7 +14,8 @@ from ctxlab.core.formats.chat import SYSTEM_ID, dialect, read_system
 from ctxlab.core.formats.chat_reading import read_message
 from ctxlab.core.formats.chat_writing import write_message
 from ctxlab.core.formats.convert import joined
-from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_time, first, has, read_usage
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, first, has, read_usage
 from ctxlab.core.model import Message, Provider, Session
 
 RESPONSE_ID = "response"

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.authors import AUTHORS, ROLES, attribute, role_of, text_author
+from ctxlab.core.formats.authors import AUTHORS, ROLES, attribute, require_role, text_author
 from ctxlab.core.formats.blocks import read_content, read_result
-from ctxlab.core.formats.values import Record, as_dict, as_name, as_text, as_time, first, plain, read_usage
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_dict, as_name, as_text, first, plain, read_usage
 from ctxlab.core.model import Message, Part, Provider, Text, Thinking, ToolCall
 
 PIN_TAGS = ("fact", "durable", "pin")
@@ -23,10 +24,7 @@ def read_message(record: Any, id: str) -> Message:
     if not isinstance(data, dict):
         raise FormatError(f"Message {id} is {type(record).__name__}, not a dict with a role and content.")
     name, content = data.get("role"), data.get("content")
-    role = (ROLES.get(name) if type(name) is str else None) or role_of(name)
-    if role is None:
-        problem = "has no role" if name is None else f"has the role {as_text(name)[:40]!r}"
-        raise FormatError(f"Message {id} {problem}; the roles are system, developer, user, assistant and tool.")
+    role = (ROLES.get(name) if type(name) is str else None) or require_role(name, f"Message {id}")
     parts: list[Part]
     if role == "tool":
         parts = [read_result(data.get("tool_call_id") or data.get("name"), content, data.get("is_error"))]

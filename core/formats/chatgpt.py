@@ -7,10 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.authors import AUTHORS, role_of
+from ctxlab.core.formats.authors import AUTHORS, require_role
 from ctxlab.core.formats.base import Format, Source, make_session, opening, session_id
 from ctxlab.core.formats.branches import live_path
-from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, as_time, first, has
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
 
 NAME = "chatgpt"
@@ -42,7 +43,7 @@ def _add(messages: list[Message], id: str, node: Record, default_model: str | No
     content = as_dict(node.get("content"))
     parts, time = _parts(content), as_time(node.get("create_time"))
     text = "\n".join(part.text for part in parts if type(part) is Text)
-    role = "system" if content.get("content_type") in CONTEXTS else role_of(node["author"]["role"]) or "tool"
+    role = "system" if content.get("content_type") in CONTEXTS else require_role(node["author"]["role"])
     facts, last = as_dict(node.get("metadata")), messages[-1] if messages else None
     if role == "assistant" and (recipient := as_name(node.get("recipient"))) not in (None, "all"):
         parts = [ToolCall(f"call_{id}", as_text(recipient), text)]

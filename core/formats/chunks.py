@@ -10,7 +10,8 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.base import Format, Source, content_key, make_session, session_id
 from ctxlab.core.formats.convert import joined
 from ctxlab.core.formats.log import own_records
-from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_time, first
+from ctxlab.core.formats.times import as_time, unread_time
+from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, first
 from ctxlab.core.model import Message, Session, Text
 
 NAME = "chunks"
@@ -50,6 +51,8 @@ def _message(numbered: tuple[int, Any]) -> Message:
 
 def _session(chunks: Iterable[Any], envelope: Record | None, source: Source) -> Session:
     messages = list(source.each(enumerate(chunks), _message))
+    if undated := [date for message in messages if message.time is None and (date := _fact(message.raw[0], *DATES))]:
+        source.note(unread_time(undated[0]))
     given = [_fact(message.raw[0], "priority") for message in messages]
     priorities = [priority if isinstance(priority, (int, float)) else None for priority in given]
     meta = {"priorities": priorities} if any(priority is not None for priority in priorities) else {}

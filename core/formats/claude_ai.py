@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from ctxlab.core.formats.authors import require_role, role_of
 from ctxlab.core.formats.base import Format, Source, make_session, opening, session_id
 from ctxlab.core.formats.blocks import read_content
 from ctxlab.core.formats.branches import live_path
 from ctxlab.core.formats.foreign import with_call_ids
-from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, as_time, has
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.model import Media, Message, Session, Text, ToolResult, Unknown
 
 NAME = "claude-ai"
@@ -35,7 +37,7 @@ def _ordered(conversation: Record) -> list[tuple[str, Record]]:
     elif all(isinstance(entry.get("index"), int) for entry in entries.values()):
         ids.sort(key=lambda id: entries[id]["index"])
     elif len(times) == len(entries):  # a question and its answer can share one time
-        ids.sort(key=lambda id: (times[id], entries[id].get("sender") != "human"))
+        ids.sort(key=lambda id: (times[id], role_of(entries[id].get("sender")) != "user"))
         if [times[id] for id in entries] == [times[id] for id in ids] and len(set(times.values())) * 2 < len(ids):
             ids = list(entries)  # times too coarse to tell more than the list does
     return [(id, entries[id]) for id in ids]
@@ -45,7 +47,7 @@ def _messages(id: str, entry: Record, model: str | None) -> list[Message]:
     parts = [part for part in read_content(entry.get("content")) if not isinstance(part, (Text, Unknown)) or part.text]
     parts = parts or read_content(entry.get("text"))
     time = as_time(entry.get("created_at"))
-    if entry["sender"] == "human":
+    if require_role(entry.get("sender")) == "user":
         attached = {as_text(one.get("file_name")): one for one in as_list(entry.get("attachments"))}
         parts += [Unknown("attachment", as_text(one.get("extracted_content"))) for one in attached.values()]
         files = [file for file in as_list(entry.get("files")) if as_text(file.get("file_name")) not in attached]

@@ -14,7 +14,8 @@ from ctxlab.core.formats.base import Format, Source, session_id
 from ctxlab.core.formats.blocks import read_content
 from ctxlab.core.formats.claude_code_writing import convert, write
 from ctxlab.core.formats.log import Log
-from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, as_time, has, read_usage
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, has, read_usage
 from ctxlab.core.model import Compaction, Message, Session
 
 NAME = "claude-code"

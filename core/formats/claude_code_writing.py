@@ -11,7 +11,8 @@ from ctxlab.core.formats.blocks import as_blocks, write_content
 from ctxlab.core.formats.chat_writing import to_anthropic
 from ctxlab.core.formats.convert import anthropic_block, anthropic_dicts
 from ctxlab.core.formats.log import own_records, share_out, source_records, weave
-from ctxlab.core.formats.values import Record, as_dict, as_text, iso_time
+from ctxlab.core.formats.times import iso_time
+from ctxlab.core.formats.values import Record, as_dict, as_text
 from ctxlab.core.model import Message, Session
 
 _SHARED_KEYS = ("isSidechain", "userType", "cwd", "sessionId", "version", "gitBranch", "agentId", "timestamp")

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from ctxlab.core.formats.base import Format, Source, opening, session_id
 from ctxlab.core.formats.items import ItemLog, edited_items, item_message, new_items
 from ctxlab.core.formats.log import own_records, source_records, weave
-from ctxlab.core.formats.values import Record, as_dict, as_name, as_time, first, has, iso_time, read_usage
+from ctxlab.core.formats.times import as_time, iso_time
+from ctxlab.core.formats.values import Record, as_dict, as_name, first, has, read_usage
 from ctxlab.core.model import Message, Session, Text
 
 NAME = "codex"

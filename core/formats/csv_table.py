@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import limits
-from ctxlab.core.formats.authors import role_of
+from ctxlab.core.formats.authors import require_role, role_of
 from ctxlab.core.formats.base import Format, Source, make_session, opening, session_id
 from ctxlab.core.formats.chat_reading import read_message
-from ctxlab.core.formats.values import as_time
+from ctxlab.core.formats.times import as_time, unread_time
 from ctxlab.core.model import Message, Session
 
 NAME = "csv"
@@ -97,13 +97,11 @@ def read(texts: Iterable[Any], source: Source) -> Iterator[Session]:
         if len(row) <= max(layout.columns["role"], layout.columns["content"]):
             raise FormatError("The row has too few cells.")
         cells = {column: row[index].strip() for column, index in layout.columns.items() if index < len(row)}
-        if role_of(cells["role"]) is None:
-            raise FormatError(f"{cells['role'][:40]!r} is not a role; the roles are system, user, assistant and tool.")
+        is_output = require_role(cells["role"], "The row") == "tool"  # a table has no calls for it to answer
         if cells.get("timestamp") and as_time(cells["timestamp"]) is None and not unread_times:
             unread_times.append(cells["timestamp"])
-            source.note(f"Times such as {unread_times[0][:40]!r} were left out. Write them as 2025-01-31 14:00.")
+            source.note(unread_time(cells["timestamp"]))
         messages = conversations[cells.pop("conversation", "")]
-        is_output = role_of(cells["role"]) == "tool"  # a table has no calls for it to answer
         message = read_message(cells | {"role": "user"} if is_output else cells, str(len(messages)))
         messages.append(replace(message, author="tool" if is_output else message.author, raw=[cells]))
 

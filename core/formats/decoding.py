@@ -30,6 +30,8 @@ _BOMS = (
 _BETWEEN = re.compile(r"[\s,\ufeff\0]*")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|\[\s*\Z')
 _SPEAKER = re.compile(r'[^{}"\n]{1,40}[:：]')
+# JSON as it is pasted: in a code fence, or under comment lines.
+_WRAPPER = re.compile(r'\s*+(?:(?:```|//).*\n\s*+)++(?=\{\s*"|\[\s*[{"])')
 _parse = json.JSONDecoder(strict=False).raw_decode
 
 Numbered = Iterator[tuple[int | None, Any]]
@@ -56,7 +58,11 @@ def decode(stream: IO[bytes], source: Source) -> Numbered:
     whole = text.read(limits.MAX_RECORD + 1)
     if len(whole) > limits.MAX_RECORD:
         raise limits.too_large("The text", limits.MAX_RECORD)
-    return iter([(None, _valid(whole, source).lstrip("\ufeff"))])
+    whole = _valid(whole, source).lstrip("\ufeff")
+    if wrapper := _WRAPPER.match(whole):
+        body = whole[wrapper.end() :].rstrip().removesuffix("```")
+        return decode(io.BytesIO(("\n" * wrapper[0].count("\n") + body).encode()), source)  # line numbers stay true
+    return iter([(None, whole)])
 
 
 def _encoding(head: bytes, source: Source) -> str:

@@ -17,18 +17,8 @@ from ctxlab.core.formats.blocks import as_blocks, call_input, read_content
 from ctxlab.core.formats.convert import joined, words
 from ctxlab.core.formats.foreign import respelled
 from ctxlab.core.formats.log import Log, own_records, source_records
-from ctxlab.core.formats.values import (
-    Record,
-    as_count,
-    as_dict,
-    as_list,
-    as_name,
-    as_text,
-    as_time,
-    has,
-    iso_time,
-    usage_of,
-)
+from ctxlab.core.formats.times import as_time, iso_time
+from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, has, usage_of
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
 
 NAME = "gemini-cli"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.authors import attribute, role_of
+from ctxlab.core.formats.authors import attribute, require_role
 from ctxlab.core.formats.blocks import (
     item_blocks,
     read_content,
@@ -26,9 +26,7 @@ CLIENT_ITEMS = ("compaction", "compaction_summary", "item_reference", "mcp_appro
 def read_item(item: Record, start: int = 0) -> tuple[Role, list[Part]]:
     kind = as_text(item.get("type"))
     if "role" in item:
-        if (role := role_of(item["role"])) is None:
-            raise FormatError(f"A message has the unknown role {as_text(item['role'])[:40]!r}.")
-        return role, read_content(item.get("content"), start)
+        return require_role(item["role"]), read_content(item.get("content"), start)
     if kind == "reasoning":
         blocks = read_content(as_list(item.get("summary")) + as_list(item.get("content")))
         text = "\n\n".join(part.text for part in blocks if type(part) is Text)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ctxlab.core.formats import traces
 from ctxlab.core.formats.base import Format, Source
+from ctxlab.core.formats.times import as_time
 from ctxlab.core.formats.values import (
     Record,
     as_count,
@@ -14,7 +15,6 @@ from ctxlab.core.formats.values import (
     as_list,
     as_name,
     as_text,
-    as_time,
     first,
     has,
     parsed,

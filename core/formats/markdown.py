@@ -6,7 +6,7 @@ import re
 
 from ctxlab.core.formats.base import Format
 from ctxlab.core.formats.convert import words
-from ctxlab.core.formats.values import iso_time
+from ctxlab.core.formats.times import iso_time
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
 
 

@@ -13,7 +13,8 @@ from ctxlab.core.formats.blocks import read_content
 from ctxlab.core.formats.chat_file import billed, logged_reply
 from ctxlab.core.formats.chat_reading import read_message
 from ctxlab.core.formats.log import Log
-from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, as_time, has
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.model import Media, Message, Part, Session, Text, ToolCall, ToolResult
 
 NAME = "openhands"

@@ -8,7 +8,8 @@ from typing import Any
 from ctxlab.core.formats import traces
 from ctxlab.core.formats.base import Format, Source
 from ctxlab.core.formats.foreign import function_output
-from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, as_time, first, has, parsed, usage_of
+from ctxlab.core.formats.times import as_time
+from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, first, has, parsed, usage_of
 from ctxlab.core.model import Session, ToolCall, Usage
 
 NAME = "otel"

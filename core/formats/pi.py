@@ -13,7 +13,8 @@ from ctxlab.core.formats.base import Format, Source, opening, provider_of, sessi
 from ctxlab.core.formats.blocks import call_input, read_content, read_result, result_content, write_content
 from ctxlab.core.formats.convert import joined, words
 from ctxlab.core.formats.log import Log, own_records, source_records, weave
-from ctxlab.core.formats.values import Record, as_count, as_dict, as_name, as_text, as_time, has, iso_time, usage_of
+from ctxlab.core.formats.times import as_time, iso_time
+from ctxlab.core.formats.values import Record, as_count, as_dict, as_name, as_text, has, usage_of
 from ctxlab.core.model import Author, Message, Part, Session, Text, ToolCall, ToolResult
 
 NAME = "pi"

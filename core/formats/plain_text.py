@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ctxlab.core.formats.authors import ROLES
 from ctxlab.core.formats.base import Format, Source, make_session, opening, session_id
 from ctxlab.core.formats.chat_reading import read_message
-from ctxlab.core.formats.values import as_time
+from ctxlab.core.formats.times import as_time
 from ctxlab.core.model import Message, Role, Session
 
 NAME = "text"

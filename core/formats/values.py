@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -13,8 +12,6 @@ from ctxlab.core.model import Usage
 
 Record = dict[str, Any]
 
-FIRST_SECOND = 100_000  # a smaller number is a year, a position or a spreadsheet's day, not a time in 1970
-LAST_SECOND = 32_503_680_000  # the year 3000; a larger time is in milliseconds, or finer
 MAX_TOKENS = 10**12  # no call is this large, and sums of smaller counts fit a database's integers
 
 _decode = msgspec.json.Decoder().decode
@@ -87,31 +84,6 @@ def as_count(value: Any) -> int:
     if isinstance(value, str) and value.isdecimal() and len(value) < len(str(MAX_TOKENS)):
         return int(value)
     return int(value) if isinstance(value, float) and 0 < value < MAX_TOKENS else 0
-
-
-def as_time(value: Any) -> float | None:
-    """Seconds since the epoch, from ISO 8601 (UTC unless it says otherwise) or a count of seconds to nanoseconds."""
-    if isinstance(value, str):
-        try:
-            moment = datetime.fromisoformat(value)
-            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-            return seconds if 0 < seconds < LAST_SECOND else None
-        except (ValueError, OverflowError):
-            try:
-                value = float(value)
-            except ValueError:
-                return None
-    if type(value) in (int, float) and value >= FIRST_SECOND:
-        for per_second in (1, 10**3, 10**6, 10**9):
-            if value < LAST_SECOND * per_second:
-                return float(value / per_second)
-    return None
-
-
-def iso_time(seconds: float | None) -> str:
-    """A time as agents' logs spell it; the present, if there is none."""
-    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def first(record: Record, *keys: str) -> Any:

@@ -162,7 +162,7 @@ def test_a_table_reports_bad_rows_by_line_and_splits_conversations():
     report = formats.ReadReport()
     assert [texts(session) for session in formats.read_text(table, "t.csv", report)] == [["one\ntwo"], ["cut of"]]
     assert [problem.line for problem in report.skipped] == [4, 5]
-    assert "'king' is not a role" in report.skipped[0].reason
+    assert "has the role 'king'" in report.skipped[0].reason
     assert ["'1/2/24'" in report.notes[0].reason, "cut off" in report.notes[1].reason] == [True, True]
 
 
@@ -182,3 +182,18 @@ def test_chunks_keep_dates_priorities_and_empty_places():
 def test_a_paste_may_quote_json():
     (session,) = formats.read_text('User: Compare\n{"a": 1}\n{"a": 2}\nAssistant: They differ\n')
     assert texts(session) == ['Compare\n{"a": 1}\n{"a": 2}', "They differ"]
+
+
+def test_json_pasted_in_a_code_fence():
+    (session,) = formats.read_text(f"```json\n{document(CHAT).decode()}\n```\n")
+    assert session.to_openai() == CHAT
+
+
+@pytest.mark.parametrize(
+    "date", ["2025/03/13", "13/03/2025", "3/13/2025 12:00 AM", "13.03.2025", "March 13, 2025", 1741824e6]
+)
+def test_dates_as_people_write_them_unless_ambiguous(date):
+    report = formats.ReadReport()
+    session = read_one([{"text": "a", "date": date}, {"text": "b", "date": "01/02/2025"}], report=report)
+    assert [message.time for message in session.messages] == [1741824000.0, None]
+    assert "'01/02/2025' are ambiguous" in report.notes[0].reason
