@@ -170,6 +170,23 @@ class Store:
         with self._database.writing() as connection:
             return connection.execute(statement, findings).rowcount > 0
 
+    def clear_findings(self) -> None:
+        """Mark every session as not checked, for when the settings behind the findings change."""
+        with self._database.writing() as connection:
+            connection.execute(update(SESSIONS).where(SESSIONS.c.checked), saving.NO_FINDINGS)
+
+    def unchecked(self) -> list[str]:
+        """The ids of the sessions that have no findings yet, the newest first."""
+        statement = select(SESSIONS.c.id).where(~SESSIONS.c.checked).order_by(SESSIONS.c.updated.desc())
+        with self._database.reading() as connection:
+            return list(connection.execute(statement).scalars())
+
+    def count_unchecked(self) -> int:
+        with self._database.reading() as connection:
+            return connection.execute(
+                select(func.count()).select_from(SESSIONS).where(~SESSIONS.c.checked)
+            ).scalar_one()
+
     def index(self, progress: Progress = no_progress) -> None:
         """Bring the search index up to date. A search does so itself; calling this sooner spares it the wait."""
         search.catch_up(self._database, progress)

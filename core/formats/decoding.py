@@ -16,6 +16,7 @@ from ctxlab.core.formats.values import loads
 
 HEAD_BYTES = limits.MB  # looked at to find a file's encoding and shape
 HEAD_LINES = 20
+STRAY_NULS = 20  # a tool's output may leave a few in a text; a megabyte of anything binary has thousands
 BATCH_BYTES = 64 * 1024
 READ_CHARS = 4 * limits.MB
 CUT_MARGIN = 16  # an error this near the end of what was read may be only a token cut in two
@@ -53,7 +54,7 @@ def decode(stream: IO[bytes], source: Source) -> Numbered:
         return _lines(text, source)
     if source.shape != "text":
         return _values(text, source)
-    if "\0" in start:
+    if start.count("\0") > STRAY_NULS or "\0" in start[:16]:
         raise FormatError("This is a binary file, not a transcript.")
     whole = text.read(limits.MAX_RECORD + 1)
     if len(whole) > limits.MAX_RECORD:

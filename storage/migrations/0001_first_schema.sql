@@ -31,6 +31,7 @@ CREATE INDEX sessions_tokens ON sessions (tokens);
 CREATE INDEX sessions_cost ON sessions (cost_usd);
 CREATE INDEX sessions_conflicts ON sessions (conflicts);
 CREATE INDEX sessions_worst ON sessions (worst);
+CREATE INDEX sessions_checked ON sessions (checked, updated);
 
 CREATE TABLE pieces (
     key INTEGER PRIMARY KEY,

@@ -140,6 +140,14 @@ def test_findings_belong_to_one_revision(store):
     assert (store.info(id).checked, store.info(id).onsets) == (False, None)
 
 
+def test_unchecked_sessions(store):
+    old, checked, new = (store.save(chat(words)).id for words in "abc")
+    store.set_findings(checked, 1, onsets=2)
+    assert (store.unchecked(), store.count_unchecked()) == ([new, old], 2)
+    store.clear_findings()
+    assert (store.unchecked(), store.info(checked).onsets) == ([new, checked, old], None)
+
+
 def test_sorting_and_paging(store):
     b, a, c = (store.save(chat(*texts)).id for texts in (["b"], ["a", "x" * 99], ["C", "y", "z"]))
     store.set_findings(a, 1, None, 1, 2, 0.1)
