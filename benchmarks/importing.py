@@ -20,19 +20,19 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks.common import print_table, reference_data
-from ctxlab.core import formats
 from ctxlab.storage.store import Store
+from ctxlab.workspace import Workspace
 
 T = TypeVar("T")
 
 MB = 10**6
 LOGS = {"Claude Code": "claude-code/entire-*/*.jsonl", "Codex": "codex/*/*-0.jsonl", "pi": "pi/*.jsonl"}
-_IDS = re.compile(rb"\b[0-9a-f]{8}(?=-[0-9a-f]{4}-)|(?<=msg_)\w{8}|(?<=toolu_)\w{8}|(?<=\"call_)(?!id)\w{8}")
+_IDS = re.compile(rb'(?:\b[0-9a-f]{4}(?=[0-9a-f]{4}-[0-9a-f]{4}-)|(?<=msg_)\w{4}|(?<=toolu_)\w{4}|(?<="call_)\w{4})')
 
 
 def copies(data: bytes) -> Iterator[bytes]:
     for number in count():
-        yield _IDS.sub(lambda id, number=number: b"%04x%s" % (number % 16**4, id[0][4:]), data)  # type: ignore[misc]
+        yield _IDS.sub(b"%04x" % (number % 16**4), data)
 
 
 def make_log(path: Path, pattern: str, size: int) -> None:
@@ -71,9 +71,9 @@ def load(path: Path) -> tuple[float, float, int, int]:
     """Seconds to import into a new store, seconds to index, sessions, and peak bytes of memory."""
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        with Store(Path(folder, "store.db")) as store:
-            for session in formats.read(path):
-                store.save(session)
+        workspace = Workspace(Path(folder, "store.db"))
+        workspace.importer.paths([path])
+        workspace.store.close()  # which moves the write-ahead log into the file
         imported = time.perf_counter()
         with Store(Path(folder, "store.db")) as store:
             store.index()

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import platformdirs
-from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, insert, select, update
 
-from ctxlab.core.errors import SpecError, StoreError
+from ctxlab.core.errors import StoreError
 from ctxlab.core.formats.values import loads
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
-from ctxlab.storage import saving, search
-from ctxlab.storage.cache import KEYS_PER_QUERY, StoredCache
+from ctxlab.storage import listing, saving, search
+from ctxlab.storage.cache import StoredCache
 from ctxlab.storage.database import Database
+from ctxlab.storage.listing import ORDERS, SessionInfo
 from ctxlab.storage.pieces import to_json
 from ctxlab.storage.saving import Saved, Status
 from ctxlab.storage.search import Hit
@@ -27,34 +26,6 @@ from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
 __all__ = ["ORDERS", "Hit", "Saved", "SessionInfo", "Store", "default_path"]
 
 LOCK_SECONDS = 20.0  # storing a 100 MB log holds the lock for about one
-
-_ORDER_COLUMNS = {name: name for name in ("updated", "messages", "tokens", "conflicts", "worst")}
-_ORDER_COLUMNS |= {"title": "title_key", "cost": "cost_usd"}
-ORDERS = tuple(_ORDER_COLUMNS)
-
-
-class SessionInfo(Struct, frozen=True):
-    """A row of the library."""
-
-    id: str
-    title: str
-    format: str
-    source: str
-    parent: str | None
-    model: str | None
-    messages: int
-    turns: int
-    tokens: int  # estimated, of all its messages
-    started: float | None
-    updated: float  # when its last message was sent or, without times, when it was stored
-    revision: int
-    digest: str  # of its content, whatever file it came from
-    checked: bool  # whether the findings below were set for this revision; one that is None was not checked
-    sparkline: list[float] | None
-    onsets: int | None
-    conflicts: int | None
-    cost_usd: float | None
-    tags: tuple[str, ...]
 
 
 def default_path() -> Path:
@@ -113,7 +84,7 @@ class Store:
 
     def info(self, session_id: str) -> SessionInfo:
         with self._database.reading() as connection:
-            return _infos(connection, [_row(connection, session_id)])[0]
+            return listing.infos(connection, [_row(connection, session_id)])[0]
 
     def sessions(
         self,
@@ -125,13 +96,10 @@ class Store:
         offset: int = 0,
     ) -> list[SessionInfo]:
         """The sessions whose title, file name, format, model, tags or messages match `query`, in one of `ORDERS`."""
-        if order not in ORDERS:
-            raise SpecError(f"Sessions cannot be sorted by {order!r}. Choose from: {', '.join(ORDERS)}.")
-        columns = [SESSIONS.c[_ORDER_COLUMNS[order]], SESSIONS.c.key]
         statement = select(SESSIONS).where(*self._filters(query, tag)).limit(limit).offset(offset)
-        statement = statement.order_by(*(column.desc() if descending else column for column in columns))
+        statement = statement.order_by(*listing.sort_keys(order, descending))
         with self._database.reading() as connection:
-            return _infos(connection, connection.execute(statement).all())
+            return listing.infos(connection, connection.execute(statement).all())
 
     def count(self, query: str = "", tag: str | None = None) -> int:
         statement = select(func.count()).select_from(SESSIONS).where(*self._filters(query, tag))
@@ -139,14 +107,9 @@ class Store:
             return connection.execute(statement).scalar_one()
 
     def _filters(self, query: str, tag: str | None) -> list[ColumnElement[bool]]:
-        tagged = select(TAGS.c.session)
-        filters: list[ColumnElement[bool]] = [SESSIONS.c.key.in_(tagged.where(TAGS.c.tag == tag))] if tag else []
-        if terms := search.terms(query):
+        if query.strip():
             self.index()
-            named = and_(*(SESSIONS.c.keywords.contains(term.casefold(), autoescape=True) for term in terms))
-            found = search.sessions_with(query).union(tagged.where(TAGS.c.tag == query.strip()))
-            filters.append(or_(named, SESSIONS.c.id == query.strip(), SESSIONS.c.key.in_(found)))
-        return filters
+        return listing.filters(query, tag)
 
     def set_findings(
         self,
@@ -249,13 +212,3 @@ def _row(connection: Connection, session_id: str) -> Row[Any]:
 def _documents(kind: str, session_id: str | None) -> ColumnElement[bool]:
     owner = None if session_id is None else select(SESSIONS.c.key).where(SESSIONS.c.id == session_id).scalar_subquery()
     return and_(DOCUMENTS.c.session == owner, DOCUMENTS.c.kind == kind)
-
-
-def _infos(connection: Connection, rows: Sequence[Row[Any]]) -> list[SessionInfo]:
-    tags = defaultdict(list)
-    for start in range(0, len(rows), KEYS_PER_QUERY):
-        keys = [row.key for row in rows[start : start + KEYS_PER_QUERY]]
-        for key, tag in connection.execute(select(TAGS).where(TAGS.c.session.in_(keys)).order_by(TAGS.c.tag)):
-            tags[key].append(tag)
-    fields = [name for name in SessionInfo.__struct_fields__ if name != "tags"]
-    return [SessionInfo(**{name: getattr(row, name) for name in fields}, tags=tuple(tags[row.key])) for row in rows]

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import gc
 import io
 import os
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats import chunks, decay, limits
-from ctxlab.core.formats.base import MALFORMED, FileRead, Format, Problem, ReadReport, Source
+from ctxlab.core.formats import decay, limits
+from ctxlab.core.formats.base import MALFORMED, Problem, ReadReport, Source
 from ctxlab.core.formats.decoding import Numbered, decode
-from ctxlab.core.formats.registry import FORMATS
-from ctxlab.core.formats.values import has
+from ctxlab.core.formats.recognition import sessions_in
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 
@@ -28,7 +25,6 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".t
 """The files that are tried in a folder or a zip. A file given by name is tried whatever it is called."""
 
 SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
-SNIFFED = 500  # records; a log may open with dozens that are not messages
 PROGRESS_RECORDS = 200
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
 
@@ -70,7 +66,7 @@ def read_text(text: str, name: str = "Pasted text", report: ReadReport | None = 
 def read_records(records: Iterable[Any], name: str, report: ReadReport | None = None) -> Iterator[Session]:
     """The sessions in the parsed lines of the JSONL file `name`. The records are kept, and never changed."""
     source = Source(name, ReadReport() if report is None else report)
-    return _some(_read_records(enumerate(records, 1), source), name, source.report)
+    return _some(sessions_in(enumerate(records, 1), source), name, source.report)
 
 
 def _some(sessions: Iterator[Session], name: str, report: ReadReport) -> Iterator[Session]:
@@ -156,7 +152,7 @@ def _read_stream(
         if is_zip:
             yield from _read_zip(stream, size, source, tick, outer)
         else:
-            yield from _read_records(_ticking(decode(stream, source), stream, source, tick), source)
+            yield from sessions_in(_ticking(decode(stream, source), stream, source, tick), source)
     except FormatError as error:
         source.reject(error)
     except (*_UNREADABLE, *MALFORMED) as error:
@@ -198,74 +194,3 @@ def _read_zip(stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _
                     yield from _read_stream(file, member.file_size, inner, lambda done: tick(stream.tell()), this)
             except _UNREADABLE as error:
                 inner.skip(f"The file cannot be unpacked: {error}.")
-
-
-def _sniff(records: Numbered, source: Source) -> tuple[Format | None, list[tuple[int | None, Any]]]:
-    """The format of a file, and the records that were taken to find it."""
-    head, found = [], None
-    formats = [format for format in FORMATS if (format.shape == "text") == (source.shape == "text")]
-    for numbered in records:
-        head.append(numbered)
-        match = next((format for format in formats if format.recognise(numbered[1])), None)
-        found = match if match and (found is None or FORMATS.index(match) < FORMATS.index(found)) else found
-        # A lone message or text fits several formats, so a later record may still tell more.
-        if (match and match is not chunks.FORMAT and not has(numbered[1], "role")) or len(head) == SNIFFED:
-            break
-    return found, head
-
-
-def _read_records(records: Numbered, source: Source) -> Iterator[Session]:
-    problems = len(source.report.skipped)
-    format, head = _sniff(records, source)
-    if format is None:
-        source.line = None
-        if head or len(source.report.skipped) == problems:
-            source.skip(_unknown(head, source))
-        return
-
-    def tracked() -> Iterator[Any]:
-        for source.line, record in chain(head, records):
-            yield record
-        source.line = None
-
-    entry = FileRead(source.name, format.name)
-    try:
-        for session in _uncollected(lambda: format.read(tracked(), source)):
-            if session.messages or "decay" in session.meta:  # a .decay file has a state to show even without any
-                entry.format, entry.sessions = session.format, entry.sessions + 1
-                entry.messages += len(session.messages)
-                if entry.sessions == 1:
-                    source.report.files.append(entry)
-                yield session
-    except MALFORMED as error:
-        source.reject(error)
-    if not entry.sessions and len(source.report.skipped) == problems:
-        source.line = None
-        source.skip(f"It reads as {format.label}, but holds no messages.")
-
-
-def _uncollected(read: Callable[[], Iterable[Session]]) -> Iterator[Session]:
-    """Build each session with the cycle collector off: JSON has no cycles, and the search for them is slow."""
-    sessions = None
-    while True:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            sessions = sessions or iter(read())
-            session = next(sessions, None)
-        finally:
-            if collecting:
-                gc.enable()
-        if session is None:
-            return
-        yield session
-
-
-def _unknown(head: list[tuple[int | None, Any]], source: Source) -> str:
-    if source.shape == "text":
-        return 'It is not JSON, a CSV with role and content columns, or text with "User:" and "Assistant:" lines.'
-    if not head:
-        return "The list is empty."
-    record = head[0][1]
-    found = f"the keys {', '.join(list(record)[:8])[:200] or '(none)'}" if isinstance(record, dict) else "no object"
-    return f"It is JSON, but of no transcript format that Context Lab reads (its first record has {found})."

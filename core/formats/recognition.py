@@ -1,0 +1,89 @@
+"""Finding a file's format from its first records, and handing all of them to that format's reader."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from ctxlab.core.formats import chunks
+from ctxlab.core.formats.base import MALFORMED, FileRead, Format, Source
+from ctxlab.core.formats.decoding import Numbered
+from ctxlab.core.formats.registry import FORMATS
+from ctxlab.core.formats.values import has
+from ctxlab.core.model import Session
+
+SNIFFED = 500  # records; a log may open with dozens that are not messages
+
+
+def _sniff(records: Numbered, source: Source) -> tuple[Format | None, list[tuple[int | None, Any]]]:
+    """The format of a file, and the records that were taken to find it."""
+    head, found = [], None
+    formats = [format for format in FORMATS if (format.shape == "text") == (source.shape == "text")]
+    for numbered in records:
+        head.append(numbered)
+        match = next((format for format in formats if format.recognise(numbered[1])), None)
+        found = match if match and (found is None or FORMATS.index(match) < FORMATS.index(found)) else found
+        # A lone message or text fits several formats, so a later record may still tell more.
+        if (match and match is not chunks.FORMAT and not has(numbered[1], "role")) or len(head) == SNIFFED:
+            break
+    return found, head
+
+
+def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
+    """The sessions in one file's records. What was read, and what could not be, goes to the source's report."""
+    problems = len(source.report.skipped)
+    format, head = _sniff(records, source)
+    if format is None:
+        source.line = None
+        if head or len(source.report.skipped) == problems:
+            source.skip(_unknown(head, source))
+        return
+
+    def tracked() -> Iterator[Any]:
+        for source.line, record in chain(head, records):
+            yield record
+        source.line = None
+
+    entry = FileRead(source.name, format.name)
+    try:
+        for session in _uncollected(lambda: format.read(tracked(), source)):
+            if session.messages or "decay" in session.meta:  # a .decay file has a state to show even without any
+                entry.format, entry.sessions = session.format, entry.sessions + 1
+                entry.messages += len(session.messages)
+                if entry.sessions == 1:
+                    source.report.files.append(entry)
+                yield session
+    except MALFORMED as error:
+        source.reject(error)
+    if not entry.sessions and len(source.report.skipped) == problems:
+        source.line = None
+        source.skip(f"It reads as {format.label}, but holds no messages.")
+
+
+def _uncollected(read: Callable[[], Iterable[Session]]) -> Iterator[Session]:
+    """Build each session with the cycle collector off: JSON has no cycles, and the search for them is slow."""
+    sessions = None
+    while True:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            sessions = sessions or iter(read())
+            session = next(sessions, None)
+        finally:
+            if collecting:
+                gc.enable()
+        if session is None:
+            return
+        yield session
+
+
+def _unknown(head: list[tuple[int | None, Any]], source: Source) -> str:
+    if source.shape == "text":
+        return 'It is not JSON, a CSV with role and content columns, or text with "User:" and "Assistant:" lines.'
+    if not head:
+        return "The list is empty."
+    record = head[0][1]
+    found = f"the keys {', '.join(list(record)[:8])[:200] or '(none)'}" if isinstance(record, dict) else "no object"
+    return f"It is JSON, but of no transcript format that Context Lab reads (its first record has {found})."

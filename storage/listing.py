@@ -1,0 +1,70 @@
+"""The library's rows: light facts about sessions, filtered and sorted without reading any."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, Row, and_, or_, select
+
+from ctxlab.core.errors import SpecError
+from ctxlab.storage import search
+from ctxlab.storage.cache import KEYS_PER_QUERY
+from ctxlab.storage.tables import SESSIONS, TAGS
+
+_ORDER_COLUMNS = {name: name for name in ("updated", "messages", "tokens", "conflicts", "worst")}
+_ORDER_COLUMNS |= {"title": "title_key", "cost": "cost_usd"}
+ORDERS = tuple(_ORDER_COLUMNS)
+
+
+class SessionInfo(Struct, frozen=True):
+    """A row of the library."""
+
+    id: str
+    title: str
+    format: str
+    source: str
+    parent: str | None
+    model: str | None
+    messages: int
+    turns: int
+    tokens: int  # estimated, of all its messages
+    started: float | None
+    updated: float  # when its last message was sent or, without times, when it was stored
+    revision: int
+    digest: str  # of its content, whatever file it came from
+    checked: bool  # whether the findings below were set for this revision; one that is None was not checked
+    sparkline: list[float] | None
+    onsets: int | None
+    conflicts: int | None
+    cost_usd: float | None
+    tags: tuple[str, ...]
+
+
+def sort_keys(order: str, descending: bool) -> list[Any]:
+    if order not in ORDERS:
+        raise SpecError(f"Sessions cannot be sorted by {order!r}. Choose from: {', '.join(ORDERS)}.")
+    columns = [SESSIONS.c[_ORDER_COLUMNS[order]], SESSIONS.c.key]
+    return [column.desc() if descending else column for column in columns]
+
+
+def filters(query: str, tag: str | None) -> list[ColumnElement[bool]]:
+    tagged = select(TAGS.c.session)
+    conditions: list[ColumnElement[bool]] = [SESSIONS.c.key.in_(tagged.where(TAGS.c.tag == tag))] if tag else []
+    if terms := search.terms(query):
+        named = and_(*(SESSIONS.c.keywords.contains(term.casefold(), autoescape=True) for term in terms))
+        found = search.sessions_with(query).union(tagged.where(TAGS.c.tag == query.strip()))
+        conditions.append(or_(named, SESSIONS.c.id == query.strip(), SESSIONS.c.key.in_(found)))
+    return conditions
+
+
+def infos(connection: Connection, rows: Sequence[Row[Any]]) -> list[SessionInfo]:
+    tags = defaultdict(list)
+    for start in range(0, len(rows), KEYS_PER_QUERY):
+        keys = [row.key for row in rows[start : start + KEYS_PER_QUERY]]
+        for key, tag in connection.execute(select(TAGS).where(TAGS.c.session.in_(keys)).order_by(TAGS.c.tag)):
+            tags[key].append(tag)
+    fields = [name for name in SessionInfo.__struct_fields__ if name != "tags"]
+    return [SessionInfo(**{name: getattr(row, name) for name in fields}, tags=tuple(tags[row.key])) for row in rows]
