@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -180,21 +181,11 @@ class Session(Struct, frozen=True):
     def history(self, end: int | None = None) -> list[Message]:
         """What was in the context before message `end` (by default, after the last), compactions respected."""
         end = len(self.messages) if end is None else end
-        indices: list[int] = []
-        cleared: set[str] = set()
-        cleared_before = start = 0
-        for compaction in self.compactions:
-            if compaction.at > end:
-                break
-            if compaction.kept is None:
-                indices.extend(range(start, compaction.at))
-            else:
-                indices = list(compaction.kept)
-            if compaction.cleared:
-                cleared.update(compaction.cleared)
-                cleared_before = compaction.at
-            start = compaction.at
-        indices.extend(range(start, end))
+        past = self.compactions[: bisect_right(self.compactions, end, key=lambda compaction: compaction.at)]
+        cut = next((compaction for compaction in reversed(past) if compaction.kept is not None), Compaction(0))
+        indices = [*(cut.kept or ()), *range(cut.at, end)]
+        cleared = {call_id for compaction in past for call_id in compaction.cleared}
+        cleared_before = max((compaction.at for compaction in past if compaction.cleared), default=0)
         return [_blank(self.messages[i], cleared) if i < cleared_before else self.messages[i] for i in indices]
 
     def to_openai(self) -> list[dict[str, Any]]:

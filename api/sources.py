@@ -1,0 +1,55 @@
+"""Reads sessions from wherever a user points: a transcript, a zip, a folder, or another Context Lab store."""
+
+from __future__ import annotations
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ctxlab.core import formats
+from ctxlab.core.errors import FormatError, StoreError
+from ctxlab.core.formats import FileRead, ReadReport
+from ctxlab.core.model import Session
+from ctxlab.core.progress import Progress, no_progress
+
+SQLITE = b"SQLite format 3\0"
+
+
+def read_path(path: Path, report: ReadReport, progress: Progress = no_progress) -> Iterator[Session]:
+    path = path.expanduser()
+    start = b""
+    with suppress(OSError):  # the formats word every reason why a path cannot be read
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(len(SQLITE))
+    return _read_store(path, str(path), report) if start == SQLITE else formats.read(path, report, progress)
+
+
+def read_upload(data: bytes, name: str, report: ReadReport) -> Iterator[Session]:
+    if not data.startswith(SQLITE):
+        yield from formats.read_bytes(data, name, report)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "upload.db")).write_bytes(data)
+        yield from _read_store(path, name, report)
+
+
+def _read_store(path: Path, name: str, report: ReadReport) -> Iterator[Session]:
+    """It reads a copy, because opening a store may migrate it, and a source is never changed."""
+    from ctxlab.storage.store import Store  # SQLAlchemy is slow to import
+
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "store.db")
+        try:
+            source = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+            with closing(source), closing(sqlite3.connect(copy)) as target:
+                source.backup(target)
+            with Store(copy) as store:
+                rows = store.sessions()
+                report.files.append(FileRead(name, "store", len(rows), sum(row.messages for row in rows)))
+                for row in rows:
+                    yield store.load(row.id)
+        except (sqlite3.Error, StoreError) as error:
+            raise FormatError(f"{name} cannot be read as a store: {str(error).replace(str(copy), name)}") from error

@@ -1,0 +1,14 @@
+"""The texts that repair puts where a provider needs something to be."""
+
+from __future__ import annotations
+
+from ctxlab.core.tokens import MESSAGE_TOKENS, text_tokens
+
+REMOVED_RESULT = "[Result removed to save space]"
+MISSING_RESULT = "[No result was recorded]"
+BRIDGE = "[Earlier messages omitted]"
+
+PLACEHOLDER_TOKENS = MESSAGE_TOKENS + max(text_tokens(REMOVED_RESULT), text_tokens(MISSING_RESULT))
+BRIDGE_TOKENS = MESSAGE_TOKENS + text_tokens(BRIDGE)
+
+USER_FIRST = ("anthropic", "gemini")  # the providers whose conversations must open with the user

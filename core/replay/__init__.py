@@ -1,0 +1,1 @@
+"""Replay: what a strategy would have cost and lost on a recorded session."""

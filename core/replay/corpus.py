@@ -1,0 +1,151 @@
+"""Replays specs over many sessions: in this process, in several, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import multiprocessing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ctxlab.core.errors import CancelledError, CtxlabError, SpecError, import_extra
+from ctxlab.core.model import Session
+from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.replay.comparison import Comparison, Failure, Outcome, gather, outcome_of
+from ctxlab.core.replay.prices import Pricing, check_pricing
+from ctxlab.core.replay.run import Replayer
+from ctxlab.core.strategies.base import Services
+from ctxlab.core.strategies.spec import format_spec, parse_spec
+
+CONNECT_SECONDS = 15
+
+Scored = list[Outcome | Failure]
+
+
+class Task(NamedTuple):
+    session: Session
+    specs: tuple[str, ...]
+    pricing: Pricing
+    detail: bool
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where and how a corpus is replayed.
+
+    Strategies that need a model always run in this process, where the model, its cache and the user's dismissals are.
+    """
+
+    pricing: Pricing = field(default_factory=Pricing)
+    services: Callable[[Session], Services] = lambda session: Services()
+    jobs: int = 1
+    dask: str | None = None  # a scheduler's address
+
+    def compare(
+        self, sessions: Sequence[Session], specs: Sequence[str], progress: Progress = no_progress, detail: bool = True
+    ) -> Comparison:
+        check_pricing(self.pricing)
+        if self.jobs < 1:
+            raise SpecError(f"jobs must be 1 or more, not {self.jobs}.")
+        chains = {format_spec(chain): chain for chain in map(parse_spec, specs)}
+        spread = self.dask is not None or (self.jobs > 1 and len(sessions) > 1)
+        away = tuple(spec for spec, chain in chains.items() if spread and not any(s.needs_model for s in chain))
+        here = tuple(spec for spec in chains if spec not in away)
+        scored: Scored = []
+        total = len(sessions) * len(chains)
+
+        def report(label: str = "", done: int = 0, of: int = 0) -> None:
+            progress("Replaying", min(len(scored), total), total)
+
+        report()
+        if away:
+            tasks = [Task(_without_records(session), away, self.pricing, detail) for session in sessions]
+            tasks.sort(key=lambda task: -len(task.session.messages))  # so that the longest does not finish alone
+            for results in self._on_dask(tasks) if self.dask else self._in_processes(tasks):
+                scored += results
+                report()
+        for session in sessions if here else ():
+            for result in _score(Task(session, here, self.pricing, detail), self.services(session), report):
+                scored.append(result)
+                report()
+        order = {session.id: number for number, session in enumerate(sessions)}
+        scored.sort(key=lambda result: order[result.session_id])
+        outcomes = [result for result in scored if isinstance(result, Outcome)]
+        return gather(list(chains), outcomes, list(dict.fromkeys(r for r in scored if isinstance(r, Failure))))
+
+    def _in_processes(self, tasks: list[Task]) -> Iterator[Scored]:
+        casualties = yield from _in_pool(tasks, self.jobs)
+        # A worker that dies takes the whole pool with it. Alone, each task shows whether it was the cause.
+        for task in casualties:
+            if (yield from _in_pool([task], 1)):
+                yield [_failure(task.session, None, "its worker process died, perhaps for lack of memory")]
+
+    def _on_dask(self, tasks: list[Task]) -> Iterator[Scored]:
+        distributed = import_extra("distributed", "dask")
+        try:
+            client = distributed.Client(self.dask, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise SpecError(f"No Dask scheduler answers at {self.dask}: {error}") from error
+        with client:
+            futures = {client.submit(_Call(task), key=f"ctxlab-{client.id}-{n}"): task for n, task in enumerate(tasks)}
+            for future in distributed.as_completed(futures, loop=client.loop):
+                try:
+                    yield future.result()
+                except Exception as error:  # a worker died, or lacks ctxlab
+                    yield [_failure(futures[future].session, None, error)]
+
+
+@dataclass
+class _Call:
+    """A task as a callable. Dask would otherwise take its tuples for a graph, and walk through every message."""
+
+    task: Task
+
+    def __call__(self) -> Scored:
+        return list(_score(self.task, Services(), no_progress))
+
+
+def _in_pool(tasks: list[Task], jobs: int) -> Generator[Scored, None, list[Task]]:
+    """Yields results, and returns the tasks that a dying worker took with it."""
+    casualties = []
+    pool = ProcessPoolExecutor(min(jobs, len(tasks)), multiprocessing.get_context("spawn"))
+    try:
+        futures = {pool.submit(_Call(task)): task for task in tasks}
+        for future in as_completed(futures):
+            try:
+                yield future.result()
+            except BrokenExecutor:
+                casualties.append(futures[future])
+            except Exception as error:
+                yield [_failure(futures[future].session, None, error)]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return casualties
+
+
+def _score(task: Task, services: Services, progress: Progress) -> Iterator[Outcome | Failure]:
+    session = task.session
+    if not session.turns:
+        yield _failure(session, None, "it holds no reply, so there is no turn to replay")
+        return
+    replayer = None
+    for spec in task.specs:
+        try:
+            replayer = replayer or Replayer(session, task.pricing)
+            yield outcome_of(replayer.run(parse_spec(spec), services, progress=progress), session.title, task.detail)
+        except CancelledError:
+            raise
+        except Exception as error:  # one odd session or faulty plug-in must not cost the user the whole run
+            yield _failure(session, spec if replayer else None, error)
+
+
+def _failure(session: Session, spec: str | None, cause: Exception | str) -> Failure:
+    told = isinstance(cause, str | CtxlabError)
+    return Failure(session.id, session.source or session.title, spec, str(cause) if told else repr(cause))
+
+
+def _without_records(session: Session) -> Session:
+    """A replay never writes, so the source records, images and all, need not travel."""
+    return replace(session, raw=None, messages=tuple(replace(message, raw=None) for message in session.messages))

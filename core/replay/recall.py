@@ -1,0 +1,87 @@
+"""Follows what a pruned context still holds: needs, and the messages that a person typed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from ctxlab.core.model import Message
+from ctxlab.core.pruning.audit import AuditEdit
+from ctxlab.core.pruning.context import Context
+from ctxlab.core.replay.needs import Need, Needs
+from ctxlab.core.replay.results import Miss
+
+INSTRUCTION_PREVIEW = 200
+
+
+def held_in(needs: Needs, sent: Iterable[Message]) -> frozenset[str]:
+    held = [needs.held_by(message) for message in sent]
+    return held[0] if len(held) == 1 else frozenset().union(*held)
+
+
+def cause(edits: Sequence[AuditEdit]) -> tuple[str, str]:
+    """Who cut a message, and why. Repair only follows a strategy's cut, so the strategy is named if it made one."""
+    cuts = [edit for edit in edits if edit.action in ("drop", "replace")]
+    edit = next((edit for edit in reversed(cuts) if edit.by != "repair"), cuts[-1] if cuts else None)
+    return (edit.by, edit.reason) if edit else ("repair", "removed to make the request valid")
+
+
+class RecallWatch:
+    def __init__(self, context: Context, needs: Needs, indices: Mapping[str, int]) -> None:
+        self._context = context
+        self._needs = needs
+        self._indices = indices  # each message id's index in the session
+        self._slots: dict[str, int] = {}
+        self._held: dict[int, frozenset[str]] = {}
+        self._counts: Counter[str] = Counter()
+        self._lost: set[int] = set()
+        self.instructions = 0
+
+    @property
+    def instructions_kept(self) -> int:
+        return self.instructions - len(self._lost)
+
+    def update(self, changed: Iterable[int], turn: int) -> list[Miss]:
+        """Take in the changed slots. Returns the instructions that have just been lost."""
+        lost = []
+        for slot in changed:
+            recorded, sent = self._context.recording.messages[slot], self._context.slots[slot]
+            text = recorded.text.strip() if recorded.typed else ""
+            if recorded.id not in self._slots:
+                self._slots[recorded.id] = slot
+                self.instructions += bool(text)
+            before, after = self._held.get(slot, frozenset()), held_in(self._needs, sent)
+            self._held[slot] = after
+            self._counts.update(after - before)
+            self._counts.subtract(before - after)
+            if not text:
+                continue
+            if says(sent, recorded):
+                self._lost.discard(slot)
+            elif slot not in self._lost:
+                self._lost.add(slot)
+                where = self._indices[recorded.id], recorded.id
+                lost.append(
+                    Miss(turn, "instruction", text[:INSTRUCTION_PREVIEW], *where, *cause(self._context.edits[slot]))
+                )
+        return lost
+
+    def misses(self, needs: Iterable[Need], turn: int) -> list[Miss]:
+        return [
+            Miss(
+                turn,
+                need.kind,
+                need.text,
+                self._indices[need.holder],
+                need.holder,
+                *cause(self._context.edits[self._slots[need.holder]]),
+            )
+            for need in needs
+            if self._counts[need.key] <= 0
+        ]
+
+
+def says(sent: Sequence[Message], typed: Message) -> bool:
+    """A typed message that was shortened counts as lost: what was cut may have been the instruction."""
+    words = " ".join(typed.text.split())
+    return any(message is typed or words in " ".join(message.text.split()) for message in sent)

@@ -1,0 +1,177 @@
+"""What a replay returns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxlab.core.model import Message
+from ctxlab.core.pruning.audit import AuditEdit
+from ctxlab.core.replay.calibration import Calibration
+from ctxlab.core.replay.cost import CacheBreak
+from ctxlab.core.replay.needs import NeedKind
+
+
+class Miss(Struct, frozen=True):
+    """Something that a reply used, or that a person typed, and that the pruned context no longer held."""
+
+    turn: int
+    kind: NeedKind | Literal["instruction"]
+    need: str
+    index: int  # the message that held it
+    message_id: str
+    by: str  # the strategy whose edit removed it
+    reason: str
+
+
+class Change(Struct, frozen=True):
+    """From this turn on, `sent` stands in for a message. No edits means that it is back as recorded."""
+
+    index: int
+    edits: tuple[AuditEdit, ...]
+    sent: tuple[Message, ...]
+
+
+class Turn(Struct, frozen=True):
+    number: int  # from 1
+    index: int  # of its reply
+    tokens: int
+    unpruned_tokens: int
+    cache_read: int
+    cost_usd: float
+    unpruned_cost_usd: float
+    cache_break: CacheBreak | None
+    literal_needs: int
+    line_needs: int
+    instructions: int
+    instructions_kept: int
+    misses: tuple[Miss, ...]  # an instruction is listed only at the turn that loses it
+    faults: tuple[str, ...]  # why a provider would refuse this request, apart from the recording's own faults
+    recorded_faults: int
+    changes: tuple[Change, ...]
+    restart: bool  # earlier changes no longer count: the recording compacted its context
+    notes: tuple[str, ...]
+
+    def lost(self, kind: str) -> int:
+        return sum(miss.kind == kind for miss in self.misses)
+
+
+class Totals(Struct, frozen=True):
+    """Counts that add up over turns and sessions."""
+
+    sessions: int = 0
+    turns: int = 0
+    tokens: int = 0
+    unpruned_tokens: int = 0
+    cost_usd: float = 0.0
+    unpruned_cost_usd: float = 0.0
+    strategy_cost_usd: float = 0.0  # the part of the cost that is the strategy's own model calls
+    literal_needs: int = 0
+    literals_lost: int = 0
+    line_needs: int = 0
+    lines_lost: int = 0
+    instructions: int = 0
+    instructions_lost: int = 0
+    invalid_turns: int = 0
+    turns_with_recorded_faults: int = 0
+    cache_breaks: int = 0  # caused by the strategy's edits
+    estimated_sessions: int = 0  # those whose tokens no recorded usage calibrates
+
+
+class Summary(Totals, frozen=True, kw_only=True):
+    """One strategy's figures. A share is None where there was nothing to measure."""
+
+    strategy: str
+    peak_tokens: int
+    relative_tokens: float | None
+    relative_cost: float | None
+    literal_recall: float | None
+    line_recall: float | None
+    instructions_kept: float | None
+    notes: tuple[str, ...]
+
+    @property
+    def recall(self) -> float | None:
+        """The lower of the two recalls."""
+        return min((share for share in (self.literal_recall, self.line_recall) if share is not None), default=None)
+
+
+class PinSuggestion(Struct, frozen=True):
+    index: int
+    message_id: str
+    misses: int
+    examples: tuple[str, ...]
+
+
+class Replay(Struct, frozen=True):
+    session_id: str
+    turns: tuple[Turn, ...]
+    summary: Summary
+    calibration: Calibration
+    models: tuple[str, ...]  # what the turns were priced as
+    recorded_faults: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"Replay({self.session_id!r}, {len(self.turns)} turns, {self.summary!r})"
+
+    @property
+    def misses(self) -> list[Miss]:
+        return [miss for turn in self.turns for miss in turn.misses]
+
+    def pin_suggestions(self, limit: int = 5) -> list[PinSuggestion]:
+        """The messages whose loss caused the most misses."""
+        by_message: dict[tuple[int, str], Counter[str]] = {}
+        for miss in self.misses:
+            by_message.setdefault((miss.index, miss.message_id), Counter())[miss.need] += 1
+        worst = sorted(by_message.items(), key=lambda item: -item[1].total())[:limit]
+        return [
+            PinSuggestion(index, id, needs.total(), tuple(need for need, _ in needs.most_common(3)))
+            for (index, id), needs in worst
+        ]
+
+
+def summarise(strategy: str, parts: Sequence[Totals], peak_tokens: int, notes: Iterable[str]) -> Summary:
+    """Pool the totals of turns or sessions."""
+    counts = {name: sum(getattr(part, name) for part in parts) for name in Totals.__struct_fields__}
+    total = Totals(**counts)
+    return Summary(
+        **counts,
+        strategy=strategy,
+        peak_tokens=peak_tokens,
+        relative_tokens=_share(total.tokens, total.unpruned_tokens),
+        relative_cost=_share(total.cost_usd, total.unpruned_cost_usd),
+        literal_recall=_share(total.literal_needs - total.literals_lost, total.literal_needs),
+        line_recall=_share(total.line_needs - total.lines_lost, total.line_needs),
+        instructions_kept=_share(total.instructions - total.instructions_lost, total.instructions),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def pool(strategy: str, summaries: Sequence[Summary]) -> Summary:
+    peak = max((summary.peak_tokens for summary in summaries), default=0)
+    return summarise(strategy, summaries, peak, (note for summary in summaries for note in summary.notes))
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def shifted(replay: Replay, by: int) -> Replay:
+    """The replay with every message index moved, for a caller whose list lacked the system prompt."""
+
+    def move(item: Any, **more: Any) -> Any:
+        return replace(item, index=item.index + by, **more)
+
+    turns = tuple(
+        move(
+            turn,
+            misses=tuple(map(move, turn.misses)),
+            changes=tuple(move(change, edits=tuple(map(move, change.edits))) for change in turn.changes),
+        )
+        for turn in replay.turns
+    )
+    return replace(replay, turns=turns)

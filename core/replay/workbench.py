@@ -1,0 +1,208 @@
+"""A session's final context under a plan made by hand. A choice costs only the work that it causes."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ctxlab.core.model import Message, Session
+from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.pruning.audit import Audit
+from ctxlab.core.pruning.hand import Choice, HandPlan, edit_for
+from ctxlab.core.pruning.outcome import pruned_session, session_audit
+from ctxlab.core.pruning.plan import Edit
+from ctxlab.core.pruning.validity import FaultWatch
+from ctxlab.core.replay.calibration import Calibration, calibrate
+from ctxlab.core.replay.cost import MILLION, Biller
+from ctxlab.core.replay.needs import Need
+from ctxlab.core.replay.prices import Pricing
+from ctxlab.core.replay.recall import cause, held_in, says
+from ctxlab.core.replay.results import Miss
+from ctxlab.core.replay.run import Replayer
+from ctxlab.core.replay.timeline import Entry, Timeline
+from ctxlab.core.strategies.base import Services
+from ctxlab.core.strategies.spec import parse_spec
+
+
+class Figures(NamedTuple):
+    tokens_before: int  # estimates, as budgets count them
+    tokens: int
+    calibration: Calibration
+    cost_before: float  # of one more call, with the context read from the cache
+    cost: float
+    write_cost: float  # of the first call after the cut, which writes the cache anew
+    model: str
+    faults: list[str]
+    needs: int
+    misses: list[Miss]
+    instructions: int
+    instructions_lost: int
+    notes: list[str]
+
+
+class Workbench:
+    """Works on what is in the context now: the messages since the recording's last compaction.
+
+    Misses come from a replay of the strategy. A cut by hand counts from the turn after the one that first saw the
+    message, as the earliest that an app could have made it.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        plan: HandPlan,
+        pricing: Pricing,
+        services: Services,
+        progress: Progress = no_progress,
+    ) -> None:
+        """It starts from the plan's spec and pins. The other choices come through `apply`."""
+        self.session = session
+        live = replace(session, messages=tuple(session.history()), compactions=())
+        self.messages = live.messages
+        indices = {message.id: index for index, message in enumerate(session.messages)}
+        self.positions = [indices[message.id] for message in self.messages]  # in the whole session
+        self._calibration = calibrate(session) if pricing.calibrate else Calibration()
+        self._biller = Biller(session, pricing)
+        self._replayer = replayer = Replayer(live, pricing, plan.thinking)
+        chain, pins = parse_spec(plan.spec), plan.pins
+        self._timeline = Timeline(live, replayer.run(chain, services, pins, progress))
+        self._context = replayer.context(chain, services, pins)
+        self._faults = FaultWatch(self._context)
+        self._faults.update(self._context.advance(self.messages))
+        self._context.overrule({}, ())
+        self._planned = list(self._context.slots)
+        self._replies = live.turns
+        self._typed = [slot for slot, message in enumerate(self.messages) if message.typed and message.text.strip()]
+        self._lost = {slot for slot in self._typed if not says(self._planned[slot], self.messages[slot])}
+        self._edits: dict[str, tuple[Choice, Edit | None]] = {}
+        self._uses: dict[str, list[tuple[int, Need]]] = {}
+        self._holders: dict[str, list[int]] = {}
+        self._misses: dict[str, list[Miss]] = {}
+        self._index_needs()
+
+    def apply(self, choices: Mapping[str, Choice]) -> None:
+        """Take these choices in place of the last ones. Those for messages that are no longer here are ignored."""
+        slots, needs = self._replayer.indices, self._replayer.needs
+        edits, kept = {}, []
+        for id, choice in choices.items():
+            if id in slots:
+                if id not in self._edits or self._edits[id][0] != choice:
+                    self._edits[id] = choice, edit_for(slots[id], self.messages[slots[id]], choice)
+                if (edit := self._edits[id][1]) is None:
+                    kept.append(slots[id])
+                else:
+                    edits[slots[id]] = edit
+        changed = self._context.overrule(edits, kept)
+        self._faults.update(changed)
+        for slot in changed:
+            message = self.messages[slot]
+            if message.typed and message.text.strip() and not says(self._context.slots[slot], message):
+                self._lost.add(slot)
+            else:
+                self._lost.discard(slot)
+        for key in set().union(*(needs.held_by(self.messages[slot]) for slot in changed)):
+            self._misses[key] = list(self._missed(key))
+
+    def entry(self, slot: int) -> Entry:
+        return Entry(self.positions[slot], self.messages[slot], self._context.slots[slot], self._context.edits[slot])
+
+    @property
+    def unpruned_tokens(self) -> int:
+        return self._context.recording.total + self._context.fixed_tokens
+
+    @property
+    def waiting(self) -> bool:
+        """Whether the strategy's edits are held back by an unfinished tool loop."""
+        return self._context.waiting
+
+    def slot_of(self, message_id: str) -> int:
+        return self._replayer.indices[message_id]
+
+    def positions_of(self, message_ids: Iterable[str]) -> list[int]:
+        return [self.positions[self.slot_of(id)] for id in message_ids if id in self._replayer.indices]
+
+    def changed_slots(self) -> list[int]:
+        return [slot for slot, edits in enumerate(self._context.edits) if edits]
+
+    @cached_property
+    def largest_slots(self) -> list[int]:
+        return sorted(range(len(self.messages)), key=self._context.recording.tokens.__getitem__, reverse=True)
+
+    def result(self) -> Session:
+        return pruned_session(self.session, self._context)
+
+    def audit(self) -> Audit:
+        return session_audit(self.session, self._context)
+
+    def figures(self) -> Figures:
+        context, tariff = self._context, self._biller.tariff
+        unpruned = self.unpruned_tokens
+        before, after = self._calibration.tokens(unpruned), self._calibration.tokens(context.tokens)
+        faults = [self._replayer.describe(fault) for fault in self._faults.faults]
+        if context.waiting and context.slots != self._planned:
+            faults.append("the thinking in the unfinished tool loop is signed for the messages as they were")
+        return Figures(
+            unpruned,
+            context.tokens,
+            self._calibration,
+            before * tariff.at(before).cache_read / MILLION,
+            after * tariff.at(after).cache_read / MILLION,
+            after * tariff.at(after).cache_write / MILLION,
+            tariff.model,
+            faults,
+            self._timeline.replay.summary.literal_needs + self._timeline.replay.summary.line_needs,
+            [miss for misses in self._misses.values() for miss in misses],
+            len(self._typed),
+            len(self._lost),
+            context.notes,
+        )
+
+    def _index_needs(self) -> None:
+        needs = self._replayer.needs
+        for turn, turn_needs in enumerate(needs.by_turn, 1):
+            for need in turn_needs:
+                self._uses.setdefault(need.key, []).append((turn, need))
+        for slot, message in enumerate(self.messages):
+            for key in needs.held_by(message):
+                self._holders.setdefault(key, []).append(slot)
+        for miss in self._timeline.replay.misses:
+            if miss.kind != "instruction":
+                key = Need.key_of(miss.kind, miss.need)
+                self._misses.setdefault(key, []).append(self._placed(miss))
+
+    def _placed(self, miss: Miss) -> Miss:
+        """The miss, with its message and turn counted in the whole session."""
+        return replace(miss, index=self.positions[miss.index], turn=miss.turn + self._earlier_turns)
+
+    @cached_property
+    def _earlier_turns(self) -> int:
+        return len(self.session.turns) - len(self._replies)
+
+    def _missed(self, key: str) -> Iterator[Miss]:
+        open_uses = list(self._uses[key])
+        for slot in self._holders[key]:
+            for start, end in self._held_during(slot, key):
+                del open_uses[bisect_left(open_uses, (start,)) : bisect_left(open_uses, (end,))]
+            if not open_uses:
+                return
+        for turn, need in open_uses:
+            slot = self._replayer.indices[need.holder]
+            edits = self._context.edits[slot] or self._timeline.entry(self.messages[slot], turn).edits
+            yield self._placed(Miss(turn, need.kind, need.text, slot, need.holder, *cause(edits)))
+
+    def _held_during(self, slot: int, key: str) -> Iterator[tuple[int, int]]:
+        """The stretches of turns, as (first, last + 1), in which this slot holds the key."""
+        first = bisect_right(self._replies, slot) + 1
+        versions: list[tuple[int, tuple[Message, ...]]] = [(first, (self.messages[slot],))]
+        if self._context.slots[slot] != self._planned[slot]:
+            versions.append((first + 1, self._context.slots[slot]))
+        else:
+            versions += [(turn, change.sent) for turn, change in self._timeline.changes.get(slot, ())]
+        ends = [turn for turn, _ in versions[1:]] + [len(self._replies) + 1]
+        for (start, sent), end in zip(versions, ends, strict=True):
+            if key in held_in(self._replayer.needs, sent):
+                yield start, end

@@ -1,0 +1,1 @@
+"""Pruning strategies, one per file. `registry` lists them and `spec` names them."""

@@ -1,0 +1,129 @@
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from ctxlab.core.model import Message
+from ctxlab.core.pruning.plan import History, Plan
+from ctxlab.core.quotes import shown_texts
+from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+
+# Both bound the work of one turn, so that a replay stays linear in the session's length.
+POSTINGS = 200  # a word leads to its newest so many units; a commoner one says little about relevance anyway
+MISFITS = 30  # filling the budget stops after so many units were too large for what is left
+
+_WORD = re.compile(r"[a-z0-9]{2,}|[^\W\d_a-z]+")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+class Relevance(Strategy):
+    """Within a budget, keep the newest messages and those that share rare words with the newest typed one."""
+
+    name = "relevance"
+    stateless = False
+
+    budget: int = param(32_000, "The most tokens to send.", ge=1, tune=(8_000, 16_000, 32_000, 64_000))
+    recent: int = param(6, "How many of the newest messages or tool rounds come first, whatever they say.", ge=0)
+
+    def planner(self, services: Services) -> Planner:
+        return _Ranking(self)
+
+
+def _words(message: Message) -> set[str]:
+    found = set()
+    for word in _WORD.findall(_CAMEL.sub(" ", "\n".join(shown_texts(message))).lower()):
+        if word[0] < "\u2e80":
+            found.add(word.removesuffix("s") if len(word) > 3 else word)
+        else:  # Chinese and Japanese have no spaces, so pairs of characters stand in for words
+            found.update(word[start : start + 2] for start in range(max(1, len(word) - 1)))
+    return found
+
+
+class _Ranking:
+    """Units (a tool round, or a lone message) are named by their first index."""
+
+    def __init__(self, params: Relevance) -> None:
+        self._params = params
+        self._units: list[int] = []
+        self._kept: set[int] = set()
+        self._postings: dict[str, deque[int]] = {}
+        self._frequency: Counter[str] = Counter()
+        self._lengths: Counter[int] = Counter()
+        self._scores: dict[int, float] = {}
+        self._query: int | None = None
+        self._seen = 0
+
+    def step(self, history: History, plan: Plan, changed: Sequence[int]) -> None:
+        self._index(history)
+        budget = self._params.budget
+        if history.recording.newest_typed != self._query:
+            self._query = history.recording.newest_typed
+            self._score(history)
+            if plan.edits or plan.exceeds(budget):
+                self._choose(history, plan)
+        if plan.exceeds(budget):
+            # Between typed messages nothing comes back, and work done since the last one outranks what came before.
+            fresh = min([self._query or 0, *self._recent()])
+            for unit in sorted(self._kept, key=lambda u: (u >= fresh, 0 if u >= fresh else self._scores.get(u, 0), u)):
+                self._drop(history, plan, unit)
+                if not plan.exceeds(budget):
+                    break
+
+    def _recent(self) -> list[int]:
+        return list(islice(reversed(self._units), self._params.recent))
+
+    def _index(self, history: History) -> None:
+        for index in range(self._seen, len(history)):
+            message = history.recording.messages[index]
+            if message.role == "system":
+                continue
+            unit = history.unit(index).start
+            if not self._units or self._units[-1] < unit:
+                self._units.append(unit)
+                self._kept.add(unit)
+            for word in _words(message):
+                units = self._postings.setdefault(word, deque(maxlen=POSTINGS))
+                if not units or units[-1] != unit:
+                    units.append(unit)
+                    self._frequency[word] += 1
+                    self._lengths[unit] += 1
+        self._seen = len(history)
+
+    def _score(self, history: History) -> None:
+        """The sum of the shared words' inverse document frequencies, damped for units with many words."""
+        sums: dict[int, float] = {}
+        for word in sorted(_words(history.recording.messages[self._query])) if self._query is not None else ():
+            rarity = math.log(len(self._units) / self._frequency[word])
+            for unit in self._postings[word]:
+                sums[unit] = sums.get(unit, 0.0) + rarity
+        self._scores = {unit: total / math.log(2 + self._lengths[unit]) for unit, total in sums.items()}
+
+    def _ranked(self) -> Iterator[int]:
+        scored = sorted(self._scores, key=lambda unit: (-self._scores[unit], -unit))
+        return chain(self._recent(), scored, reversed(self._units))
+
+    def _choose(self, history: History, plan: Plan) -> None:
+        for unit in list(self._kept):
+            self._drop(history, plan, unit)
+        tried: set[int] = set()
+        misfits = 0
+        for unit in self._ranked():
+            if unit in tried:
+                continue
+            tried.add(unit)
+            self._kept.add(unit)
+            for index in history.unit(unit):
+                plan.keep(index)
+            if plan.exceeds(self._params.budget):
+                self._drop(history, plan, unit)
+                misfits += 1
+                if misfits == MISFITS:
+                    break
+
+    def _drop(self, history: History, plan: Plan, unit: int) -> None:
+        self._kept.discard(unit)
+        for index in history.unit(unit):
+            plan.drop(index, f"other messages bear more on the newest typed one, within {self._params.budget:,} tokens")

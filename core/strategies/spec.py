@@ -1,0 +1,86 @@
+"""Specs: `name:key=value,key=value`, chained with `+`. A list is written `a|b`; quote a value that holds `,` or `+`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, get_origin
+
+from pydantic import ValidationError
+
+from ctxlab.core.errors import SpecError
+from ctxlab.core.strategies.base import Strategy
+from ctxlab.core.strategies.registry import strategy_named
+
+
+def parse_spec(spec: str) -> tuple[Strategy, ...]:
+    if not isinstance(spec, str):
+        raise SpecError(f"A spec is text such as 'mask:keep=10', not {type(spec).__name__}.")
+    if spec.count('"') % 2:
+        raise SpecError(f"The spec {spec!r} has an unclosed quote.")
+    chain = []
+    for link in _split(spec, "+"):
+        name, _, settings = link.partition(":")
+        values: dict[str, str] = {}
+        for setting in filter(str.strip, _split(settings, ",")):
+            key, equals, value = (piece.strip() for piece in setting.partition("="))
+            if not equals or key in values:
+                problem = "is given twice" if equals else "should read name=value"
+                raise SpecError(f"In the spec {spec!r}, {key!r} {problem}.")
+            values[key] = value.strip('"')
+        chain.append(build_strategy(name.strip(), values))
+    return tuple(chain)
+
+
+def build_strategy(name: str, values: Mapping[str, Any]) -> Strategy:
+    """A strategy from its name and parameters, which may still be text."""
+    strategy = strategy_named(name)
+    fields = strategy.model_fields
+    given = dict(values)
+    for key, value in values.items():
+        if key in fields and isinstance(value, str):
+            if get_origin(fields[key].annotation) is tuple:
+                given[key] = tuple(item.strip() for item in value.split("|") if item.strip())
+            elif value.lower() == "none" and fields[key].default is None:
+                given[key] = None
+    try:
+        return strategy.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            raise SpecError(f"{name} has no parameter {key!r}. It takes: {', '.join(fields) or 'none'}.") from None
+        where = f"{key}={values.get(key, '')}: " if key else ""
+        raise SpecError(f"{name}: {where}{first['msg'].removeprefix('Value error, ')}.") from None
+
+
+def format_spec(chain: Iterable[Strategy]) -> str:
+    """The spec of a chain, with the parameters that were given."""
+    links = []
+    for strategy in chain:
+        given = [key for key in type(strategy).model_fields if key in strategy.model_fields_set]
+        settings = ",".join(f"{key}={format_value(getattr(strategy, key))}" for key in given)
+        links.append(f"{strategy.name}:{settings}" if settings else strategy.name)
+    return "+".join(links)
+
+
+def format_value(value: object) -> str:
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    text = "|".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    if isinstance(value, float):
+        text = text.removesuffix(".0")
+    return f'"{text}"' if "," in text or "+" in text else text
+
+
+def as_code(spec: str, pins: Iterable[int] = ()) -> str:
+    """Python to paste into an app."""
+    pinned = f", pins={sorted(pins)}" if pins else ""
+    return (
+        f"import ctxlab\n\npruner = ctxlab.Pruner({spec!r})\n\n"
+        f"# Before each model call, with the whole history:\nto_send = pruner(messages{pinned}).messages\n"
+    )
+
+
+def _split(text: str, separator: str) -> list[str]:
+    return re.split(rf'{re.escape(separator)}(?=(?:[^"]*"[^"]*")*[^"]*$)', text)

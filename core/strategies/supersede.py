@@ -1,0 +1,103 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from ctxlab.core.model import Message, Text, new_message
+from ctxlab.core.pruning.plan import History, Plan
+from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+
+if TYPE_CHECKING:
+    from ctxlab.core.conflicts import Conflict, ConflictReport
+
+
+class Supersede(Strategy):
+    """Find statements that contradict each other, and remove or flag the outdated one."""
+
+    name = "supersede"
+    needs_model = True
+
+    mode: Literal["prune", "annotate", "report"] = param(
+        "prune", "`prune` removes the outdated side, `annotate` adds a note, `report` only lists them in the audit."
+    )
+    scope: Literal["sentence", "message"] = param("sentence", "How much `prune` removes.")
+    confidence: float = param(0.0, "Ignore less certain conflicts, unless the user confirmed them.", ge=0, le=1)
+
+    def planner(self, services: Services) -> Planner:
+        return _Superseding(self, services)
+
+
+class _Superseding:
+    def __init__(self, params: Supersede, services: Services) -> None:
+        from ctxlab.core import conflicts  # it brings NumPy, which `import ctxlab` does without
+
+        self._params, self._services = params, services
+        self._finder = conflicts.ConflictFinder(services.conflict_settings, services.cache, services.judge)
+        self._report: ConflictReport | None = None
+        self._indices: list[int] = []
+
+    def step(self, history: History, plan: Plan, changed: Sequence[int]) -> None:
+        recorded = history.recording.messages
+        if self._report is None or any(recorded[index].author != "tool" and recorded[index].text for index in changed):
+            self._indices = [index for index, _ in history]
+            self._report = self._scan([message for _, message in history])
+        conflicts = [
+            conflict
+            for conflict in self._report.conflicts
+            if conflict.key not in self._services.dismissed
+            and (conflict.confidence >= self._params.confidence or conflict.key in self._services.confirmed)
+        ]
+        plan.clear()
+        if not self._report.complete:
+            plan.notes.append(f"The contradiction check is incomplete: {' '.join(self._report.notes)}")
+        if self._params.mode == "report":
+            plan.notes += [f"Contradiction {n}: {conflict.summary}" for n, conflict in enumerate(conflicts, 1)]
+        elif self._params.mode == "prune":
+            self._prune(history, plan, conflicts)
+        elif conflicts:
+            self._annotate(history, plan, conflicts)
+
+    def _scan(self, messages: list[Message]) -> ConflictReport:
+        if not self._services.chunks:
+            return self._finder.scan(messages)
+        priorities = self._services.priorities
+        return self._finder.scan_chunks(
+            [message.text for message in messages],
+            dates=[message.time for message in messages],
+            priorities=[priorities[index] for index in self._indices] if priorities else None,
+            ids=[message.id for message in messages],
+        )
+
+    def _prune(self, history: History, plan: Plan, conflicts: list[Conflict]) -> None:
+        from ctxlab.core.conflicts import outdated_claims, remove_claims
+
+        for position, claims in outdated_claims(conflicts).items():
+            index = self._indices[position]
+            message = history.messages[index]
+            assert message is not None
+            current = next(conflict.current for conflict in conflicts if conflict.outdated == claims[0])
+            reason = f"“{claims[0].text[:120]}” is superseded by “{current.text[:120]}”"
+            rest = remove_claims(message, claims)
+            if self._params.scope == "message":  # its calls and results are not statements, and stay
+                rest = message.with_parts(part for part in message.parts if type(part) is not Text)
+            if rest.parts:
+                plan.replace(index, rest, reason)
+            else:
+                plan.drop(index, reason)
+
+    def _annotate(self, history: History, plan: Plan, conflicts: list[Conflict]) -> None:
+        from ctxlab.core.conflicts import conflict_note
+
+        note = conflict_note(conflicts, self._finder.settings.locale)
+        reason = f"a note on {len(conflicts)} contradiction{'s' * (len(conflicts) > 1)}"
+        if self._services.chunks:
+            plan.insert(self._indices[0], new_message("conflict-note", "user", note), reason)
+            return
+        users = [(index, message) for index, message in history if message.role == "user"]
+        if not users:
+            plan.notes.append("There is no user message to attach the note on contradictions to.")
+        elif history.provider in ("anthropic", "gemini"):  # they take no system message among the others
+            index, message = users[-1]
+            plan.replace(index, message.with_parts((*message.parts, Text(note))), reason)
+        else:
+            plan.insert(users[-1][0], new_message("conflict-note", "system", note), reason)

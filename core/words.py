@@ -1,0 +1,22 @@
+"""How figures are written for people."""
+
+from __future__ import annotations
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds a loss away: anything short of all is at most 99.9%."""
+    if share is None:
+        return "n/a"
+    return "100%" if share == 1 else f"{min(share, 0.999) if share < 1 else share:.1%}"
+
+
+def dollars(amount: float | None) -> str:
+    return "n/a" if amount is None else f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
+
+
+def times(ratio: float | None) -> str:
+    return "n/a" if ratio is None else f"{ratio:.2f}×"
