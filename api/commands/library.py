@@ -1,0 +1,63 @@
+"""`import` and `list`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ctxlab.commands.common import Db, open_workspace, print_table, progress_bar, say, warn
+from ctxlab.core.errors import SpecError
+from ctxlab.core.words import count
+
+if TYPE_CHECKING:
+    from ctxlab.workspace.importing import Imported
+
+
+def import_(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Transcripts, zips, folders or stores.")] = None,
+    find: Annotated[
+        bool, typer.Option("--find", help="Also take your Claude Code, Codex and Gemini CLI logs.")
+    ] = False,
+    db: Db = None,
+) -> None:
+    """Add sessions to the store. Running it again adds only what is new."""
+    from ctxlab.core.formats.discover import find_logs
+
+    wanted = [*(paths or ()), *(find_logs() if find else ())]
+    if not wanted:
+        raise SpecError(
+            "No agent log was found in the usual folders." if find else "Name a path to import, or give --find."
+        )
+    with open_workspace(db) as workspace, progress_bar() as progress:
+        imported = workspace.importer.paths(wanted, progress)
+    for file in imported.report.files:
+        say(f"{file.file}: {file.format}, {count(file.sessions, 'session')}, {count(file.messages, 'message')}")
+    report_problems(imported)
+    say(imported.summary)
+    if imported.errors or not imported.ids:
+        raise typer.Exit(1)
+
+
+def report_problems(imported: Imported) -> None:
+    for label, problems in imported.problems:
+        for problem in problems:
+            warn(f"{label}: {problem}")
+
+
+def list_(
+    query: Annotated[str, typer.Argument(help="Words to find in titles, tags or messages.")] = "",
+    limit: Annotated[int, typer.Option(min=1, help="The most sessions to list.")] = 50,
+    db: Db = None,
+) -> None:
+    """List or search the stored sessions, the newest first."""
+    with open_workspace(db) as workspace:
+        rows, total = workspace.store.sessions(query, limit=limit), workspace.store.count(query)
+    if rows:
+        print_table(
+            ("Id", "Title", "Format", "Messages", "Tokens"),
+            ((row.id, row.title[:60], row.format, f"{row.messages:,}", f"~{row.tokens:,}") for row in rows),
+            left=3,
+        )
+    warn(f"{len(rows):,} of {count(total, 'session')}.")

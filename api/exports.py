@@ -1,0 +1,81 @@
+"""Audits and comparisons as JSON and CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import to_builtins
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.pruning.audit import Audit, AuditEdit
+from ctxlab.core.replay.comparison import Comparison
+from ctxlab.core.replay.results import Summary
+
+_FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+_MEDIANS = ("relative_tokens", "relative_cost", "literal_recall", "line_recall")
+
+
+def as_json(value: Any) -> str:
+    """ASCII only, so that a lone surrogate survives any terminal or file encoding."""
+    return json.dumps(to_builtins(value), indent=2) + "\n"
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """With a byte-order mark, for Excel, and an apostrophe before any text that a spreadsheet would run."""
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *([_cell(value) for value in row] for row in rows)])
+    return text.getvalue().encode("utf-8-sig", "replace")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, tuple | list):
+        value = " ".join(map(str, value))
+    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA) or value.startswith(("\t", "\r", "\n"))):
+        return f"'{value}"
+    return value
+
+
+def audit_csv(audit: Audit) -> bytes:
+    fields = AuditEdit.__struct_fields__
+    return as_csv(fields, ([getattr(edit, name) for name in fields] for edit in audit.edits))
+
+
+def comparison_records(comparison: Comparison) -> list[dict[str, Any]]:
+    """One object for each strategy: its pooled figures, their medians, and each session's own."""
+    return [
+        {
+            "strategy": summary.strategy,
+            **to_builtins(summary),
+            "priced_as": comparison.models,
+            "medians": {measure: comparison.median(summary.strategy, measure) for measure in _MEDIANS},
+            "by_session": to_builtins(comparison.of(summary.strategy)),
+            "failures": [str(f) for f in comparison.failures if f.strategy in (None, summary.strategy)],
+        }
+        for summary in comparison.summaries
+    ]
+
+
+def comparison_csv(comparison: Comparison) -> bytes:
+    """A row for each strategy's pooled figures, then one for each session."""
+    fields = ["strategy", *(name for name in Summary.__struct_fields__ if name != "strategy")]
+    rows = [("", "all sessions", summary) for summary in comparison.summaries]
+    rows += [(outcome.session_id, outcome.title, outcome.summary) for outcome in comparison.outcomes]
+    return as_csv(
+        ["session_id", "title", *fields],
+        ([id, title, *(getattr(summary, name) for name in fields)] for id, title, summary in rows),
+    )
+
+
+def write_new(path: Path, data: bytes) -> None:
+    try:
+        with path.open("xb") as file:
+            file.write(data)
+    except FileExistsError:
+        raise FormatError(f"{path} already exists, and an export never replaces a file. Choose another name.") from None
+    except OSError as error:
+        raise FormatError(f"{path} cannot be written: {error.strerror}.") from error

@@ -1,0 +1,98 @@
+"""Brings sessions into the store, and says what happened to each file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats import ReadReport
+from ctxlab.core.model import Session
+from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.pruning.validity import recorded_faults
+from ctxlab.core.words import count
+from ctxlab.sample_sessions import Sample
+from ctxlab.sources import read_path, read_upload
+from ctxlab.storage.store import Store
+
+FAULTS_SHOWN = 2
+
+
+@dataclass
+class Imported:
+    report: ReadReport = field(default_factory=ReadReport)
+    ids: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # added, updated, unchanged
+    errors: list[str] = field(default_factory=list)  # a path or upload of which nothing could be read
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(
+            f"{self.counts[status]:,} {status}" for status in ("added", "updated", "unchanged") if self.counts[status]
+        )
+        read = f"Read {count(len(self.ids), 'session')} from {count(len(self.report.files), 'file')}"
+        return f"{read}: {counts}." if counts else f"{read}."
+
+    @property
+    def problems(self) -> list[tuple[str, Sequence[object]]]:
+        """Each kind of problem that came up, with its cases."""
+        kinds: list[tuple[str, Sequence[object]]] = [
+            ("Not read", self.errors),
+            ("Skipped", self.report.skipped),
+            ("Note", self.report.notes),
+            ("Fault in the recording", self.faults),
+        ]
+        return [(label, cases) for label, cases in kinds if cases]
+
+
+class Importer:
+    """Each session is stored in one transaction, so an import that is cut short can simply be run again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def paths(self, paths: Sequence[Path], progress: Progress = no_progress) -> Imported:
+        return self._import([partial(read_path, path, progress=progress) for path in paths])
+
+    def uploads(self, files: Sequence[tuple[str, bytes]]) -> Imported:
+        return self._import([partial(read_upload, data, name) for name, data in files])
+
+    def samples(self, samples: Sequence[Sample]) -> Imported:
+        def titled(sample: Sample, report: ReadReport) -> Iterable[Session]:
+            return (replace(session, title=sample.title) for session in read_path(sample.path, report))
+
+        imported = self._import([partial(titled, sample) for sample in samples])
+        for session_id in imported.ids:
+            self._store.set_tags(session_id, {*self._store.info(session_id).tags, "sample"})
+        return imported
+
+    def _import(self, readers: Sequence[Callable[[ReadReport], Iterable[Session]]]) -> Imported:
+        imported = Imported()
+        for read in readers:
+            try:
+                for session in read(imported.report):
+                    saved = self._store.save(session)
+                    imported.ids.append(saved.id)
+                    imported.counts[saved.status] += 1
+                    if faults := describe_faults(session):
+                        imported.faults.append(f"{session.source or session.title}: {faults}")
+            except FormatError as error:
+                imported.errors.append(str(error))
+        return imported
+
+
+def describe_faults(session: Session) -> str:
+    """What a provider would refuse in the recording itself, or nothing."""
+    faults = recorded_faults(session)
+    if not faults:
+        return ""
+    indices = {message.id: index for index, message in enumerate(session.messages)}
+    shown = "; ".join(f"message {indices[fault.message_id]}: {fault.problem}" for fault in faults[:FAULTS_SHOWN])
+    more = f"; and {len(faults) - FAULTS_SHOWN} more" * (len(faults) > FAULTS_SHOWN)
+    return shown + more
