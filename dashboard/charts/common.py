@@ -1,0 +1,51 @@
+"""What all charts share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+from ctxlab.dashboard.palette import strategy_colour, strategy_name
+
+MAX_POINTS = 300  # more than a chart can show apart, and few enough that a long session draws as fast as a short one
+GRID = "rgba(140,140,140,0.22)"
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+
+
+def thinned(count: int, limit: int = MAX_POINTS) -> list[int]:
+    """Evenly spaced positions, with the first and the last."""
+    if count <= limit:
+        return list(range(count))
+    return [round(step * (count - 1) / (limit - 1)) for step in range(limit)]
+
+
+def axis(title: str, **more: Any) -> dict[str, Any]:
+    return {
+        "title": {"text": title, "font": {"size": 12}},
+        "gridcolor": GRID,
+        "zeroline": False,
+        "fixedrange": True,
+        **more,
+    }
+
+
+def turn_axis(turns: int, **more: Any) -> dict[str, Any]:
+    ticks = {"dtick": 1} if turns <= 12 else {}
+    return axis("Turn", range=[0.5, turns + 0.5], showgrid=False, **ticks, **more)
+
+
+def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figure:
+    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"}
+    base = {"height": height, "margin": {"l": 64, "r": 16, "t": 34, "b": 42}, "legend": legend, "template": "none"}
+    return go.Figure({"data": traces, "layout": {**base, **layout}})
+
+
+def line_styles(specs: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Specs of one strategy share its colour, and differ in their dashes."""
+    names = [strategy_name(spec) for spec in specs]
+    return {
+        spec: {"color": strategy_colour(spec), "width": 2, "dash": DASHES[names[:at].count(names[at]) % len(DASHES)]}
+        for at, spec in enumerate(specs)
+    }

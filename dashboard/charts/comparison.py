@@ -1,0 +1,124 @@
+"""Strategies side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import plotly.graph_objects as go
+
+from ctxlab.core.replay.comparison import Outcome
+from ctxlab.core.replay.results import Summary
+from ctxlab.core.words import percent, times
+from ctxlab.dashboard.charts.common import axis, figure, line_styles, thinned, turn_axis
+from ctxlab.dashboard.components.text import escaped
+from ctxlab.dashboard.palette import GREY, strategy_colour, strategy_name
+
+HEIGHT = 330
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")
+
+
+def tokens_by_turn(outcomes: Sequence[Outcome]) -> go.Figure:
+    return _by_turn(outcomes, [outcome.tokens for outcome in outcomes], axis("Tokens sent", rangemode="tozero"), ",.0f")
+
+
+def cost_by_turn(outcomes: Sequence[Outcome]) -> go.Figure:
+    series = [list(accumulate(outcome.costs)) for outcome in outcomes]
+    return _by_turn(outcomes, series, axis("Cumulative cost", rangemode="tozero", tickprefix="$"), "$,.3f")
+
+
+def _by_turn(
+    outcomes: Sequence[Outcome], series: Sequence[Sequence[float]], yaxis: dict[str, Any], number: str
+) -> go.Figure:
+    """A cross marks each turn on which the strategy's own edit broke the cache."""
+    styles = line_styles([outcome.summary.strategy for outcome in outcomes])
+    traces: list[dict[str, Any]] = []
+    for outcome, values in zip(outcomes, series, strict=True):
+        spec, shown = outcome.summary.strategy, thinned(len(values))
+        common = {"type": "scatter", "name": escaped(spec), "legendgroup": escaped(spec)}
+        traces.append(
+            {
+                **common,
+                "x": [at + 1 for at in shown],
+                "y": [values[at] for at in shown],
+                "mode": "lines",
+                "line": styles[spec],
+                "hovertemplate": f"%{{y:{number}}}",
+            }
+        )
+        breaks = [at for at, cause in enumerate(outcome.cache_breaks) if cause == "edit"]
+        breaks = [breaks[at] for at in thinned(len(breaks), 80)]
+        marker = {"symbol": "x", "size": 7, "color": styles[spec]["color"]}
+        traces.append(
+            {
+                **common,
+                "x": [at + 1 for at in breaks],
+                "y": [values[at] for at in breaks],
+                "mode": "markers",
+                "marker": marker,
+                "showlegend": False,
+                "hoverinfo": "skip",
+            }
+        )
+    return figure(
+        traces,
+        HEIGHT,
+        hovermode="x unified",
+        hoverlabel={"namelength": -1},
+        showlegend=True,
+        xaxis=turn_axis(len(series[0])),
+        yaxis=yaxis,
+    )
+
+
+def cost_against_recall(summaries: Sequence[Summary], frontier: Sequence[Summary] = ()) -> go.Figure:
+    """One point for each spec. With a frontier there are many, so the legend names strategies instead."""
+    groups: dict[str, list[Summary]] = {}
+    for summary in summaries:
+        groups.setdefault(strategy_name(summary.strategy) if frontier else summary.strategy, []).append(summary)
+    traces: list[dict[str, Any]] = []
+    if frontier:
+        traces.append(
+            {
+                **_points(frontier),
+                "name": "frontier",
+                "mode": "lines",
+                "line": {"color": GREY, "width": 1},
+                "hoverinfo": "skip",
+            }
+        )
+    for at, (name, group) in enumerate(groups.items()):
+        marker = {"size": 9 if frontier else 13, "color": strategy_colour(name), "symbol": SYMBOLS[at % len(SYMBOLS)]}
+        traces.append(
+            {**_points(group), "name": escaped(name), "mode": "markers", "marker": marker, "cliponaxis": False}
+        )
+    even = {
+        "type": "line",
+        "x0": 1,
+        "x1": 1,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": {"color": GREY, "width": 1, "dash": "dot"},
+    }
+    return figure(
+        traces,
+        HEIGHT,
+        shapes=[even],
+        showlegend=True,
+        xaxis=axis("Cost against no pruning", ticksuffix="×"),
+        yaxis=axis("Recall (the lower one)", tickformat=".1~%"),
+    )
+
+
+def _points(summaries: Sequence[Summary]) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "x": [summary.relative_cost for summary in summaries],
+        "y": [summary.recall for summary in summaries],
+        "hovertext": [
+            f"{escaped(s.strategy)}<br>cost {times(s.relative_cost)}, recall {percent(s.recall)}" for s in summaries
+        ],
+        "hoverinfo": "text",
+    }

@@ -1,0 +1,63 @@
+"""Messages against turns: what a strategy had done to each message by each turn."""
+
+from __future__ import annotations
+
+import plotly.graph_objects as go
+
+from ctxlab.core.replay.timeline import Timeline
+from ctxlab.dashboard.charts.common import axis, figure, thinned, turn_axis
+from ctxlab.dashboard.palette import FATES, GREY
+
+GRID_SIZE = 100  # a longer session is sampled down to this many turns and messages
+
+
+def survival_map(timeline: Timeline, selected: int) -> go.Figure:
+    count = len(timeline.replay.turns)
+    turns = [position + 1 for position in thinned(count, GRID_SIZE)]
+    indices = thinned(timeline.replay.turns[-1].index, GRID_SIZE)
+    fates = timeline.survival(turns, indices)
+    names = list(FATES)
+    scale = [[(at + edge) / len(names), FATES[name]] for at, name in enumerate(names) for edge in (0, 1)]
+    cells = {
+        "type": "heatmap",
+        "x": turns,
+        "y": indices,
+        "text": fates,
+        "colorscale": scale,
+        "showscale": False,
+        "z": [[None if fate is None else names.index(fate) for fate in row] for row in fates],
+        "zmin": -0.5,
+        "zmax": len(names) - 0.5,
+        "hoverongaps": False,
+        "hovertemplate": "Message %{y} at turn %{x}: %{text}<extra></extra>",
+    }
+    present = {fate for row in fates for fate in row}
+    legend = [
+        {
+            "type": "scatter",
+            "x": [None],
+            "y": [None],
+            "name": name,
+            "mode": "markers",
+            "marker": {"color": colour, "symbol": "square", "size": 11},
+        }
+        for name, colour in FATES.items()
+        if name in present
+    ]
+    cursor = {
+        "type": "line",
+        "x0": selected,
+        "x1": selected,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": {"color": GREY, "width": 2},
+    }
+    return figure(
+        [cells, *legend],
+        400,
+        shapes=[cursor],
+        showlegend=True,
+        xaxis=turn_axis(count),
+        yaxis=axis("Message", autorange="reversed", showgrid=False),
+    )

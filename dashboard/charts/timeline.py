@@ -1,0 +1,242 @@
+"""A session's timeline: drift, contradictions and the context's make-up, over one axis of turns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import plotly.graph_objects as go
+
+from ctxlab.core.conflicts import TYPE_LABELS, ConflictReport
+from ctxlab.core.drift import DecayLevel, DriftReport
+from ctxlab.core.drift.fingerprint import LEVEL_FLOORS
+from ctxlab.core.model import MessageClass, Session
+from ctxlab.dashboard.charts.common import MAX_POINTS, axis, figure, thinned, turn_axis
+from ctxlab.dashboard.components.messages import preview
+from ctxlab.dashboard.components.text import escaped, snippet
+from ctxlab.dashboard.palette import BLUE, CLASSES, GREY, LEVELS, PINK, RED, faded
+from ctxlab.workspace.wording import turn_of
+
+MAX_MARKS = 40  # lines and bands drawn; Plotly is slow with more, and they would hide the chart
+Trace = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class TimelineData:
+    session: Session
+    turns: Sequence[int]
+    drift: DriftReport | None
+    conflicts: ConflictReport | None
+    make_up: Mapping[MessageClass, Sequence[int]]
+
+
+def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False, height: int = 400) -> go.Figure:
+    count = len(data.turns)
+    shown = [position + 1 for position in thinned(count)]
+    traces, shapes = (_fingerprint if fingerprint else _alignment)(data, shown)
+    traces += _contradictions(data, shown)
+    for kind, colour in CLASSES.items():
+        if series := data.make_up.get(kind):
+            traces.append(
+                {
+                    "type": "scatter",
+                    "name": kind,
+                    "x": shown,
+                    "y": [series[turn - 1] for turn in shown],
+                    "yaxis": "y3",
+                    "stackgroup": "classes",
+                    "mode": "lines",
+                    "line": {"width": 0, "color": colour},
+                    "fillcolor": faded(colour, 0.75),
+                    "hoverinfo": "skip",
+                }
+            )
+    marks, labels = _events(data)
+    if selected is not None:
+        shapes.append(_upright(selected, {"color": faded(GREY, 0.35), "width": 9}))
+    return figure(
+        [*traces, _click_targets(data, shown)],
+        height,
+        shapes=shapes + marks,
+        annotations=labels,
+        hovermode="x",
+        hoverlabel={"align": "left"},
+        bargap=0,
+        xaxis=turn_axis(count, anchor="y3"),
+        yaxis=axis("Score" if fingerprint else "Alignment", domain=[0.52, 1], range=[-0.1 * fingerprint, 1.04]),
+        yaxis2=axis("Delta", domain=[0.33, 0.46], rangemode="tozero", nticks=2),
+        yaxis3=axis("Tokens", domain=[0, 0.27], rangemode="tozero", nticks=3),
+        yaxis4={"domain": [0, 1], "range": [0, 1], "visible": False, "fixedrange": True},
+    )
+
+
+def _line(name: str, x: Sequence[int], y: Sequence[float | None], colour: str, **line: Any) -> Trace:
+    mode = "lines+markers" if len(x) <= 60 else "lines"
+    style = {"color": colour, "width": 2, **line}
+    return {
+        "type": "scatter",
+        "name": name,
+        "x": x,
+        "y": y,
+        "mode": mode,
+        "line": style,
+        "marker": {"size": 5},
+        "hoverinfo": "skip",
+    }
+
+
+def _band(x: tuple[float, float] | None, y: tuple[float, float], colour: str, **more: Any) -> Trace:
+    across = {"xref": "x", "x0": x[0], "x1": x[1]} if x else {"xref": "paper", "x0": 0, "x1": 1}
+    return {
+        "type": "rect",
+        **across,
+        "y0": y[0],
+        "y1": y[1],
+        "fillcolor": faded(colour, 0.14),
+        "line": {"width": 0},
+        "layer": "below",
+        **more,
+    }
+
+
+def _upright(x: float, line: Trace) -> Trace:
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line, "layer": "below"}
+
+
+def _alignment(data: TimelineData, shown: list[int]) -> tuple[list[Trace], list[Trace]]:
+    report = data.drift
+    if report is None or not report.points:
+        return [_line("alignment", [], [], BLUE)], []
+    by_index = {point.index: point.alignment for point in report.points}
+    traces = [_line("alignment", shown, [by_index.get(data.turns[turn - 1]) for turn in shown], BLUE)]
+    shapes = [
+        {
+            "type": "line",
+            "xref": "paper",
+            "x0": 0,
+            "x1": 1,
+            "y0": report.threshold,
+            "y1": report.threshold,
+            "line": {"color": GREY, "width": 1, "dash": "dot"},
+        }
+    ]
+    for name, indices, symbol, colour in (
+        ("onset", report.onsets, "triangle-down", RED),
+        ("recovery", report.recoveries, "triangle-up", BLUE),
+    ):
+        if indices:
+            x, y = [turn_of(data.turns, index) for index in indices], [by_index.get(index) for index in indices]
+            traces.append(
+                {
+                    **_line(name, x, y, colour),
+                    "mode": "markers",
+                    "marker": {"symbol": symbol, "size": 13, "color": colour},
+                }
+            )
+    for departure in report.departures[:MAX_MARKS]:
+        end = len(data.turns) + 1 if departure.recovery is None else turn_of(data.turns, departure.recovery)
+        shapes.append(_band((turn_of(data.turns, departure.start) - 0.5, end - 0.5), (0, 1.04), RED))
+    return traces, shapes
+
+
+def _fingerprint(data: TimelineData, shown: list[int]) -> tuple[list[Trace], list[Trace]]:
+    by_index = {point.index: point for point in (data.drift.points if data.drift else ())}
+    points = [by_index.get(data.turns[turn - 1]) for turn in shown]
+    traces = [
+        _line("cumulative", shown, [point.score if point else None for point in points], BLUE),
+        _line("recent", shown, [point.recent if point else None for point in points], PINK, dash="dot"),
+    ]
+    shapes, top = [], 1.04
+    for level, floor in {**LEVEL_FLOORS, DecayLevel.SEVERE: -0.1}.items():
+        label = {
+            "text": level.value.replace("_", " "),
+            "textposition": "top right",
+            "font": {"size": 10, "color": GREY},
+        }
+        shapes.append(_band(None, (floor, top), LEVELS[level.value], label=label))
+        top = floor
+    return traces, shapes
+
+
+def _contradictions(data: TimelineData, shown: list[int]) -> list[Trace]:
+    report = data.conflicts
+    if report is None:
+        return [{**_line("delta", [], [], GREY), "yaxis": "y2"}]
+    deltas = [0.0] * len(data.turns)
+    known = {turn_of(data.turns, index): delta for index, delta in report.delta_by_turn}
+    for position in range(len(deltas)):
+        deltas[position] = known.get(position + 1, deltas[position - 1] if position else 0.0)
+    traces = [
+        {
+            **_line("delta", shown, [deltas[turn - 1] for turn in shown], GREY, shape="hv"),
+            "mode": "lines",
+            "yaxis": "y2",
+        }
+    ]
+    if report.conflicts:
+        x = sorted({turn_of(data.turns, conflict.claim_b.source_turn) for conflict in report.conflicts})
+        x = [x[position] for position in thinned(len(x))]
+        marker = {"symbol": "diamond", "size": 11, "color": PINK}
+        traces.append(
+            {
+                **_line("contradiction", x, [deltas[turn - 1] for turn in x], PINK),
+                "mode": "markers",
+                "marker": marker,
+                "yaxis": "y2",
+                "cliponaxis": False,
+            }
+        )
+    return traces
+
+
+def _events(data: TimelineData) -> tuple[list[Trace], list[Trace]]:
+    """Compactions and the app's restarts, as upright lines with a label."""
+    session = data.session
+    restarts = set(session.meta.get("restarts", ()))
+    events = [(compaction.at, "compaction") for compaction in session.compactions]
+    events += (
+        [(index, "restart") for index, message in enumerate(session.messages) if message.id in restarts]
+        if restarts
+        else []
+    )
+    placed = [(turn_of(data.turns, events[at][0]) - 0.5, events[at][1]) for at in thinned(len(events), MAX_MARKS)]
+    font = {"size": 10, "color": GREY}
+    labels = [
+        {"x": x, "y": 0.3, "yref": "paper", "text": text, "showarrow": False, "xanchor": "left", "font": font}
+        for x, text in placed
+    ]
+    return [_upright(x, {"color": GREY, "width": 1, "dash": "dash"}) for x, _ in placed], labels[
+        : 8 if len(labels) <= 8 else 1
+    ]
+
+
+def _click_targets(data: TimelineData, shown: list[int]) -> Trace:
+    """Unseen full-height bars, so that a click or a hover anywhere finds a turn."""
+    points = {point.index: point for point in (data.drift.points if data.drift else ())}
+    raised: dict[int, str] = {}
+    for conflict in data.conflicts.conflicts[: MAX_POINTS * 4] if data.conflicts else ():
+        said = f"{TYPE_LABELS[conflict.conflict_type]}: {snippet(conflict.claim_b.text, 60)}"
+        raised[turn_of(data.turns, conflict.claim_b.source_turn)] = said
+    texts = []
+    for turn in shown:
+        index = data.turns[turn - 1]
+        lines = [f"Turn {turn}: {preview(data.session.messages[index], 60)}"]
+        if point := points.get(index):
+            lines.append(f"alignment {point.alignment:.2f} · cumulative {point.score:.2f} · recent {point.recent:.2f}")
+        lines.append(f"~{sum(series[turn - 1] for series in data.make_up.values()):,} tokens in the context")
+        texts.append("<br>".join(escaped(line) for line in [*lines, raised.get(turn, "")] if line))
+    clear = {"marker": {"opacity": 0}}
+    return {
+        "type": "bar",
+        "x": shown,
+        "y": [1] * len(shown),
+        "yaxis": "y4",
+        "width": len(data.turns) / max(len(shown), 1),
+        "hovertext": texts,
+        "hoverinfo": "text",
+        "showlegend": False,
+        "marker": {"color": GREY, "opacity": 0},
+        "selected": clear,
+        "unselected": clear,
+    }

@@ -1,0 +1,1 @@
+"""Elements that show untrusted text. Whatever it holds, it stays text."""

@@ -1,0 +1,56 @@
+"""Plain text on a page.
+
+Streamlit's own text elements read Markdown, which would load a transcript's images and run its directives, and no
+escaping stops its emoji codes and automatic links. So whatever comes from a transcript, a file name or a URL
+goes through here.
+"""
+
+from __future__ import annotations
+
+import html
+import re
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import streamlit as st
+
+Tone = Literal["plain", "muted", "lead", "heading", "info", "good", "warning", "error"]
+
+_UNENCODABLE = re.compile("[\ud800-\udfff\x00]")
+
+
+def clean(text: str) -> str:
+    """Without lone surrogates, which cannot be sent to a browser."""
+    return _UNENCODABLE.sub("\ufffd", text)
+
+
+def escaped(text: str) -> str:
+    return html.escape(clean(text))
+
+
+def snippet(text: str, length: int = 120) -> str:
+    flat = " ".join(text[: length * 4].split())
+    return clean(flat if len(flat) <= length else f"{flat[: length - 1]}…")
+
+
+def note(text: str, tone: Tone = "plain") -> None:
+    role = ' role="alert"' if tone == "error" else ' role="heading" aria-level="1"' if tone == "heading" else ""
+    st.html(f'<div class="note {tone}"{role}>{escaped(text)}</div>')
+
+
+def in_place(label: str, text: str, start: int, end: int, around: int = 140) -> None:
+    """A sentence, marked, within what surrounds it."""
+    before = "…" * (start > around) + text[max(0, start - around) : start]
+    after = text[end : end + around] + "…" * (len(text) > end + around)
+    marked = f"{escaped(before)}<mark>{escaped(snippet(text[start:end], 600))}</mark>{escaped(after)}"
+    st.html(f'<div class="note muted">{escaped(label)}</div><div class="quote">{marked}</div>')
+
+
+@cache
+def asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def load_styles() -> None:
+    st.html(f"<style>{asset('page.css')}</style>")

@@ -1,0 +1,73 @@
+"""The URL is the page's state, so that reload and bookmarks work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import streamlit as st
+
+PAGES = {
+    "library": "folder_open",
+    "session": "timeline",
+    "prune": "content_cut",
+    "compare": "balance",
+    "live": "sensors",
+    "settings": "settings",
+}
+
+
+def go(page: str, **params: str | int | Sequence[str]) -> NoReturn:
+    query = {name: str(value) if isinstance(value, str | int) else list(value) for name, value in params.items()}
+    st.switch_page(f"views/{page}.py", query_params=query)
+
+
+def link(page: str, label: str, **params: str | list[str]) -> None:
+    st.page_link(f"views/{page}.py", label=label, icon=f":material/{PAGES[page]}:", query_params=params)
+
+
+def put(name: str, value: str | int | Sequence[str] | None) -> None:
+    """Set a parameter, or remove it if it is empty."""
+    values = [str(value)] if isinstance(value, str | int) else list(value or ())
+    if not any(values):
+        st.query_params.pop(name, None)
+    elif st.query_params.get_all(name) != values:
+        st.query_params[name] = values
+
+
+def number(name: str, default: int, low: int, high: int) -> int:
+    """A parameter as a number in range. A URL may hold anything."""
+    try:
+        return max(low, min(high, int(st.query_params.get(name, default))))
+    except ValueError:
+        return default
+
+
+def choice(name: str, options: Sequence[str]) -> str:
+    """A parameter that must be one of the options; the first by default."""
+    value = st.query_params.get(name, "")
+    return value if value in options else options[0]
+
+
+def bound(name: str, value: object) -> dict[str, Any]:
+    """The arguments that make a widget show this value and write the user's to the URL."""
+    key = f"url-{name}"
+    st.session_state[key] = value
+    return {"key": key, "on_change": lambda: put(name, st.session_state[key])}
+
+
+def switch(name: str, label: str, options: Sequence[str]) -> str:
+    """A row of buttons, one of which is on."""
+    current = choice(name, options)
+    st.segmented_control(label, options, required=True, label_visibility="collapsed", **bound(name, current))
+    return current
+
+
+def pager(key: str, total: int, size: int) -> range:
+    """Draws page buttons if they are needed, and returns the rows to show."""
+    pages = max(1, -(-total // size))
+    page: int = min(st.session_state.get(key, 1), pages)
+    if pages > 1:
+        st.session_state[key] = page
+        st.pagination(pages, key=key, max_visible_pages=7)
+    return range((page - 1) * size, min(total, page * size))

@@ -1,0 +1,130 @@
+"""Getting sessions into the store: samples, uploads, paths and watched folders."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from ctxlab.core.errors import CtxlabError
+from ctxlab.core.formats.discover import find_logs
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels import progress
+from ctxlab.sample_sessions import SAMPLES
+from ctxlab.workspace import Workspace
+from ctxlab.workspace.importing import Imported
+
+PROBLEMS_SHOWN = 50
+
+
+def sample_cards(workspace: Workspace) -> None:
+    for start in range(0, len(SAMPLES), 3):
+        for column, sample in zip(st.columns(3, border=True), SAMPLES[start : start + 3], strict=False):
+            with column:
+                if st.button(sample.title, icon=":material/arrow_forward:", icon_position="right", width="stretch"):
+                    navigation.go("session", session=workspace.importer.samples([sample]).ids[0])
+                note(sample.description, "muted")
+    _all_samples(workspace)
+
+
+def _all_samples(workspace: Workspace) -> None:
+    def add() -> None:
+        workspace.import_job(lambda progress: workspace.importer.samples(SAMPLES))
+
+    st.button("Add all the samples", icon=":material/library_add:", help="They are model-written.", on_click=add)
+
+
+def own_sessions(workspace: Workspace, with_samples: bool) -> None:
+    def uploaded() -> None:
+        files = [(file.name, file.getvalue()) for file in st.session_state[key]]
+        workspace.import_job(lambda progress: workspace.importer.uploads(files))
+        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new key empties the widget
+
+    def from_path() -> None:
+        if text := _typed_path("import-path"):
+            workspace.import_job(partial(workspace.importer.paths, [Path(text)]))
+
+    def found() -> None:
+        if logs := find_logs():
+            workspace.import_job(partial(workspace.importer.paths, logs))
+        else:
+            st.session_state["nothing-found"] = True
+
+    tabs = st.tabs(["Upload", "Path", "Watch a folder", *["Samples"] * with_samples])
+    with tabs[0]:
+        key = f"upload-{st.session_state.get('uploads', 0)}"
+        st.file_uploader(
+            "Agent logs, chat exports or .decay files. The format is found from the content.",
+            accept_multiple_files=True,
+            key=key,
+            on_change=uploaded,
+        )
+    with tabs[1]:
+        with st.form("path", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+            st.text_input("A file, zip, folder or store on this machine", key="import-path")
+            st.form_submit_button("Import", on_click=from_path)
+        st.button("Find my Claude Code, Codex and Gemini CLI logs", icon=":material/search:", on_click=found)
+        if st.session_state.pop("nothing-found", False):
+            note("No logs were found in those tools' usual folders.", "info")
+    with tabs[2]:
+        watched_folders(workspace)
+    if with_samples:
+        with tabs[3]:
+            _all_samples(workspace)
+
+
+def watched_folders(workspace: Workspace) -> None:
+    def watch() -> None:
+        try:
+            if text := _typed_path("watch-path"):
+                workspace.live.watch(Path(text), remember=True)
+        except CtxlabError as error:
+            st.session_state["watch-error"] = str(error)
+
+    with st.form("watch", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_input("A folder of .decay files, journals or agent logs to follow", key="watch-path")
+        st.form_submit_button("Watch", on_click=watch)
+    if error := st.session_state.pop("watch-error", None):
+        note(error, "error")
+    for number, folder in enumerate(workspace.live.folders):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            note(f"Watching {folder}", "muted")
+            st.button("Stop", key=f"unwatch-{number}", type="tertiary", on_click=workspace.live.unwatch, args=(folder,))
+
+
+def _typed_path(key: str) -> str:
+    """File managers put quotes around a copied path."""
+    return str(st.session_state[key]).strip().strip("\"'")
+
+
+def activity(workspace: Workspace) -> None:
+    """Imports and analyses that are running, and what the finished ones have to say."""
+    for job in workspace.jobs.in_lane("import", "batch"):
+        key, dismiss = str(id(job)), partial(workspace.jobs.forget, job)
+        if not job.finished:
+            progress.status(job, key, shown=False)
+            continue
+        if job.cancelled or job.result == []:
+            dismiss()
+            continue
+        with st.container(horizontal=True, vertical_alignment="top", wrap=False):
+            with st.container():
+                if isinstance(job.result, Imported):
+                    _import_report(job.result)
+                else:
+                    note(job.error or "\n".join(["Some checks could not run.", *(job.result or ())]), "error")
+            st.button("Dismiss", key=f"dismiss-{key}", type="tertiary", on_click=dismiss)
+
+
+def _import_report(imported: Imported) -> None:
+    for error in imported.errors:
+        note(error, "error")
+    if imported.ids:
+        note(imported.summary, "info")
+    for label, problems in imported.problems:
+        if problems is not imported.errors:
+            with st.expander(f"{label} ({len(problems):,})", expanded=not imported.ids):
+                more = [f"and {len(problems) - PROBLEMS_SHOWN:,} more"] * (len(problems) > PROBLEMS_SHOWN)
+                note("\n".join([*map(str, problems[:PROBLEMS_SHOWN]), *more]), "muted")

@@ -1,0 +1,131 @@
+"""What the Compare page compares: sessions and strategies, or a saved comparison."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from ctxlab.core.errors import SpecError
+from ctxlab.core.replay.comparison import USUAL_SPECS, Comparison
+from ctxlab.core.strategies.registry import strategies
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.text import clean, note
+from ctxlab.dashboard.panels import picker, progress
+from ctxlab.dashboard.panels.strategy import may_run, spec_editor
+from ctxlab.workspace import Workspace
+
+MOST = 6
+
+
+class Shown(NamedTuple):
+    comparison: Comparison
+    session_ids: list[str]
+    specs: list[str]
+    saved_as: str | None
+
+
+def chosen(workspace: Workspace) -> Shown | None:
+    """Draws the choices, and returns their comparison once there is one."""
+    if (name := st.query_params.get("saved")) is not None:
+        return _saved(workspace, name)
+    ids, specs = picker.chosen_ids(workspace), _specs(workspace)
+    labels = picker.options(workspace, ids)
+    with st.container(horizontal=True, vertical_alignment="top"):
+        with st.container(height=110 if len(ids) > 4 else "content", border=False):
+            st.multiselect(
+                "Sessions",
+                list(labels),
+                format_func=labels.__getitem__,
+                select_all=True,
+                **navigation.bound("session", ids),
+            )
+        st.multiselect(
+            "Strategies",
+            list(dict.fromkeys([*specs, *USUAL_SPECS, "mask:keep=10", *strategies()])),
+            max_selections=MOST,
+            accept_new_options=True,
+            select_all=False,
+            help="Pick two to six, or type a spec such as dedupe+window:budget=32000.",
+            format_func=clean,
+            **navigation.bound("s", specs),
+        )
+    with st.container(horizontal=True):
+        _builder(workspace, specs)
+        _reopen(workspace)
+    if len(specs) < 2:
+        note("Choose at least two strategies to compare.", "info")
+        return None
+    if not may_run(workspace, ids, specs, "compare"):
+        return None
+    job = workspace.replays.comparison(ids, specs)
+    comparison = progress.outcome(job, "comparison")
+    if comparison is not None and any(failure.strategy for failure in comparison.failures):
+        progress.retry_button(job, "comparison")
+    return None if comparison is None else Shown(comparison, ids, specs, None)
+
+
+def _specs(workspace: Workspace) -> list[str]:
+    specs = []
+    for spec in st.query_params.get_all("s") or USUAL_SPECS:
+        try:
+            specs.append(workspace.replays.checked(spec))
+        except SpecError as error:
+            note(str(error), "error")
+    specs = list(dict.fromkeys(specs))[:MOST]
+    navigation.put("s", specs)
+    return specs
+
+
+def add_spec(specs: list[str], spec: str) -> None:
+    navigation.put("s", [*[other for other in specs if other != spec][: MOST - 1], spec])
+
+
+def _builder(workspace: Workspace, specs: list[str]) -> None:
+    with st.popover(
+        "Build a strategy", icon=":material/tune:", key="builder", on_change="rerun", type="tertiary"
+    ) as popover:
+        if popover.open:
+            with st.container(width=380):
+                spec = st.session_state.get("built", "mask")
+                spec_editor(workspace, "builder-spec", spec, lambda new: st.session_state.update(built=new))
+                st.button(
+                    "Add to the comparison",
+                    type="primary",
+                    disabled=len(specs) >= MOST,
+                    on_click=add_spec,
+                    args=(specs, spec),
+                )
+
+
+def _reopen(workspace: Workspace) -> None:
+    if names := workspace.saved.comparison_names():
+        with st.popover("Saved comparisons", icon=":material/bookmark:", type="tertiary"), st.container(width=380):
+            for number, name in enumerate(names):
+                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                    note(name)
+                    st.button(
+                        "Open", key=f"reopen-{number}", on_click=st.query_params.from_dict, args=({"saved": name},)
+                    )
+                    st.button(
+                        "Delete",
+                        key=f"unsave-{number}",
+                        type="tertiary",
+                        on_click=workspace.saved.delete_comparison,
+                        args=(name,),
+                    )
+
+
+def _saved(workspace: Workspace, name: str) -> Shown:
+    comparison = workspace.saved.comparison(name)
+    ids = [id for id in comparison.sessions if id in workspace.store]
+    specs = [summary.strategy for summary in comparison.summaries]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        note(f"“{name}”, with its figures as they were when it was saved.", "muted")
+        st.button(
+            "Run it again",
+            icon=":material/refresh:",
+            on_click=st.query_params.from_dict,
+            args=({"session": ids, "s": specs},),
+        )
+    return Shown(comparison, ids, specs, name)

@@ -1,0 +1,222 @@
+"""The Prune page's workbench: the figures, the tools, and each message before and after."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any, cast
+
+import streamlit as st
+from msgspec.structs import replace
+
+from ctxlab import exports
+from ctxlab.core import formats
+from ctxlab.core.pruning.hand import Choice, HandAction, editable
+from ctxlab.core.replay.workbench import Figures, Workbench
+from ctxlab.core.strategies.spec import as_code
+from ctxlab.core.words import count, dollars
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
+from ctxlab.dashboard.components.mount import Event
+from ctxlab.dashboard.components.text import clean, note
+from ctxlab.dashboard.panels.losses import miss_table
+from ctxlab.dashboard.panels.planning import Editing
+
+PAGE = 15
+ACTIONS = ("Keep", "Drop", "Pin", "Shorten", "Edit")
+LISTS = ("All", "Changed", "Largest", "Missed")
+
+
+def figures(editing: Editing, bench: Workbench, now: Figures) -> None:
+    share = now.tokens / now.tokens_before if now.tokens_before else 1.0
+    billed = ""
+    if now.calibration.error is not None:
+        billed = (
+            f" Going by the log's usage, the provider would count {now.calibration.tokens(now.tokens):,}, with the "
+            "system prompt and tools."
+        )
+    quiet: dict[str, Any] = {"delta_color": "off", "delta_arrow": "off", "border": True}
+    columns = st.columns(4)
+    columns[0].metric(
+        "Tokens",
+        f"~{now.tokens:,}",
+        f"{share:.0%} of ~{now.tokens_before:,}",
+        help=f"The estimated size of the next request.{billed}",
+        **quiet,
+    )
+    columns[1].metric(
+        "Cost per call",
+        dollars(now.cost),
+        f"{dollars(now.cost_before)} unpruned",
+        help=f"Reading this context from the cache. The first call writes it anew, for \\{dollars(now.write_cost)}.",
+        **quiet,
+    )
+    columns[2].metric(
+        "Later turns would miss",
+        f"{len(now.misses):,}" if now.needs else "n/a",
+        f"of {count(now.needs, 'need')}",
+        help=(
+            "Literals and lines that recorded replies used, and that would have been gone by then. A cut by hand "
+            "counts from the turn after the one that first saw the message."
+        ),
+        **quiet,
+    )
+    columns[3].metric(
+        "Request",
+        "Invalid" if now.faults else "Valid",
+        f"{now.instructions - now.instructions_lost} of {now.instructions} instructions kept",
+        help="Whether its provider would accept it, and how many of the messages that a person typed are still whole.",
+        **quiet,
+    )
+    if now.faults:
+        repaired = " Any strategy but none repairs a recording's own faults." * (editing.plan.spec == "none")
+        note(f"A provider would refuse this: {'; '.join(now.faults[:3])}.{repaired}", "warning")
+    for text in now.notes[:5]:
+        note(text, "warning")
+    if bench.session.compactions:
+        note(
+            f"The recording compacted its context, so this is the {count(len(bench.messages), 'message')} still in it.",
+            "muted",
+        )
+
+
+def toolbar(editing: Editing, bench: Workbench) -> None:
+    by_hand = len(editing.plan.choices)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        navigation.switch("list", "Messages to list", LISTS)
+        st.button("Undo", icon=":material/undo:", disabled=not editing.past, on_click=editing.undo)
+        st.button("Redo", icon=":material/redo:", disabled=not editing.future, on_click=editing.redo)
+        with st.popover("Range", icon=":material/select:"):
+            _range(editing, bench)
+        if by_hand:
+            st.button(
+                f"Clear {count(by_hand, 'choice')}",
+                type="tertiary",
+                on_click=editing.change,
+                args=(replace(editing.plan, choices={}),),
+            )
+        st.space("stretch")
+        with st.popover("Export", icon=":material/download:", type="primary"), st.container(width=440):
+            _export(editing, bench)
+
+
+def _range(editing: Editing, bench: Workbench) -> None:
+    def apply() -> None:
+        state = st.session_state
+        low, high = sorted((state["range-from"], state["range-to"]))
+        ids = [
+            message.id
+            for position, message in zip(bench.positions, bench.messages, strict=True)
+            if low <= position <= high and (not state["range-tools"] or message.author == "tool")
+        ]
+        action = state["range-action"].lower()
+        editing.change(editing.plan.choosing(ids, None if action == "reset" else Choice(action, state["shorten-to"])))
+
+    last = len(bench.session.messages) - 1
+    with st.form("range", border=False, width=360):
+        with st.container(horizontal=True, wrap=False):
+            st.number_input("From message", 0, max(last, 0), 0, key="range-from")
+            st.number_input("To message", 0, max(last, 0), max(last, 0), key="range-to")
+        st.segmented_control("Action", [*ACTIONS[:-1], "Reset"], default="Drop", required=True, key="range-action")
+        st.checkbox("Only tool output", key="range-tools")
+        st.number_input(
+            "Shorten each text to this many tokens", 16, None, Choice("shorten").max_tokens, 50, key="shorten-to"
+        )
+        st.form_submit_button("Apply", on_click=apply)
+
+
+def _export(editing: Editing, bench: Workbench) -> None:
+    session = bench.session
+    name = st.selectbox("Format", formats.writable(session))
+    stem = clean(PurePath(session.source).stem or "session")
+    suffix = formats.suffix(name, session)
+    # Made on the click, so that no other step waits for a long session to be written.
+    st.download_button(
+        "Download the pruned session",
+        lambda: formats.write(bench.result(), name),
+        f"{stem}.pruned{suffix}",
+        type="primary",
+        on_click="ignore",
+    )
+    with st.container(horizontal=True):
+        st.download_button(
+            "Audit as JSON", lambda: exports.as_json(bench.audit()), f"{stem}.audit.json", on_click="ignore"
+        )
+        st.download_button(
+            "Audit as CSV", lambda: exports.audit_csv(bench.audit()), f"{stem}.audit.csv", on_click="ignore"
+        )
+    note("The strategy and pins as code. Other choices by hand apply to this session only.", "muted")
+    st.code(clean(as_code(editing.plan.spec, bench.positions_of(editing.plan.pins))), "python", wrap_lines=True)
+
+
+def messages(editing: Editing, bench: Workbench, now: Figures) -> None:
+    def react(event: Event) -> None:
+        chosen = editing.plan.choices.get(event.id)
+        if event.action != "edit":
+            choice = Choice(
+                cast(HandAction, event.action), st.session_state.get("shorten-to", Choice("shorten").max_tokens)
+            )
+            editing.change(
+                editing.plan.choosing([event.id], None if chosen and chosen.action == event.action else choice)
+            )
+
+    listing = navigation.choice("list", LISTS)
+    slots: Sequence[int] = range(len(bench.messages))
+    if listing == "Changed":
+        slots = bench.changed_slots()
+    elif listing == "Largest":
+        slots = bench.largest_slots
+    elif listing == "Missed":
+        if now.misses:
+            miss_table(heapq.nsmallest(500, now.misses, key=lambda miss: miss.turn), "missed")
+            note("Worth keeping or pinning: the messages whose loss caused the most misses.")
+        slots = [bench.slot_of(id) for id, _ in Counter(miss.message_id for miss in now.misses).most_common()]
+    if not slots:
+        note(
+            {"Changed": "This plan changes nothing.", "Missed": "No later turn would miss anything."}.get(
+                listing, "The context is empty."
+            ),
+            "info",
+        )
+        return
+    place, cards = st.container(), []
+    for row in navigation.pager(f"prune-page-{listing}", len(slots), PAGE):
+        entry = bench.entry(slots[row])
+        choice = editing.plan.choices.get(entry.message.id)
+        cards.append(
+            card(
+                entry.position,
+                entry.message,
+                [recorded(entry.message), as_sent(entry)],
+                chosen=choice.action if choice else "",
+            )
+        )
+    with place:
+        event = message_list("plan", cards, ("Before", "After"), ACTIONS, react)
+    if event and event.action == "edit":
+        _edit(editing, bench, event.id)
+
+
+@st.dialog("Edit the message", width="large")
+def _edit(editing: Editing, bench: Workbench, message_id: str) -> None:
+    parts = editable(bench.messages[bench.slot_of(message_id)])
+    if not parts:
+        note("This message has no text to edit. Tool calls can be shortened or dropped.", "info")
+        return
+    choice = editing.plan.choices.get(message_id)
+    texts = choice.texts if choice and choice.action == "edit" else [part.text for part in parts]
+    with st.form("edit", border=False):
+        edited = tuple(
+            st.text_area(f"Text {at}" if len(texts) > 1 else "Text", clean(text), height=260)
+            for at, text in enumerate(texts, 1)
+        )
+        with st.container(horizontal=True):
+            apply, revert = (
+                st.form_submit_button("Apply", type="primary"),
+                st.form_submit_button("Back to the recorded text"),
+            )
+    if apply or revert:
+        editing.change(editing.plan.choosing([message_id], Choice("edit", texts=edited) if apply else None))
+        st.rerun()

@@ -1,0 +1,184 @@
+"""A session's onsets and contradictions, and what the user can do about each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import streamlit as st
+
+from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
+from ctxlab.core.drift import Departure, DriftReport
+from ctxlab.core.errors import CtxlabError
+from ctxlab.core.model import MessageClass, Session
+from ctxlab.core.words import count
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.messages import preview
+from ctxlab.dashboard.components.text import in_place, note, snippet
+from ctxlab.dashboard.panels import progress
+from ctxlab.workspace import Workspace
+from ctxlab.workspace.analyses import Ruling
+from ctxlab.workspace.jobs import Job
+from ctxlab.workspace.wording import turn_of
+
+PAGE = 4
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What is known of a session in this run of the page. A report is None until its job has finished."""
+
+    session: Session
+    turns: list[int]
+    drift_job: Job[DriftReport]
+    drift: DriftReport | None
+    conflict_job: Job[ConflictReport]
+    all_conflicts: ConflictReport | None
+    conflicts: ConflictReport | None  # less the dismissed ones
+    rulings: dict[str, Ruling]
+    make_up_job: Job[dict[MessageClass, list[int]]]
+    make_up: dict[MessageClass, list[int]] | None
+
+    @classmethod
+    def of(cls, workspace: Workspace, session: Session) -> Findings:
+        analyses, make_up_job = workspace.analyses, workspace.replays.make_up(session)
+        make_up = progress.settled(make_up_job)
+        conflict_job, drift_job = analyses.conflict_job(session), analyses.drift_job(session)
+        drifted, found = progress.settled(drift_job), progress.settled(conflict_job)
+        rulings = analyses.rulings(session.id)
+        dismissed = {key for key, ruling in rulings.items() if ruling == "dismissed"}
+        standing = found.without(dismissed) if found and dismissed else found
+        return cls(
+            session, session.turns, drift_job, drifted, conflict_job, found, standing, rulings, make_up_job, make_up
+        )
+
+
+def _go_to(found: Findings, index: int, key: str) -> None:
+    if found.turns:
+        turn = turn_of(found.turns, index)
+        st.button(f"Show turn {turn}", key=key, type="tertiary", on_click=navigation.put, args=("turn", turn))
+
+
+def _gaps(workspace: Workspace, found: Findings, kind: Literal["drift", "conflicts"]) -> None:
+    """A check that is running, has failed or is incomplete says so."""
+    job, report = (found.drift_job, found.drift) if kind == "drift" else (found.conflict_job, found.conflicts)
+    again = partial(workspace.analyses.discard, found.session.id, kind)
+    progress.status(job, kind, report is not None, "Not checked.", again)
+    for text in report.notes if report else ():
+        note(text, "muted" if report and report.complete else "warning")
+    if report and not report.complete:
+        progress.retry_button(job, kind, again)
+
+
+def drift(workspace: Workspace, found: Findings) -> None:
+    st.subheader(
+        "Drift", anchor=False, help="An onset is where a lasting departure from the opening and the anchors begins."
+    )
+    _gaps(workspace, found, "drift")
+    if found.drift is not None:
+        departures = found.drift.departures
+        if not departures and found.drift.complete and not found.drift.notes:
+            note("No onset: no run of replies moved away from the opening.", "muted")
+        place = st.container()
+        for position in navigation.pager("onsets-page", len(departures), PAGE):
+            with place, st.container(border=True, gap="xsmall"):
+                _departure(workspace, found, departures[position])
+    if found.turns:
+        _anchors(workspace, found.session)
+
+
+def _departure(workspace: Workspace, found: Findings, departure: Departure) -> None:
+    start = turn_of(found.turns, departure.start)
+    end = (
+        "no recovery" if departure.recovery is None else f"recovery at turn {turn_of(found.turns, departure.recovery)}"
+    )
+    st.markdown(f"**Onset at turn {start}**, {end}")
+    note(departure.explanation)
+    for index in departure.replies[:2]:
+        note(f"Turn {turn_of(found.turns, index)}: “{preview(found.session.messages[index], 130)}”", "muted")
+    _go_to(found, departure.start, f"onset-{departure.start}")
+    if (llm := workspace.llm) is not None:
+        key = f"explained-{found.session.id}-{departure.start}"
+        note(
+            f"An LLM can explain it. That sends excerpts of the opening and these replies to {llm.destination}.",
+            "muted",
+        )
+        if st.button("Send them and explain", key=f"ask-{departure.start}"):
+            st.session_state[key] = True
+        if st.session_state.get(key) and (
+            answer := progress.outcome(workspace.analyses.explanation(found.session, departure), key)
+        ):
+            note(answer, "info")
+
+
+def _anchors(workspace: Workspace, session: Session) -> None:
+    def add() -> None:
+        try:
+            workspace.analyses.set_anchor(session.id, st.session_state["anchor-name"], st.session_state["anchor-text"])
+        except CtxlabError as error:
+            st.session_state["anchor-error"] = str(error)
+
+    anchors = workspace.analyses.anchors(session)
+    with st.expander(f"Anchors ({len(anchors)})", key="anchors"):
+        note("An anchor names another subject that is on task. Replies close to it do not count as drift.", "muted")
+        for number, (name, text) in enumerate(anchors.items()):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                note(f"{name}: {snippet(text)}")
+                if name not in session.meta.get("anchors", {}):
+                    remove = partial(workspace.analyses.set_anchor, session.id, name, None)
+                    st.button("Remove", key=f"anchor-{number}", type="tertiary", on_click=remove)
+        with st.form("anchor", border=False, clear_on_submit=True):
+            st.text_input("Name", key="anchor-name")
+            st.text_area("What it is about", key="anchor-text", height=68)
+            st.form_submit_button("Add anchor", on_click=add)
+        if error := st.session_state.pop("anchor-error", None):
+            note(error, "error")
+
+
+def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -> None:
+    st.subheader(
+        "Contradictions",
+        anchor=False,
+        help="Statements that cannot both hold. Delta is contradictions divided by statements.",
+    )
+    _gaps(workspace, found, "conflicts")
+    if found.conflicts is None or found.all_conflicts is None:
+        return
+    listed = found.conflicts.conflicts
+    if found.conflicts.claims:
+        statements = count(len(found.conflicts.claims), "statement")
+        note(f"{len(listed) or 'None'} among {statements} checked; delta {found.conflicts.delta:.3f}.", "muted")
+    if (dismissed := len(found.all_conflicts.conflicts) - len(listed)) and st.toggle(
+        f"Show the {dismissed} dismissed", key="show-dismissed"
+    ):
+        listed = found.all_conflicts.conflicts
+    place = st.container()
+    for position in navigation.pager("conflicts-page", len(listed), PAGE):
+        with place, st.container(border=True, gap="xsmall"):
+            _conflict(workspace, found, listed[position], position, linked)
+
+
+def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, position: int, linked: bool) -> None:
+    def side(claim: Claim) -> None:
+        where = (
+            f"Chunk {claim.source_turn}" if claim.type == "rag_chunk" else f"Message {claim.source_turn}, {claim.role}"
+        )
+        standing = "the one to trust" if claim == conflict.current else "overruled"
+        text = found.session.messages[claim.source_turn].text
+        in_place(f"{where} ({standing})", text, claim.start, claim.end or len(text))
+
+    ruling = found.rulings.get(conflict.key)
+    badge = {"confirmed": ":blue-badge[Confirmed]", "dismissed": ":gray-badge[Dismissed]", None: ""}[ruling]
+    st.markdown(f"**{TYPE_LABELS[conflict.conflict_type]}**, confidence {conflict.confidence:.2f} {badge}")
+    side(conflict.claim_a)
+    side(conflict.claim_b)
+    rule = partial(workspace.analyses.rule, found.session.id, conflict.key)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if ruling:
+            st.button("Undo", key=f"undo-{position}", on_click=rule, args=(None,))
+        else:
+            st.button("Confirm", key=f"confirm-{position}", icon=":material/check:", on_click=rule, args=("confirmed",))
+            st.button("Dismiss", key=f"dismiss-{position}", icon=":material/close:", on_click=rule, args=("dismissed",))
+        if linked:
+            _go_to(found, conflict.claim_b.source_turn, f"conflict-{position}")

@@ -1,0 +1,72 @@
+"""The top of the Session page: the summary in words, and the timeline."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import streamlit as st
+
+from ctxlab.core.words import count
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.charts.survival import survival_map
+from ctxlab.dashboard.charts.timeline import TimelineData, timeline
+from ctxlab.dashboard.components.chart import chart as show_chart
+from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels import progress, turn
+from ctxlab.dashboard.panels.findings import Findings
+from ctxlab.workspace import Workspace
+from ctxlab.workspace.jobs import Job
+from ctxlab.workspace.wording import conflicts_in_words, decay_in_words, drift_in_words, make_up_in_words
+
+VIEWS = {
+    "Timeline": (
+        "Alignment is how close a reply is to the opening; delta is contradictions per statement. Click a turn."
+    ),
+    "Fingerprint": (
+        "contextdecay's scores: cumulative against the opening, recent against the reply before. They are noisy."
+    ),
+    "Survival map": "What the audited strategy had done to each message by each turn.",
+}
+
+
+def summary(found: Findings) -> None:
+    def pending(job: Job[Any], what: str) -> str:
+        return f"{what} {'could not be checked' if job.error else 'still being checked'}."
+
+    session, sentences = found.session, []
+    if found.turns:
+        running = "Drift" if found.drift_job.error else "Drift is"
+        sentences.append(drift_in_words(found.drift, found.turns) if found.drift else pending(found.drift_job, running))
+    if session.format == "decay" and found.drift and found.drift.points:
+        sentences = [decay_in_words(session, found.drift)]
+    running = "Contradictions" if found.conflict_job.error else "Contradictions are"
+    sentences.append(
+        conflicts_in_words(found.conflicts, found.turns) if found.conflicts else pending(found.conflict_job, running)
+    )
+    sentences.append(make_up_in_words(found.make_up or {}))
+    if session.compactions:
+        sentences.append(f"Its app shortened the context {count(len(session.compactions), 'time')}.")
+    note(" ".join(filter(None, sentences)), "lead")
+
+
+def chart(workspace: Workspace, found: Findings, selected: int) -> None:
+    if not found.turns:
+        note("There is no timeline, because this session holds no reply.", "info")
+        return
+    views = list(VIEWS)
+    if found.session.format == "decay":
+        views[:2] = views[1], views[0]
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        view = navigation.switch("view", "Chart", views)
+        note(VIEWS[view], "muted")
+    progress.status(found.make_up_job, "make-up", found.make_up is not None)
+    if view == "Survival map":
+        if (replayed := turn.audited(workspace, found.session, "survival")) is not None:
+            show_chart(survival_map(replayed, selected), "survival", "Messages against turns", _choose)
+    else:
+        data = TimelineData(found.session, found.turns, found.drift, found.conflicts, found.make_up or {})
+        show_chart(timeline(data, selected, view == "Fingerprint"), "timeline", "The session's timeline", _choose)
+
+
+def _choose(x: float) -> None:
+    navigation.put("turn", round(x))

@@ -1,0 +1,123 @@
+"""The plan that the Prune page works on: its strategy, its history of changes, and the saved ones."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass, field
+
+import streamlit as st
+from msgspec.structs import replace
+
+from ctxlab.core.errors import CtxlabError, SpecError
+from ctxlab.core.model import Session
+from ctxlab.core.pruning.hand import HandPlan
+from ctxlab.core.replay.workbench import Workbench
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels.strategy import spec_editor
+from ctxlab.workspace import Workspace
+
+FIRST_SPEC = "distill"
+
+
+@dataclass
+class Editing:
+    """One browser tab's work on one session. Every change is stored at once."""
+
+    workspace: Workspace
+    session_id: str
+    plan: HandPlan
+    owner: str = field(default_factory=lambda: uuid.uuid4().hex)
+    past: list[HandPlan] = field(default_factory=list)
+    future: list[HandPlan] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, workspace: Workspace, session: Session) -> Editing:
+        key = f"editing-{session.id}"
+        if key not in st.session_state:
+            st.session_state[key] = cls(
+                workspace, session.id, workspace.saved.draft(session.id) or HandPlan(FIRST_SPEC)
+            )
+        editing: Editing = st.session_state[key]
+        try:
+            spec = workspace.replays.checked(st.query_params.get("s", editing.plan.spec))
+        except SpecError as error:
+            note(f"{error} Starting from {FIRST_SPEC} instead.", "error")
+            spec = FIRST_SPEC
+        editing.change(replace(editing.plan, spec=spec))
+        navigation.put("s", spec)
+        return editing
+
+    def change(self, plan: HandPlan) -> None:
+        if plan != self.plan:
+            self.past.append(self.plan)
+            self.future.clear()
+            self._become(plan)
+
+    def undo(self) -> None:
+        if self.past:
+            self.future.append(self.plan)
+            self._become(self.past.pop())
+
+    def redo(self) -> None:
+        if self.future:
+            self.past.append(self.plan)
+            self._become(self.future.pop())
+
+    def _become(self, plan: HandPlan) -> None:
+        self.plan = plan
+        self.workspace.saved.save_draft(self.session_id, plan)
+        navigation.put("s", plan.spec)
+
+
+def strategy(workspace: Workspace, editing: Editing, bench: Workbench | None) -> None:
+    def use(spec: str) -> None:
+        editing.change(replace(editing.plan, spec=spec))
+
+    def fit() -> None:
+        assert bench is not None
+        use(f"distill:budget={max(1, bench.unpruned_tokens * st.session_state['fit'] // 100)}")
+
+    def drop_block() -> None:
+        editing.change(replace(editing.plan, thinking="drop_block" if st.session_state["drop-block"] else "auto"))
+
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+        st.number_input("Fit to % of its size", 1, 100, 50, 5, key="fit", help="Sets distill with that budget.")
+        st.button("Fit", on_click=fit, disabled=bench is None)
+    spec_editor(workspace, "plan", editing.plan.spec, use)
+    if editing.plan.thinking == "drop_block" or (bench is not None and bench.waiting):
+        st.session_state["drop-block"] = editing.plan.thinking == "drop_block"
+        st.toggle(
+            "My requests set drop_block",
+            key="drop-block",
+            on_change=drop_block,
+            help="Then edits need not wait for the tool loop to end.",
+        )
+
+
+def saved_plans(workspace: Workspace, editing: Editing) -> None:
+    def save() -> None:
+        try:
+            workspace.saved.save_plan(editing.session_id, st.session_state["plan-name"], editing.plan)
+        except CtxlabError as error:
+            st.session_state["plan-error"] = str(error)
+
+    st.subheader("Saved plans", anchor=False, help="Your current plan is kept as you work. Name it to come back to it.")
+    with st.form("save-plan", border=False, clear_on_submit=True), st.container(horizontal=True, wrap=False):
+        st.text_input("Plan name", key="plan-name", placeholder="Name this plan", label_visibility="collapsed")
+        st.form_submit_button("Save", on_click=save)
+    if error := st.session_state.pop("plan-error", None):
+        note(error, "error")
+    for number, (name, plan) in enumerate(workspace.saved.plans(editing.session_id).items()):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            note(name)
+            st.button(
+                "Open", key=f"open-{number}", disabled=plan == editing.plan, on_click=editing.change, args=(plan,)
+            )
+            st.button(
+                "Delete",
+                key=f"delete-{number}",
+                type="tertiary",
+                on_click=workspace.saved.delete_plan,
+                args=(editing.session_id, name),
+            )

@@ -1,0 +1,191 @@
+"""The forms of the Settings page."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+import streamlit as st
+from msgspec.structs import replace
+
+from ctxlab.core.backends.llm import PROVIDERS, make_llm
+from ctxlab.core.backends.models import model_states
+from ctxlab.core.conflicts import ConflictSettings
+from ctxlab.core.drift import DriftSettings
+from ctxlab.core.errors import CtxlabError, SpecError
+from ctxlab.core.replay.prices import parse_price
+from ctxlab.dashboard.components.text import note
+from ctxlab.workspace import Workspace
+from ctxlab.workspace.settings import Settings
+
+NO_LLM = "none"
+KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+JUDGING = {
+    None: "No: the local model alone",
+    "second_opinion": "As a second opinion on what the local model suspects",
+    "pipeline": "For the whole check",
+}
+SENT_TO_JUDGE = {
+    "second_opinion": "the pairs of sentences that the local model suspects",
+    "pipeline": "the text of the messages",
+}
+
+
+def _save(workspace: Workspace, make: Callable[[Settings], Settings]) -> None:
+    try:
+        workspace.save_settings(make(workspace.settings))
+    except CtxlabError as error:
+        note(f"Nothing was saved. {error}", "error")
+    else:
+        note("Saved.", "info")
+
+
+def models(workspace: Workspace) -> None:
+    def reset() -> None:
+        workspace.save_settings(
+            replace(workspace.settings, drift=DriftSettings(), conflicts=ConflictSettings(llm_mode=conflicts.llm_mode))
+        )
+        st.session_state["resets"] = st.session_state.get("resets", 0) + 1
+
+    drift, conflicts = workspace.settings.drift, workspace.settings.conflicts
+    st.subheader("Local models and thresholds", anchor=False)
+    note("A model is a Hugging Face name or a folder. It is downloaded once, and runs on this machine.", "muted")
+    with st.form(f"models-{st.session_state.get('resets', 0)}"):
+        st.markdown("**Drift**")
+        drift_values = {
+            "embedding_model": st.text_input("Embedding model", drift.embedding_model, required=True).strip(),
+            "multilingual_model": st.text_input(
+                "Embedding model for other languages", drift.multilingual_model or ""
+            ).strip()
+            or None,
+            "threshold": st.slider(
+                "Alignment threshold",
+                0.0,
+                1.0,
+                drift.threshold,
+                0.01,
+                help="Replies under it are far from the opening.",
+            ),
+            "min_replies": st.number_input("Replies that a departure must last", 1, None, drift.min_replies),
+        }
+        st.markdown("**Contradictions**")
+        conflict_values = {
+            "nli_model": st.text_input("NLI model", conflicts.nli_model, required=True).strip(),
+            "multilingual_nli_model": st.text_input(
+                "NLI model for other languages",
+                conflicts.multilingual_nli_model or "",
+                help="Leave it empty to have them flagged as not checked.",
+            ).strip()
+            or None,
+            "threshold": st.slider(
+                "Least confidence",
+                0.01,
+                1.0,
+                conflicts.threshold,
+                0.01,
+                help="Higher gives fewer false alarms, and more misses.",
+            ),
+        }
+        with st.container(horizontal=True):
+            save = st.form_submit_button("Save models", type="primary")
+            st.form_submit_button("Back to the defaults", type="tertiary", on_click=reset)
+    if save:
+        _save(
+            workspace,
+            lambda old: replace(
+                old, drift=replace(drift, **drift_values), conflicts=replace(conflicts, **conflict_values)
+            ),
+        )
+    for name, state in model_states().items():
+        note(f"{name}: {state.message or state.status}", "error" if state.status == "failed" else "muted")
+
+
+def provider(workspace: Workspace) -> None:
+    settings = workspace.settings
+    name, _, model = (settings.llm or NO_LLM).partition(":")
+    st.subheader("LLM provider", anchor=False)
+    with st.container(border=True):
+        names = [NO_LLM, *PROVIDERS]
+        chosen = st.selectbox("Provider", names, names.index(name) if name in names else 0)
+        if chosen == NO_LLM:
+            note("No text leaves this machine.", "muted")
+            if settings.llm and st.button("Stop using the LLM", type="primary"):
+                _save(workspace, lambda old: replace(old, llm=None, llm_judges=False))
+            return
+        model = st.text_input(
+            "Model", model if chosen == name and model else make_llm(chosen).model, key=f"model-{chosen}"
+        ).strip()
+        modes = list(JUDGING)
+        current = settings.conflicts.llm_mode if settings.llm_judges else None
+        mode = st.radio("Use it to find contradictions", modes, modes.index(current), format_func=JUDGING.__getitem__)
+        if variable := KEY_VARIABLES.get(chosen):
+            note(
+                (
+                    f"The key comes from {variable}, which is {'set' if os.environ.get(variable) else 'not set'}. It "
+                    "is never stored or shown."
+                ),
+                "muted",
+            )
+        sent = [
+            "excerpts around an onset, when you ask for an explanation",
+            "older messages and tool output, when you run summarize",
+        ]
+        sent += [f"{SENT_TO_JUDGE[mode]}, for every session that is opened, imported or watched"] if mode else []
+        note(
+            "\n".join([f"This will be sent to {make_llm(chosen).destination}:", *(f"• {what}" for what in sent)]),
+            "warning",
+        )
+        if st.button("Agree and save", type="primary"):
+            conflicts = replace(settings.conflicts, llm_mode=mode or settings.conflicts.llm_mode)
+            _save(
+                workspace,
+                lambda old: replace(old, llm=f"{chosen}:{model}", llm_judges=mode is not None, conflicts=conflicts),
+            )
+
+
+def prices(workspace: Workspace) -> None:
+    def changed(old: Settings) -> Settings:
+        own = {}
+        for line in filter(str.strip, lines.splitlines()):
+            name, equals, price = line.rpartition("=")
+            if not equals or not name.strip():
+                raise SpecError(f"The line {line!r} should read MODEL = PRICES.")
+            own[name.strip()] = parse_price(price)
+        new = replace(
+            pricing,
+            model=model.strip() or None,
+            prices=own,
+            cache_seconds=seconds,
+            min_cached_tokens=least,
+            calibrate=calibrate,
+        )
+        return replace(old, pricing=new)
+
+    pricing = workspace.settings.pricing
+    st.subheader("Prices and caching", anchor=False)
+    with st.form("prices"):
+        model = st.text_input("Price every turn as", pricing.model or "", placeholder="the recorded model")
+        lines = st.text_area(
+            "Your own prices, in dollars per million tokens",
+            "\n".join(
+                f"{name} = {p.input:g}, {p.cache_read:g}, {p.cache_write:g}, {p.output:g}"
+                for name, p in pricing.prices.items()
+            ),
+            placeholder="my-model = input, cache read, cache write, output",
+            height=80,
+            help="One model a line. Others are priced from genai-prices, offline.",
+        )
+        with st.container(horizontal=True, wrap=False):
+            seconds = st.number_input(
+                "Cache lifetime, seconds",
+                0,
+                None,
+                pricing.cache_seconds,
+                60,
+                help="From 3,600, Anthropic's one-hour write price applies.",
+            )
+            least = st.number_input("Shortest cached prefix, tokens", 0, None, pricing.min_cached_tokens, 512)
+        calibrate = st.checkbox("Calibrate token counts against recorded usage", pricing.calibrate)
+        save = st.form_submit_button("Save prices", type="primary")
+    if save:
+        _save(workspace, changed)

@@ -1,0 +1,226 @@
+"""A comparison on the page."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from ctxlab import exports
+from ctxlab.core.errors import CtxlabError
+from ctxlab.core.replay.comparison import MISSES_KEPT, Comparison
+from ctxlab.core.replay.measures import MEASURES, Measure
+from ctxlab.core.replay.results import Summary
+from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
+from ctxlab.core.strategies.spec import as_code
+from ctxlab.core.words import percent, times
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.charts import comparison as figures
+from ctxlab.dashboard.components.chart import chart
+from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
+from ctxlab.dashboard.components.table import Cell, Column, Row, table
+from ctxlab.dashboard.components.text import clean, note, snippet
+from ctxlab.dashboard.palette import strategy_colour
+from ctxlab.dashboard.panels import progress
+from ctxlab.dashboard.panels.comparing import Shown
+from ctxlab.dashboard.panels.losses import miss_table
+from ctxlab.dashboard.panels.strategy import may_run
+from ctxlab.dashboard.panels.turn import stepper
+from ctxlab.dashboard.report import report
+from ctxlab.workspace import Workspace
+
+MESSAGES = 10
+SESSIONS = 20
+
+
+def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
+    comparison = shown.comparison
+    judged = verdict(comparison.summaries)
+    note(judged.headline, "good" if judged.best else "error")
+    if judged.warnings:
+        note("\n".join(judged.warnings), "warning")
+    if comparison.failures:
+        more = [f"and {len(comparison.failures) - 5} more"] * (len(comparison.failures) > 5)
+        note("\n".join([*(f"Left out {failure}" for failure in comparison.failures[:5]), *more]), "error")
+    if not comparison.summaries:
+        return
+    summary_table(
+        "Comparison", comparison.summaries, judged.best, comparison if comparison.summaries[0].sessions > 1 else None
+    )
+    with st.container(horizontal=True, vertical_alignment="top", wrap=False):
+        note(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
+        with st.popover("Save or export", icon=":material/download:"), st.container(width=420):
+            _take_away(workspace, shown, judged.best)
+
+
+def summary_table(
+    label: str, summaries: Sequence[Summary], best: str | None, medians: Comparison | None = None
+) -> None:
+    def cell(summary: Summary, measure: Measure) -> Cell:
+        median = medians.median(summary.strategy, measure.field) if medians and measure.field else None
+        sub = "" if median is None else f"median {(times if measure.field.startswith('relative') else percent)(median)}"
+        return Cell(measure.show(summary), sub)
+
+    columns = [Column("Strategy", "wide"), *(Column(measure.label, "right", measure.help) for measure in MEASURES)]
+    rows = [
+        Row(
+            s.strategy,
+            [Cell(s.strategy, colour=strategy_colour(s.strategy)), *(cell(s, m) for m in MEASURES)],
+            s.strategy == best,
+        )
+        for s in summaries
+    ]
+    table(label, columns, rows)
+
+
+def _take_away(workspace: Workspace, shown: Shown, best: str | None) -> None:
+    def save() -> None:
+        try:
+            workspace.saved.save_comparison(st.session_state["comparison-name"], comparison)
+            st.session_state["saving"] = "Saved.", "info"
+        except CtxlabError as error:
+            st.session_state["saving"] = str(error), "error"
+
+    comparison = shown.comparison
+    with st.form("save-comparison", border=False), st.container(horizontal=True, wrap=False):
+        st.text_input("Comparison name", key="comparison-name", placeholder="Name it", label_visibility="collapsed")
+        st.form_submit_button("Save", on_click=save)
+    if said := st.session_state.pop("saving", None):
+        note(*said)
+    with st.container(horizontal=True):
+        st.download_button("HTML report", lambda: report(comparison), "comparison.html", "text/html", on_click="ignore")
+        st.download_button(
+            "JSON",
+            lambda: exports.as_json(exports.comparison_records(comparison)),
+            "comparison.json",
+            on_click="ignore",
+        )
+        st.download_button("CSV", lambda: exports.comparison_csv(comparison), "comparison.csv", on_click="ignore")
+    note("The report and the JSON quote session titles and what was lost.", "muted")
+    if best and best != "none":
+        st.code(clean(as_code(best)), "python", wrap_lines=True)
+
+
+def _one_session(comparison: Comparison) -> str:
+    """The session that the details are about. The largest comes first."""
+    sizes = {outcome.session_id: outcome.summary.unpruned_tokens for outcome in comparison.outcomes}
+    ids, titles = sorted(sizes, key=lambda id: -sizes[id]), comparison.sessions
+    current = navigation.choice("of", ids)
+    if len(ids) > 1:
+        labels = {id: f"{number}. {snippet(titles[id], 70)}" for number, id in enumerate(ids, 1)}
+        st.selectbox(
+            "Session",
+            ids,
+            format_func=labels.__getitem__,
+            label_visibility="collapsed",
+            width=480,
+            **navigation.bound("of", current),
+        )
+    return current
+
+
+def charts(comparison: Comparison) -> None:
+    outcomes = comparison.of(session_id=_one_session(comparison))
+    left, right = st.columns(2)
+    with left:
+        st.subheader(
+            "Tokens by turn",
+            anchor=False,
+            help="A cross marks a turn on which the strategy's edit broke the prompt cache.",
+        )
+        chart(figures.tokens_by_turn(outcomes), "tokens", "Tokens sent by turn")
+    with right:
+        st.subheader(
+            "Cumulative cost",
+            anchor=False,
+            help="A cross marks a cache break. A step that all strategies share is the cache expiring.",
+        )
+        chart(figures.cost_by_turn(outcomes), "cost", "Cumulative cost by turn")
+    with left:
+        st.subheader("Cost against recall", anchor=False, help="Over all the sessions. Up and to the left is better.")
+        if comparison.summaries[0].recall is None:
+            note("No reply quoted its history, so there is no recall to plot.", "info")
+        else:
+            chart(figures.cost_against_recall(comparison.summaries), "recall", "Cost against recall")
+
+
+def contexts(workspace: Workspace, comparison: Comparison) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        session_id = _one_session(comparison)
+        controls = st.container(horizontal=True, vertical_alignment="center")
+    if session_id not in workspace.store:
+        note("This session is no longer in the store, so its messages cannot be shown.", "info")
+        return
+    session = workspace.session(session_id)
+    specs = [
+        workspace.replays.checked(summary.strategy) for summary in comparison.summaries if summary.strategy != "none"
+    ]
+    if not may_run(workspace, [session_id], specs, "contexts"):
+        return
+    jobs = [workspace.replays.timeline(session, spec) for spec in specs or ["none"]]
+    timelines = [timeline for at, job in enumerate(jobs) if (timeline := progress.outcome(job, f"context-{at}"))]
+    if len(timelines) < len(jobs):
+        return
+    total = len(timelines[0].replay.turns)
+    number = navigation.number("turn", total, 1, total)
+    with controls:
+        stepper(number, total)
+        note(f"of {total:,} turns", "muted")
+    history, place, cards = timelines[0].history(number), st.container(), []
+    for row in navigation.pager("context-page", len(history), MESSAGES):
+        entries = [timeline.entry(history[row], number) for timeline in timelines]
+        cards.append(card(entries[0].position, history[row], [recorded(history[row]), *map(as_sent, entries)]))
+    turns = [timeline.replay.turns[number - 1] for timeline in timelines]
+    titles = [
+        f"{timeline.replay.summary.strategy} · {turn.tokens:,} tokens"
+        for timeline, turn in zip(timelines, turns, strict=True)
+    ]
+    with place:
+        message_list("contexts", cards, [f"Unpruned · {turns[0].unpruned_tokens:,} tokens", *titles])
+
+
+def losses(comparison: Comparison) -> None:
+    lossy = [
+        summary.strategy for summary in comparison.summaries if any(o.misses for o in comparison.of(summary.strategy))
+    ]
+    if not lossy:
+        note("No strategy here lost a need or an instruction.", "info")
+        return
+    with st.container(horizontal=True):
+        spec = navigation.choice("lost", lossy)
+        st.selectbox(
+            "Strategy",
+            lossy,
+            format_func=clean,
+            label_visibility="collapsed",
+            width=320,
+            **navigation.bound("lost", spec),
+        )
+        (outcome,) = comparison.of(spec, _one_session(comparison))
+    if not outcome.misses:
+        note("This strategy lost nothing in this session.", "info")
+        return
+    miss_table(outcome.misses, "lost")
+    if len(outcome.misses) == MISSES_KEPT:
+        note(f"These are the first {MISSES_KEPT}.", "muted")
+    st.subheader("Worth pinning", anchor=False, help="The messages whose loss caused the most misses.")
+    rows = [
+        Row(pin.message_id, [str(pin.index), f"{pin.misses:,}", snippet("; ".join(pin.examples), 200)])
+        for pin in outcome.pins
+    ]
+    table("Worth pinning", (Column("Message"), Column("Misses", "right"), Column("Such as", "wide")), rows)
+
+
+def by_session(comparison: Comparison) -> None:
+    specs, titles = [summary.strategy for summary in comparison.summaries], list(comparison.sessions.items())
+    note("Each strategy's cost against no pruning, and its recall. Click a session to open it.", "muted")
+    place, rows = st.container(), []
+    for row in navigation.pager("by-session-page", len(titles), SESSIONS):
+        id, title = titles[row]
+        found = {outcome.summary.strategy: outcome.summary for outcome in comparison.of(session_id=id)}
+        cells = [Cell(times(found[spec].relative_cost), f"recall {percent(found[spec].recall)}") for spec in specs]
+        rows.append(Row(id, [snippet(title, 70), f"{found[specs[0]].turns:,}", *cells]))
+    with place:
+        columns = [Column("Session", "wide"), Column("Turns", "right"), *(Column(spec, "right") for spec in specs)]
+        if opened := table("By session", columns, rows, opens=True):
+            navigation.go("session", session=opened)

@@ -1,0 +1,65 @@
+"""Runs the tuner over the sessions being compared."""
+
+from __future__ import annotations
+
+import streamlit as st
+
+from ctxlab.core.replay.tuning import Goal
+from ctxlab.core.replay.verdict import RECALL_FLOOR
+from ctxlab.core.strategies.spec import as_code
+from ctxlab.dashboard.charts.comparison import cost_against_recall
+from ctxlab.dashboard.components.chart import chart
+from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels import progress
+from ctxlab.dashboard.panels.comparing import Shown, add_spec
+from ctxlab.dashboard.panels.results import summary_table
+from ctxlab.workspace import Workspace
+
+
+def tuner(workspace: Workspace, shown: Shown) -> None:
+    note(
+        "The tuner replays some sixty specs over these sessions, and recommends the cheapest that meets your goal.",
+        "muted",
+    )
+    key = f"goal-{'-'.join(shown.session_ids)}"
+    with st.form("tune", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        floor = st.number_input(
+            "Least recall, %",
+            0.0,
+            100.0,
+            RECALL_FLOOR * 100,
+            0.5,
+            "%.1f",
+            width=190,
+            help="Of literals, of lines and of instructions, each.",
+        )
+        ceiling = st.number_input("Most tokens in a turn", 1, None, None, 1000, placeholder="no limit", width=190)
+        if st.form_submit_button("Run the tuner", type="primary"):
+            st.session_state[key] = Goal(floor / 100 if floor else None, ceiling)
+    if key not in st.session_state:
+        return
+    tuning = progress.outcome(workspace.replays.tuning(shown.session_ids, st.session_state[key]), "tuning")
+    if tuning is None:
+        return
+    best = tuning.recommended.strategy if tuning.recommended else None
+    note(tuning.advice, "good" if best else "warning")
+    for failure in tuning.failures[:5]:
+        note(f"Left out {failure}", "error")
+    left, right = st.columns([3, 2])
+    with left:
+        chart(
+            cost_against_recall(tuning.candidates, tuning.frontier),
+            "frontier",
+            "Cost against recall of every spec tried",
+        )
+    if best:
+        with right:
+            st.code(as_code(best), "python", wrap_lines=True)
+            st.button(
+                "Add it to the comparison",
+                disabled=best in shown.specs or bool(shown.saved_as),
+                on_click=add_spec,
+                args=(shown.specs, best),
+            )
+    st.subheader("The frontier", anchor=False, help="No other spec tried is both cheaper and better at recall.")
+    summary_table("Frontier", tuning.frontier, best)

@@ -1,0 +1,1 @@
+"""The pages. Each is a script that asks the workspace, then lays out panels."""

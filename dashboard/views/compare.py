@@ -1,0 +1,28 @@
+"""Which strategy should I ship?"""
+
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels import comparing, results, tuner
+from ctxlab.workspace import shared_workspace
+
+workspace = shared_workspace()
+note("Compare strategies", "heading")
+shown = comparing.chosen(workspace)
+
+if shown is not None:
+    comparison = shown.comparison
+    results.verdict_and_table(workspace, shown)
+    if comparison.summaries:
+        section = navigation.switch(
+            "show", "Details", ["Charts", "Context at a turn", "What was lost", "By session", "Tune"]
+        )
+        if section == "Charts":
+            results.charts(comparison)
+        elif section == "Context at a turn":
+            results.contexts(workspace, comparison)
+        elif section == "What was lost":
+            results.losses(comparison)
+        elif section == "By session":
+            results.by_session(comparison)
+        else:
+            tuner.tuner(workspace, shown)

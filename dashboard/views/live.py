@@ -1,0 +1,22 @@
+"""Is this conversation, or this set of chunks, all right now?"""
+
+import streamlit as st
+
+from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels import adding, following, progress
+from ctxlab.workspace import shared_workspace
+
+workspace = shared_workspace()
+drawn = following.state(workspace)
+note("Live", "heading")
+
+left, right = st.columns([2, 3], gap="large")
+with left:
+    st.subheader("Watched sessions", anchor=False, help="They update here as their files grow.")
+    adding.watched_folders(workspace)
+    following.watched(workspace)
+    following.alerts(workspace)
+    following.paste(workspace)
+with right:
+    following.followed(workspace)
+progress.rerun_when_changed(lambda: following.state(workspace), drawn)

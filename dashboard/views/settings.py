@@ -1,0 +1,24 @@
+"""Models, thresholds, prices and the LLM provider."""
+
+import streamlit as st
+
+from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels import preferences
+from ctxlab.workspace import shared_workspace
+
+workspace = shared_workspace()
+note("Settings", "heading")
+note(
+    (
+        f"They are kept in the store, {workspace.store.path}, and the CLI uses them too. Analyses are redone when "
+        "they change."
+    ),
+    "muted",
+)
+
+left, right = st.columns(2, gap="large")
+with left:
+    preferences.models(workspace)
+with right:
+    preferences.provider(workspace)
+    preferences.prices(workspace)

@@ -1,0 +1,81 @@
+"""A real dashboard in its own process, and a real browser to use it with."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome", "chrome"))), None)
+QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for_port(port, process, seconds=120):
+    deadline = time.monotonic() + seconds
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.01)
+    raise RuntimeError(f"The server did not start (exit status {process.poll()}).")
+
+
+class Dashboard:
+    def __init__(self, port, process, log):
+        self.port, self.process, self.log = port, process, log
+
+    def url(self, page="", **params):
+        return f"http://127.0.0.1:{self.port}/{page}" + f"?{urlencode(params, doseq=True)}" * bool(params)
+
+
+@contextmanager
+def serving(db, *arguments, env=None, command=(sys.executable, "-m", "ctxlab"), cwd=None):
+    port, log = free_port(), Path(db).with_suffix(".log")
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [*command, "serve", "--no-browser", "--port", str(port), "--db", str(db), *map(str, arguments)],
+            stdout=output,
+            stderr=output,
+            env={**os.environ, **(env or {})},
+            cwd=cwd or Path(db).parent,
+        )
+    try:
+        wait_for_port(port, process)
+        yield Dashboard(port, process, log)
+    finally:
+        process.terminate()
+        try:
+            process.wait(15)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield browser
+        browser.close()
+
+
+def settle(page, timeout=120_000):
+    """Wait until no background work is shown and the script has stopped."""
+    page.wait_for_selector(".note", timeout=timeout)
+    idle = """() => document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'
+        && !document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]')"""
+    for _ in range(2):
+        page.wait_for_timeout(150)
+        page.wait_for_function(idle, timeout=timeout)
