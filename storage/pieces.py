@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+import zstandard
 from msgspec.structs import replace
 
 from ctxlab.core.formats.values import jsonable
@@ -21,6 +22,8 @@ T = TypeVar("T")
 HEADER, MESSAGES, SLOTS = "header", "messages", "slots"
 PIECE_MESSAGES = 32  # about 100 kB of an agent's log: few rows to write, and little to rewrite
 PIECE_SLOTS = 128
+COMPRESS_FROM = 1024  # bytes; less gains nothing
+COMPRESSION = 1  # zstd's level: a quarter of the bytes, in less time than the rest would take to write
 _MSGPACK, _JSON = b"m", b"j"
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=jsonable)
@@ -41,12 +44,21 @@ def to_json(value: Any) -> bytes:
     return json.dumps(msgspec.to_builtins(value, enc_hook=jsonable), separators=(",", ":")).encode()
 
 
-def _piece(kind: str, position: int, value: Any) -> Piece:
+def _unpacked(stored: bytes) -> bytes:
+    try:
+        return zstandard.decompress(stored) if stored.startswith(zstandard.FRAME_HEADER) else stored
+    except (zstandard.ZstdError, MemoryError) as error:
+        raise ValueError(f"a piece cannot be unpacked: {error}") from error
+
+
+def _piece(kind: str, position: int, value: Any, compressor: zstandard.ZstdCompressor) -> Piece:
     try:
         data = _MSGPACK + _encoder.encode(value)
     except (UnicodeEncodeError, OverflowError):  # a lone surrogate, or an integer beyond 64 bits
         data = _JSON + to_json(value)
-    return Piece(kind, position, digest_of(data), data)
+    # zstandard's result keeps a buffer as large as its input, and the copy lets that go.
+    stored = bytes(memoryview(compressor.compress(data))) if len(data) >= COMPRESS_FROM else data
+    return Piece(kind, position, digest_of(data), stored)  # the digest does not depend on zstd's version
 
 
 def _decode(data: bytes, type: type[T]) -> T:
@@ -58,32 +70,36 @@ def _decode(data: bytes, type: type[T]) -> T:
 def split(session: Session) -> Iterator[Piece]:
     """The pieces of a session. Its id and source are left out: they say where it is, not what it is."""
     slots = session.raw if isinstance(session.raw, list) else []
-    yield _piece(HEADER, 0, replace(session, id="", source="", messages=(), raw=[] if slots else session.raw))
+    compressor = zstandard.ZstdCompressor(COMPRESSION)
+    yield _piece(
+        HEADER, 0, replace(session, id="", source="", messages=(), raw=[] if slots else session.raw), compressor
+    )
     for kind, items, size in ((MESSAGES, session.messages, PIECE_MESSAGES), (SLOTS, slots, PIECE_SLOTS)):
         for position, start in enumerate(range(0, len(items), size)):
-            yield _piece(kind, position, items[start : start + size])
+            yield _piece(kind, position, items[start : start + size], compressor)
 
 
 def messages_in(data: bytes) -> list[Message]:
-    return _decode(data, list[Message])
+    return _decode(_unpacked(data), list[Message])
 
 
 def slots_in(data: bytes) -> list[Any]:
-    return _decode(data, list[Any])
+    return _decode(_unpacked(data), list[Any])
 
 
 def join(pieces: Iterable[Piece], id: str, source: str) -> Session:
     """The session that these pieces, in order of position, were split from. Raises ValueError if one is damaged."""
     header, messages, slots = None, [], []
     for piece in pieces:
-        if digest_of(piece.data) != piece.digest:
+        data = _unpacked(piece.data)
+        if digest_of(data) != piece.digest:
             raise ValueError(f"a piece of session {id} fails its checksum")
         if piece.kind == HEADER:
-            header = _decode(piece.data, Session)
+            header = _decode(data, Session)
         elif piece.kind == MESSAGES:
-            messages += messages_in(piece.data)
+            messages += _decode(data, list[Message])
         else:
-            slots += slots_in(piece.data)
+            slots += _decode(data, list[Any])
     if header is None:
         raise ValueError(f"session {id} has lost its header")
     return replace(header, id=id, source=source, messages=tuple(messages), raw=slots or header.raw)

@@ -109,9 +109,10 @@ def test_a_store_that_a_newer_release_migrates_meanwhile_is_not_written(path):
             store.put_doc("settings", "a", 1)
 
 
-def test_damage_inside_a_session_is_noticed(path):
-    run(path, "UPDATE pieces SET data = CAST(replace(data, 'One', 'Two') AS BLOB) WHERE kind = 'messages'")
-    with Store(path) as store, pytest.raises(StoreError, match=r"damaged.*checksum"):
+@pytest.mark.parametrize("kind", ["header", "messages"])  # one is compressed
+def test_damage_inside_a_session_is_noticed(path, kind):
+    run(path, f"UPDATE pieces SET data = substr(data, 1, 50) WHERE kind = '{kind}'")
+    with Store(path) as store, pytest.raises(StoreError, match="damaged"):
         store.load(store.sessions(tag="kept")[0].id)
 
 
