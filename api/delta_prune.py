@@ -83,7 +83,9 @@ class DeltaPrune:
         _check("remove", remove, ("sentence", "message"))
         self.llm = make_llm(llm) if isinstance(llm, str) else llm
         if self.llm is not None and not callable(getattr(self.llm, "generate", None)):
-            raise SpecError(f"An llm needs a generate(prompt) method, which {type(llm).__name__} lacks. See ctxlab.llm.")
+            raise SpecError(
+                f"An llm needs a generate(prompt) method, which {type(llm).__name__} lacks. See ctxlab.llm."
+            )
         if second_opinion and self.llm is None:
             raise SpecError("second_opinion needs an llm.")
         self.strategy, self.remove, self.embedding = strategy, remove, embedding
@@ -113,8 +115,8 @@ class DeltaPrune:
     ) -> PruneResult:
         """Check a history, which is never changed.
 
-        `system` is a system prompt given apart, as for Anthropic; its claims have `source_turn` -1. `provider` says whose
-        messages these are where they could be either's. `dismissed` holds the keys of conflicts to ignore.
+        `system` is a system prompt given apart, as for Anthropic; its claims have `source_turn` -1. `provider` says
+        whose messages these are where they could be either's. `dismissed` holds keys of conflicts to ignore.
         """
         _check("provider", provider or "openai", ("openai", "anthropic"))
         if isinstance(messages, Session):
@@ -132,7 +134,9 @@ class DeltaPrune:
         result: Any
         if isinstance(messages, Session):
             # Compactions refer to positions, which an edit that adds or drops a message has moved.
-            result = replace(session, messages=tuple(kept), compactions=session.compactions * (len(kept) == len(session.messages)))
+            result = replace(
+                session, messages=tuple(kept), compactions=session.compactions * (len(kept) == len(session.messages))
+            )
         else:
             result = [r for m in kept[apart:] for r in (write_message(m, dialect) if m.edited else [m.raw])]
 
@@ -140,7 +144,9 @@ class DeltaPrune:
             return replace(claim, source_turn=claim.source_turn - apart)
 
         conflicts = [replace(c, claim_a=placed(c.claim_a), claim_b=placed(c.claim_b)) for c in report.conflicts]
-        return PruneResult(result, conflicts, list(map(placed, report.claims)), report.delta, report.complete, report.notes)
+        return PruneResult(
+            result, conflicts, list(map(placed, report.claims)), report.delta, report.complete, report.notes
+        )
 
     def filter_chunks(
         self,
@@ -150,7 +156,7 @@ class DeltaPrune:
         priorities: Sequence[float | None] | None = None,
         dismissed: Container[str] = (),
     ) -> ChunkPruneResult:
-        """Check retrieved chunks. Of two that conflict, the higher priority wins, then the newer date, then the later."""
+        """Check retrieved chunks. In a conflict the higher priority wins, then the newer date, then the later."""
         report = _warned(self._finder.scan_chunks(chunks, dates=dates, priorities=priorities).without(dismissed))
         kept = list(chunks)
         if self.strategy == "prune":

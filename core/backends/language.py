@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Literal
 
 Language = Literal["english", "japanese", "other", "unreadable"]
-"""`other` is what the multilingual models read besides Japanese; `unreadable` is a script that neither was trained on."""
+"""`other` is what the multilingual models read besides Japanese; `unreadable` is a script they do not know."""
 
 _JAPANESE = {"HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA"}
 # The scripts of the languages on the multilingual embedding model's card.

@@ -48,7 +48,7 @@ def model_states() -> dict[str, ModelState]:
 
 
 def load_model(name: str, build: Callable[[Path], T]) -> T:
-    """What `build` makes of the model's folder. `name` is a folder or a Hugging Face id. A failure is not remembered."""
+    """What `build` makes of the model's folder. `name` is a folder or a Hugging Face id. Failures can be retried."""
     with _fetching.setdefault(name, threading.Lock()):
         if (name, build) not in _loaded:
             try:
@@ -121,7 +121,7 @@ def _download(name: str) -> Path:
     from huggingface_hub import HfApi, hf_hub_download
     from tqdm import tqdm
 
-    class Silent(tqdm):  # type: ignore[misc]
+    class Silent(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(disable=True)
 

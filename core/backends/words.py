@@ -10,10 +10,14 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-AUXILIARIES = word_set("am is are was were be been being has have had do does did will would can could shall should may might must")
+AUXILIARIES = word_set(
+    "am is are was were be been being has have had do does did will would can could shall should may might must"
+)
 DEFINITE = word_set("the my our your his her their its this that these those")
 PRONOUNS = word_set("i we you he she they it there")
-PREPOSITIONS = word_set("in on at for to of from with by about as into over under during per than via within after before")
+PREPOSITIONS = word_set(
+    "in on at for to of from with by about as into over under during per than via within after before"
+)
 NEGATIONS = word_set("not no never none nobody nothing neither nor without non")
 FUNCTION_WORDS = (
     AUXILIARIES
@@ -57,11 +61,8 @@ def stem(word: str) -> str:
     if not word.isalpha():
         return word
     short = _ENDING.sub("", word)
-    short = short[:-1] if len(short) > 3 and (short[-1] in "eyi" or short[-1] == short[-2]) else short
-    return short
+    return short[:-1] if len(short) > 3 and (short[-1] in "eyi" or short[-1] == short[-2]) else short
 
 
 def is_content(word: str) -> bool:
     return word not in FUNCTION_WORDS and word not in ",;:"
-
-

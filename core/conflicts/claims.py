@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ctxlab.core.backends.language import Language, language_of
+from ctxlab.core.backends.words import NEGATIONS, is_content, stem, words_of
 from ctxlab.core.conflicts import cues
+from ctxlab.core.conflicts.grammar import Clause, opening_clause
 from ctxlab.core.conflicts.quantities import Amount, amounts_in
 from ctxlab.core.conflicts.report import Claim, ClaimType
 from ctxlab.core.conflicts.sentences import Sentence, split_sentences
 from ctxlab.core.conflicts.wording import before_note
-from ctxlab.core.conflicts.words import NEGATIONS, Clause, is_content, opening_clause, stem, words_of
 from ctxlab.core.model import Message
 
 LONGEST_CLAIM = 600  # characters; a longer run without a full stop is pasted data, not a sentence
@@ -20,6 +22,8 @@ LEAST_PROSE = 0.7  # the share of a claim's characters that are letters, digits 
 FEWEST_CHARACTERS = 5  # of a claim in a language whose words are not counted
 
 _MARKS = re.compile(r"\*\*|__(?=\w+ )|`|(?<=\])\([^)\s]*\)|###\w+###")
+_UNSPACED = re.compile(r"[\u3000-\u9fff]+")
+_IDEAS = re.compile(r"[ァ-ヶー]{2,}|[一-龥]{1,2}")  # what stands in for words in Japanese and Chinese
 _INLINE_CODE = re.compile(r"`[^`]*`|https?://\S+")
 _INJECTED = re.compile(r"<(system-reminder|environment_context|ide_\w+|function|thinking)\b.*?(?:</\1>|\Z)", re.DOTALL)
 
@@ -33,7 +37,7 @@ class Statement:
     context: str  # the sentence or heading that says what it is about, where it does not say so itself
     voice: str  # the name that a group chat or pasted notes put before it
     language: Language
-    listed: bool = False
+    siblings: int = 1  # how many claims its message makes
 
     @cached_property
     def reading(self) -> str:
@@ -47,7 +51,8 @@ class Statement:
     @cached_property
     def stems(self) -> frozenset[str]:
         """Of its content words and its context's."""
-        return frozenset(stem(word) for word in words_of(self.reading) if is_content(word))
+        words = words_of(_UNSPACED.sub(" ", self.reading))
+        return frozenset([*(stem(word) for word in words if is_content(word)), *_IDEAS.findall(self.reading)])
 
     @cached_property
     def clause(self) -> Clause:
@@ -73,7 +78,7 @@ def spoken_text(message: Message, roles: tuple[str, ...]) -> str:
 
 def extract_statements(text: str, role: str, index: int, message_id: str) -> list[Statement]:
     """Leaves out questions, hypotheticals, quoted speech, pleasantries, code and narration of steps."""
-    visible = _INJECTED.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
+    visible = _INJECTED.sub(lambda match: "\n" * len(match[0]), text)  # of the same length, so spans hold
     message_language = language_of(visible[:2000])
     statements = []
     voice = antecedent = ""
@@ -86,7 +91,7 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
         start, end = sentence.start, sentence.end
         if end - start > LONGEST_CLAIM:
             continue
-        if role != "assistant" and (label := cues.SPEAKER.match(text, start, end)):
+        if role == "user" and (label := cues.SPEAKER.match(text, start, end)):
             voice = label[1] or label[2]
         whole = _plain(text[start:end])
         supposed, supposing = supposing, bool(cues.SUPPOSING.search(whole))
@@ -99,10 +104,15 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
         if not (supposing or (supposed and refers_back)) and _asserts(text[start:end], plain, role, language, sentence):
             claim = Claim(text[start:end], _claim_type(plain, role), index, role, message_id, start, end)
             context = antecedent if refers_back else ""
-            statements.append(Statement(claim, plain, context, voice, language, sentence.listed))
+            statements.append(Statement(claim, plain, context, voice, language))
         if not refers_back:
             antecedent = whole if sum(map(is_content, words_of(whole))) > 1 else ""
-    return statements
+    # A label that recurs, such as "Price:", belongs to items that the line does not name.
+    labels = [label[0] if role == "assistant" and (label := cues.FIELD.match(s.text)) else "" for s in statements]
+    counts = Counter(filter(None, labels))
+    return [
+        replace(s, siblings=len(statements)) for s, label in zip(statements, labels, strict=True) if counts[label] < 2
+    ]
 
 
 def _plain(text: str) -> str:
@@ -124,18 +134,21 @@ def _asserts(source: str, text: str, role: str, language: Language, sentence: Se
         return False
     if language == "english" and sum(c.isalnum() or c == " " for c in prose) < LEAST_PROSE * len(prose):
         return False
-    if cues.HYPOTHETICAL.search(text) or cues.QUOTED_SPEECH.search(text) or cues.PLEASANTRY.search(text):
+    if cues.HYPOTHETICAL.search(text) or cues.QUOTED_SPEECH.search(text):
+        return False
+    if cues.PLEASANTRY.search(text) or cues.NOT_KNOWING.search(text):
         return False
     record = sentence.listed and cues.FIELD.match(text) and (sentence.nested or source.startswith("**"))
+    record = record or len(cues.LABEL.findall(text)) > 1
     if role == "assistant" and (record or cues.NARRATION.search(text)):
         return False
-    if role == "system" and cues.PERSONA.match(text):
+    if role == "system" and sentence.start == 0 and cues.PERSONA.match(text):
         return False
     if language != "english":
         return len(text) >= FEWEST_CHARACTERS
     words = words_of(text)
     content = sum(map(is_content, words))
-    return content >= 2 or (content == 1 and len(words) >= 3)
+    return content >= 2 or (content == 1 and sum(map(str.isalnum, words)) >= 3)
 
 
 def _claim_type(text: str, role: str) -> ClaimType:
@@ -146,5 +159,10 @@ def _claim_type(text: str, role: str) -> ClaimType:
     return "fact"
 
 
-def extract_claims(text: str, role: str, index: int, message_id: str) -> list[Claim]:
-    return [statement.claim for statement in extract_statements(text, role, index, message_id)]
+def chunk_statements(chunk: Claim) -> list[Statement]:
+    """A chunk is one claim, judged by its sentences. If it has none, its opening stands for it."""
+    found = extract_statements(chunk.text, "document", chunk.source_turn, chunk.message_id)
+    opening = _plain(chunk.text[:LONGEST_CLAIM])
+    return [replace(s, claim=chunk, siblings=1) for s in found] or [
+        Statement(chunk, opening, "", "", language_of(opening))
+    ]

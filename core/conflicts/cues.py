@@ -18,7 +18,11 @@ QUESTION_OPENING = _any(
     rf"(?!(?:do|have)(?:n't)? (?:it|that|this|the|my|our|your)\b){_ASKS} {_ASKED}\b",
     rf"{_WH}(?:'?s\b| {_ASKS}\b| (?:about|if|much|many|long|often|time|kind|else)\b)",
 )
-QUESTION_TAIL = _any(rf"(?:[,;:]| [-–—]) (?:(?:so|and|but) )?(?:{_ASKS} {_ASKED}\b|{_WH}\b(?=.*\?|'?s\b| (?:would|should|do) (?:i|you|we)\b))", rf" (?:{_WH} )(?:{_ASKS}|about) (?:you|u|your)\b| (?<!so )(?:do|did|are) (?:you|u)\b")
+QUESTION_TAIL = _any(
+    rf"(?:[,;:]| [-–—]) (?:(?:so|and|but) )?(?:{_ASKS} {_ASKED}\b|{_WH}\b(?=.*\?|'?s\b| (?:would|should|do) "
+    r"(?:i|you|we)\b))",
+    rf" (?:{_WH} )(?:{_ASKS}|about) (?:you|u|your)\b| (?<!so )(?:do|did|are) (?:you|u)\b",
+)
 QUESTION_ENDING = _any(r"[?？][!\"’”)*_]*$", r"(?:ます|です|でしょう|ません)か[。]?$")
 
 # The sentence after one of these is still inside the supposition if it refers back.
@@ -28,9 +32,11 @@ SUPPOSING = _any(
     r"仮に|もし(?!もし)|としたら|とすると|だったら",
 )
 HYPOTHETICAL = _any(
-    r"^\W*(?:(?:and|but|so|even|however|also|just curious|otherwise),? )?(?:if|unless|in case|should you|had (?:i|we)|were (?:i|we))\b",
+    r"^\W*(?:(?:and|but|so|even|however|also|just curious|otherwise),? )?(?:if|unless|in case|should you|had "
+    r"(?:i|we)|were (?:i|we))\b",
     r"^[^,;]*(?:\bwould|\bcould|'d)\b(?! like| love| prefer| rather)[^,;]*\bif\b",
-    r"^(?:maybe|perhaps|i wonder|i(?:'m| am| was) (?:just )?wondering|(?:i|we) might|(?:i|we)(?:'m|'re| am| are) (?:thinking (?:about|of)|considering))\b",
+    r"^(?:maybe|perhaps|i wonder|i(?:'m| am| was) (?:just )?wondering|(?:i|we) might|(?:i|we)(?:'m|'re| am"
+    r"| are) (?:thinking (?:about|of)|considering))\b",
     r"かもしれ",
 )
 QUOTED_SPEECH = _any(
@@ -39,11 +45,20 @@ QUOTED_SPEECH = _any(
     r"」と(?:言|話|書|述)",
 )
 PLEASANTRY = _any(
-    r"^(?:(?:ok|okay|oh|yes|no|great|perfect|alright|hi|hello|sure)\W+)*(?:thank(?:s| you)(?! to\b)|you're welcome(?! to)|i appreciate"
+    r"^(?:(?:ok|okay|oh|yes|no|great|perfect|alright|hi|hello|sure)\W+)*(?:thank(?:s| you)(?! to\b)"
+    r"|you're welcome(?! to)|i appreciate"
     r"|i apologi[sz]e|no (?:problem|worries)|have an? (?:great|good|nice|wonderful|safe)|safe travels|sounds good"
-    r"|got it|will do|that's (?:all|everything)|i understand|good luck|you're (?:absolutely )?right)\b(?!.*[,;] (?:but|my|i|we|our|the)\b)",
+    r"|got it|will do|that's (?:all|everything)|i understand|good luck|you're (?:absolutely )?right)\b"
+    r"(?!.*[,;] (?:but|my|i|we|our|the)\b)",
     r"\b(?:let me know|feel free to|(?:happy|glad|here) to (?:help|assist)|i can (?:help|assist))\b",
     r"^(?:承知|かしこまり|わかりました|了解|ありがとう|よろしく|(?:それで)?お願いします|少々お待ち|いいですね)",
+)
+NOT_KNOWING = _any(
+    r"\b(?:(?:don't|do not|can't|cannot) (?:\w+ )?(?:remember|recall)|not (?:\w+ )?sure|(?:couldn't|could not"
+    r"|unable to) (?:find|locate))\b",
+    r"\b(?:don't|do not) (?:have|know)\b.*\b(?:handy|with me|on hand|at hand|offhand|in front of me|id"
+    r"|at the moment|right now)\b",
+    r"^(?:that|this) one\b",  # nor does the reader know which
 )
 _STEPS = (
     r"(?:add|analy[sz]|appl|archiv|build|check|clean|compar|compil|creat|debug|delet|deploy|draft|edit|examin|explor"
@@ -53,27 +68,70 @@ _STEPS = (
 )
 NARRATION = _any(
     r"\blet(?: me|'s| us)\b",
-    rf"\bi(?:'ll| will|'m going to| need to| should| can)(?: (?:now|also|first|then|just|next))? (?:{_STEPS}(?:e|y)?|proceed|use|need to|go ahead|set)\b",
-    rf"(?:^|\bi(?:'m| am) )(?:(?:now|also|first|just|currently|still) )?{_STEPS}(?:[ynp]?ing\b|(?<=through))(?! (?:is|are|was|has|takes|costs|for (?:a|an)\b|forward))",
+    rf"\bi(?:'ll| will|'m going to| need to| should| can)(?: (?:now|also|first|then|just|next))? (?:{_STEPS}"
+    r"(?:e|y)?|proceed|use|need to|go ahead|set|execute|finali[sz]e)\b",
+    rf"(?:^|\bi(?:'m| am) )(?:(?:now|also|first|just|currently|still) )?{_STEPS}(?:[ynp]?ing\b|(?<=through))"
+    r"(?! (?:is|are|was|has|takes|costs|for (?:a|an)\b|forward))",
     r"^(?:(?:ok|okay|good|great|perfect|right)\W+)?(?:now|next|first|then|finally),? i\b",
     rf"^(?:i(?:'ve| have)? (?:(?:now|also|just|successfully) )?)?{_STEPS}i?ed (?:the|a|an|all|it|your|both)\b",
-    r"^(?:thought:|step \d)|^(?:please )?confirm\b",
+    r"^(?:i (?:can )?(?:see|notice) (?:that|the)|thought:|step \d)|^(?:please )?confirm\b",
     r"^(?:まず|次に|続いて|今は|今から|これから|では)|(?:確認|実行|調査|検索|修正)(?:します|しています|中です)",
 )
 FIELD = _any(r"[^:.]{1,40}:")  # "Price: $12" in a list says nothing without the item above it
-PERSONA = _any(r"you(?: are|'re) (?:an?|the) [^,;]*$", r"あなたは")
-CODE = re.compile(r"[{};]$|[=!]=|=>|::|:=|\w\(.*\)[;:{]|^\w[\w.]* = |</?\w+[^>]*>|^\S+:\d+|^(?:at|File|import|from|def) \S+[.(\"]\S")
+LABEL = _any(r"\w: ")
+PERSONA = _any(
+    r"you (?!must|should|may|can|cannot|do|never|always|only|have|will)(?!.*(?:\d|\b(?:not|no|only|never)\b))[^;]*$",
+    r"you're (?:an?|the) [^,;]*$",
+    r"あなたは",
+)
+CODE = re.compile(
+    r"^[(\[].*[)\]]$|[{};]$|[=!]=|=>|::|:=|\w\(.*\)[;:{]|^\w[\w.]* = |</?\w+[^>]*>|^\S+:\d+|^(?:at|File|import"
+    r"|from|def) \S+[.(\"]\S"
+)
 SPEAKER = re.compile(
     r"\[(\w[\w .]{0,20})\]:? |(?!(?:Note|Update|Correction|Reminder|Also|Context|Important|Actually|Rule|Edit|Btw|Fyi"
-    r"|Remember|Background|Again|Sorry|Change|Fact|Preference|Instruction)\b)([A-Z][a-z]+(?: [A-Z][a-z]+)?): (?=.*\b(?:I|[Mm]y|[Ww]e|me)\b)"
+    r"|Remember|Background|Again|Sorry|Change|Fact|Preference|Instruction)\b)([A-Z][a-z]+(?: [A-Z][a-z]+)?): "
+    r"(?=.*\b(?:I|[Mm]y|[Ww]e|me)\b)"
 )
 REFERS_BACK = _any(r"(?:it|its|they|he|she)\b")
 
+FIRST_PERSON = _any(
+    r"\b(?:i|im|my|we|our)\b|(?<!give )(?<!tell )(?<!show )(?<!help )(?<!send )\bme\b", r"私|僕|弊社|当社"
+)
+# A wish for this moment, which a later wish may overtake without contradicting it.
+REQUEST = _any(
+    r"\b(?:i|we)(?:'d| would)? (?:(?:also|just|do|actually|still) )?(?:like|need|want|have) (?:to|some help|help)\b",
+    r"\b(?:let's|prefer not to|i'll (?:go|take|stick|hold|keep|just)|help me|need help|go ahead|proceed)\b",
+)
+WORK = _any(
+    r"`|(?-i:[a-z][A-Z]\w|[a-z]_[a-z])|\w\.(?:py|go|ts|js|rs|md)\b|\w/\w",
+    r"\b(?:now|still|already|tests?|pass(?:es|ed|ing)?|fail\w*|errors?|bugs?|fix\w*|issues?|build|lint\w*"
+    r"|compiles?|commit\w*|branch"
+    r"|files?|changes?|code|clean|done|complete\w*|works|working|updated|modified|found)\b",
+)
+STATUS = _any(
+    r"\b(?:pass(?:es|ed|ing)?|fail\w*|errors?|fixed|broken|clean|compiles?|works|working|now|still|no longer)\b"
+)
+CONDITION = _any(r"\b(?:if|unless|when|otherwise|only be|at most)\b", r"場合")
 PREFERENCE = _any(
     r"\b(?:prefer\w*|favou?rite|rather|can't stand)\b",
     r"\b(?:i|we) (?:\S+ ){0,2}(?<!'d )(?<!would )(?:like|love|hate|dislike|enjoy)\b",
     r"好き|嫌い|苦手|好み",
 )
 RULE = _any(r"\b(?:must|should|from now on|make sure)\b", r"ください|必ず|しないで|禁止|すること")
-ADDITION = _any(r"\b(?:too|as well)\W*(?:$|,)", r"\w (?:also|additionally)\b", r"\b(?:in addition|(?:have|got|add|need|want) (?:another|a second))\b", r"(?<![でてとに日])も(?![のうしっらち])")
+ADDITION = _any(
+    r"\b(?:too|as well)\W*(?:$|,)",
+    r"\w (?:also|additionally)\b",
+    r"\b(?:in addition|(?:have|got|add|need|want) (?:another|a second))\b",
+    r"(?<![でてとに日])も(?![のうしっらち])",
+)
 JAPANESE_NEGATION = _any(r"ません|ない|なかった|ずに")
+JAPANESE_TOPIC = _any(r"(?:^|、)([^、はがを]{1,14})は")
+EXCLUSIVE = _any(r"\b(?:only|instead|rather|actually|favou?rite|best|most|always|all|every|everything)\b")
+RANKING = _any(r"\b(?:over|than|more|better)\b")
+OPPOSITE = _any(r"\b(?:hate|dislike|remove|delete|drop|exclude|stop|avoid|alone|zero|free)")
+PAST = _any(r"\b(?:used to|last (?:year|month|week)|previously|formerly|originally|back then)\b", r"以前|昨年|去年")
+WHEN = _any(
+    r"\d[\d:]*(?:am|pm|st|nd|rd|th)?|[ap]m|morning|afternoon|evening|noon|(?:mon|tues|wednes|thurs|fri|satur|sun)day",
+    r"january|february|march|april|may|june|july|august|september|october|november|december",
+)

@@ -51,7 +51,9 @@ def remove_claims(message: Message, claims: Iterable[Claim]) -> Message:
     return message if tuple(parts) == message.parts else message.with_parts(parts)
 
 
-def pruned(messages: Sequence[Message], conflicts: Iterable[Conflict], provider: Provider, whole: bool) -> list[Message]:
+def pruned(
+    messages: Sequence[Message], conflicts: Iterable[Conflict], provider: Provider, whole: bool
+) -> list[Message]:
     """The history without its outdated sentences or, if `whole`, the messages that hold them.
 
     Tool calls and results always stay, since a provider refuses one without the other.

@@ -1,42 +1,145 @@
-"""First cut of the local judge."""
+"""The scan that needs no key. It remembers the history that it last saw, and works only on what differs."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
 
 from ctxlab.core.backends.cache import Cache
-from ctxlab.core.backends.embedding import Embedding, SentenceTransformerEmbedding, embed
-from ctxlab.core.backends.nli import CONTRADICTION, NLIModel
-from ctxlab.core.conflicts.claims import extract_claims, spoken_text
-from ctxlab.core.conflicts.report import Claim, ConflictSettings, Findings
+from ctxlab.core.backends.embedding import Embedding, SentenceTransformerEmbedding
+from ctxlab.core.backends.language import language_of
+from ctxlab.core.backends.nli import NLIModel
+from ctxlab.core.conflicts.candidates import Index, candidate_pairs
+from ctxlab.core.conflicts.claims import Statement, chunk_statements, extract_statements, spoken_text
+from ctxlab.core.conflicts.judge import Pair, judge
+from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Findings, name_messages
 from ctxlab.core.conflicts.wording import describe
+from ctxlab.core.errors import ModelUnavailableError
 from ctxlab.core.model import Message
 from ctxlab.core.progress import Progress
 
+# A replay scans before every turn, and must not wait for an absent network each time.
+RETRY_SECONDS = 60
+
+
+@dataclass
+class _Entry:
+    """What one message or chunk gave."""
+
+    statements: list[Statement]
+    ran_tool: bool = False
+    unread: bool = False  # some of it is in a language that no available model reads
+    conflicts: list[Conflict] = field(default_factory=list)  # those in which it is the later side
+    judged: int = 0
+
 
 class LocalScanner:
+    """Reports conflicts whose confidence is `floor` or more."""
+
     def __init__(self, settings: ConflictSettings, cache: Cache, embedding: Embedding | None, floor: float) -> None:
         self._settings, self._floor = settings, floor
-        self._embedding = embedding or SentenceTransformerEmbedding(settings.embedding_model, cache)
-        self._nli = NLIModel(settings.nli_model, cache)
+        names = settings.embedding_model, settings.multilingual_embedding_model
+        self._embeddings = [
+            SentenceTransformerEmbedding(name, cache) if embedding is None else embedding for name in names
+        ]
+        self._judges = [NLIModel(name, cache) for name in (settings.nli_model, settings.multilingual_nli_model) if name]
+        self._indexes = [Index(each) for each in self._embeddings]
+        self._messages: list[Message] = []
+        self._entries: list[_Entry] = []
+        self._missing = ""  # why the multilingual models cannot be had
+        self._retry_at = 0.0
 
     def scan(self, messages: Sequence[Message], progress: Progress) -> Findings:
-        roles = self._settings.roles
-        return self.scan_chunks(
-            [c for i, m in enumerate(messages) for c in extract_claims(spoken_text(m, roles), m.role, i, m.id)],
-            progress,
-        )
+        if self._retry_is_due():
+            self._messages = []
+        same = 0
+        for old, new in zip(self._messages, messages, strict=False):
+            if old is not new and (old.id, old.role, old.author, old.parts) != (
+                new.id,
+                new.role,
+                new.author,
+                new.parts,
+            ):
+                break
+            same += 1
+        del self._entries[same:], self._messages[same:]
+        fresh = [self._read(messages[index], index) for index in range(same, len(messages))]
+        self._judge(self._entries, fresh, self._indexes, progress)
+        self._entries += fresh
+        self._messages = list(messages)
+        return self._findings([s.claim for entry in self._entries for s in entry.statements], self._entries, "message")
 
-    def scan_chunks(self, claims: list[Claim], progress: Progress) -> Findings:
-        vectors = embed(self._embedding, [claim.text for claim in claims], progress)
-        pairs = []
-        for j, b in enumerate(claims):
-            near = vectors[:j] @ vectors[j]
-            earlier = [i for i in range(j) if near[i] > 0.6 and claims[i].role == b.role]
-            earlier = [i for i in earlier if claims[i].source_turn < b.source_turn]
-            if earlier:
-                pairs.append((claims[max(earlier, key=lambda i: near[i])], b))
-        odds = self._nli.predict([(a.text, b.text) for a, b in pairs], progress)[:, CONTRADICTION]
-        locale = self._settings.locale
-        found = [describe(a, b, float(p), locale) for (a, b), p in zip(pairs, odds, strict=True) if p > 0.95]
-        return Findings(claims, found, [], len(pairs))
+    def scan_chunks(self, chunks: list[Claim], progress: Progress) -> Findings:
+        if self._retry_is_due():
+            self._messages = []
+        entries = [_Entry([]) for _ in range(chunks[-1].source_turn + 1 if chunks else 0)]
+        for chunk in chunks:
+            entries[chunk.source_turn] = self._entry(chunk_statements(chunk), chunk.text)
+        self._judge([], entries, [Index(each) for each in self._embeddings], progress)
+        return self._findings(chunks, entries, "chunk")
+
+    def _retry_is_due(self) -> bool:
+        due = bool(self._missing) and time.monotonic() >= self._retry_at
+        self._missing = "" if due else self._missing
+        return due
+
+    def _read(self, message: Message, index: int) -> _Entry:
+        text = spoken_text(message, self._settings.roles)
+        entry = self._entry(extract_statements(text, message.role, index, message.id), text)
+        entry.ran_tool = message.author == "tool" or bool(message.results)
+        return entry
+
+    def _entry(self, statements: list[Statement], text: str) -> _Entry:
+        readable = ("english", "japanese", "other") if len(self._judges) > 1 else ("english",)
+        kept = [statement for statement in statements if statement.language in readable]
+        return _Entry(kept, unread=len(kept) < len(statements) or language_of(text[:2000]) not in readable)
+
+    def _judge(self, old: list[_Entry], fresh: list[_Entry], indexes: list[Index], progress: Progress) -> None:
+        """Fills in the fresh entries' conflicts."""
+        if not any(entry.statements for entry in fresh):
+            return
+        entries = old + fresh
+        statements = [statement for entry in entries for statement in entry.statements]
+        runs = accumulate(int(entry.ran_tool) for entry in entries)
+        tool_runs = [count for entry, count in zip(entries, runs, strict=True) for _ in entry.statements]
+        first = sum(len(entry.statements) for entry in old)
+        least = self._settings.similarity_threshold
+        verdicts: list[tuple[Pair, float]] = []
+        for foreign, index, nli in zip((False, True), indexes, self._judges, strict=False):
+            index.forget_from(first)
+            if foreign and self._missing:
+                break
+            try:
+                pairs = candidate_pairs(
+                    statements, tool_runs, first, index, foreign=foreign, least_similarity=least, progress=progress
+                )
+                verdicts += judge(pairs, nli, self._floor, progress)
+            except ModelUnavailableError as error:
+                if not foreign:
+                    raise
+                self._missing, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+        for pair, confidence in sorted(verdicts, key=lambda verdict: -round(verdict[1], 3)):
+            a, b = pair.a.claim, pair.b.claim
+            entry = entries[b.source_turn]
+            entry.judged += 1
+            # Between two messages, a sentence is in one conflict at most: its clearest.
+            rivals = [c for c in entry.conflicts if c.claim_a.source_turn == a.source_turn]
+            if confidence and not any(c.claim_a is a or c.claim_b is b for c in rivals):
+                quotes = (pair.a.text, pair.b.text)
+                entry.conflicts.append(describe(a, b, confidence, self._settings.locale, quotes))
+        for entry in fresh:
+            entry.conflicts.sort(key=lambda c: (c.claim_b.start, c.claim_a.source_turn, c.claim_a.start))
+
+    def _findings(self, claims: list[Claim], entries: list[_Entry], noun: str) -> Findings:
+        gaps = []
+        if unread := [index for index, entry in enumerate(entries) if entry.unread]:
+            gaps.append(f"Text in {name_messages(unread, noun)} was not checked: the models cannot read its language.")
+        if self._missing:
+            foreign = [s.claim.source_turn for entry in entries for s in entry.statements if s.language != "english"]
+            gaps += [
+                f"Text in {name_messages(foreign, noun)} is not in English, and was not checked. {self._missing}"
+            ] * bool(foreign)
+        conflicts = [conflict for entry in entries for conflict in entry.conflicts]
+        return Findings(claims, conflicts, gaps, sum(entry.judged for entry in entries))

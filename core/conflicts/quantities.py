@@ -14,13 +14,26 @@ _UNITS: dict[str, tuple[str, float]] = {
     name: (dimension, size)
     for dimension, sizes in {
         "time": {
-            **{"ms millisecond": 0.001, "s sec second 秒": 1, "min minute 分": 60, "h hr hour 時間": 3600},
-            **{"day 日間": _DAY, "week 週間": 7 * _DAY, "fortnight": 14 * _DAY, "month か月 ヶ月 カ月": _YEAR / 12},
-            **{"quarter": _YEAR / 4, "year yr 年": _YEAR, "decade": 10 * _YEAR},
+            "ms millisecond": 0.001,
+            "s sec second 秒": 1,
+            "min minute 分": 60,
+            "h hr hour 時間": 3600,
+            "day 日間": _DAY,
+            "week 週間": 7 * _DAY,
+            "fortnight": 14 * _DAY,
+            "month か月 ヶ月 カ月": _YEAR / 12,
+            "quarter": _YEAR / 4,
+            "year yr 年": _YEAR,
+            "decade": 10 * _YEAR,
         },
         "length": {
-            **{"mm": 0.001, "cm centimetre centimeter": 0.01, "m metre meter メートル": 1, "km kilometre kilometer": 1000},
-            **{"inch inches": 0.0254, "ft foot feet": 0.3048, "mile": 1609.3},
+            "mm": 0.001,
+            "cm centimetre centimeter": 0.01,
+            "m metre meter メートル": 1,
+            "km kilometre kilometer": 1000,
+            "inch inches": 0.0254,
+            "ft foot feet": 0.3048,
+            "mile": 1609.3,
         },
         "mass": {"mg milligram": 0.001, "g gram": 1, "kg kilo kilogram": 1000, "lb pound": 453.6, "oz ounce": 28.35},
         "volume": {"ml millilitre milliliter": 0.001, "l litre liter": 1, "gallon": 3.785},
@@ -29,10 +42,22 @@ _UNITS: dict[str, tuple[str, float]] = {
     for names, size in sizes.items()
     for name in names.split()
 }
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _NUMBERS = {word: n for n, word in enumerate(_SMALL.split())} | {w: 20 + 10 * n for n, w in enumerate(_TENS.split())}
-_SCALES = {"k": 1e3, "thousand": 1e3, "grand": 1e3, "million": 1e6, "billion": 1e9, "hundred": 100, "dozen": 12, "千": 1e3, "万": 1e4, "億": 1e8}
+_SCALES = {
+    "k": 1e3,
+    "thousand": 1e3,
+    "grand": 1e3,
+    "million": 1e6,
+    "billion": 1e9,
+    "hundred": 100,
+    "dozen": 12,
+    "千": 1e3,
+    "万": 1e4,
+    "億": 1e8,
+}
 _PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month", "yearly": "year", "annual": "year"}
 _IDIOMS = {
     r"\bhalf an hour\b": "30 minutes",
@@ -43,7 +68,8 @@ _IDIOMS = {
     r"\bnoon\b|\bmidday\b": "12 pm",
     r"\bfortnightly\b": "every 2 weeks",
     r"\ba (?=dozen|hundred|thousand|million)": "1 ",
-    r"\b(is|for|in|takes|lasts|within|after|over|under|about) an? (?=minute|hour|day|week|fortnight|month|year|decade)": r"\1 1 ",
+    r"\b(is|for|in|takes|lasts|within|after|over|under|about) an? (?=minute|hour|day|week|fortnight|month|year"
+    r"|decade)": r"\1 1 ",
     r"(\d)時間半": r"\1.5時間",
 }
 _NUMBER_WORD = re.compile(rf"\b(?:({_TENS.replace(' ', '|')})[- ])?({'|'.join(_NUMBERS)})\b")
@@ -53,11 +79,13 @@ _AMOUNT = re.compile(
     rf"|(?P<number>\d{{1,15}}(?:,\d{{3}})*(?:\.\d+)?)(?: ?(?P<scale>{'|'.join(_SCALES)})(?![a-z]))?"
     rf"(?:[ -]?(?P<unit>{_UNIT})s?(?![a-z]))?)"
 )
-_PERIOD = re.compile(rf"(?:\b(?:a|an|per|each|every) |/)(second|minute|hour|day|week|month|year)\b|\b({'|'.join(_PERIODS)})")
+_PERIOD = re.compile(
+    rf"(?:\b(?:a|an|per|each|every) |/)(second|minute|hour|day|week|month|year)\b|\b({'|'.join(_PERIODS)})"
+)
 _AT_MOST = re.compile(r"(?:under|below|less than|fewer than) \W?$")
 _AT_LEAST = re.compile(r"(?:over|above|more than|at least) \W?$")
 _ABOUT = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|~|約) ?\W?$")
-_RANGE = re.compile(r"(?:between \W?([\d.]+) and|(?<![\d-])([\d.]+) ?(?:to|–|-)) ?\W?$")
+_RANGE = re.compile(r"(?:between \W?[\d.]+ and|(?<![\d-])[\d.]+ ?(?:to|–|-)) ?\W?$")
 
 CONVERSION_SLACK = 0.03  # covers 30-day months, 1024-byte kilobytes and rounded miles
 ROUGHLY = 0.12  # how far "about" stretches
@@ -89,7 +117,7 @@ def amounts_in(text: str) -> list[Amount]:
         size *= _SCALES.get(match["scale"], 1)
         low = high = float(match["number"].replace(",", "")) * size
         before = text[max(match.start() - 24, 0) : match.start()]
-        if (span := _RANGE.search(before)) and found and found[-1].low * size < high:
+        if _RANGE.search(before) and found and found[-1].low * size < high:
             low = found.pop().low * size
         elif _AT_MOST.search(before):
             low = 0
@@ -112,6 +140,6 @@ def agree(a: Amount, b: Amount) -> bool:
 
 
 def compare_amounts(a: list[Amount], b: list[Amount]) -> tuple[bool, bool]:
-    """(each side has an amount that the other lacks, they agree on an amount that they write differently)."""
+    """(each side has an amount that the other lacks, otherwise, they agree on one)."""
     clash = any(not any(agree(x, y) for y in b) for x in a) and any(not any(agree(x, y) for x in a) for y in b)
     return clash, not clash and any(agree(x, y) for x in a for y in b)

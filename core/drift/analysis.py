@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 
 import msgspec
@@ -88,10 +87,14 @@ def analyze(
             turn.weight, turn.terms = 0, []
         else:
             turn.alignment, turn.anchor = match
-    if skipped := sum(Counter(languages)[language] for language in unread):
-        notes.append(f"{skipped} of {len(turns)} replies are in a language that the model cannot read, and were not checked.")
+    if skipped := sum(language in unread for language in languages):
+        notes.append(
+            f"{skipped} of {len(turns)} replies are in a language that the model cannot read, and were not checked."
+        )
     elif sum(turn.weight for turn in later) < settings.min_replies:
-        notes.append(f"The session is too short for an onset, which takes {settings.min_replies} replies after the opening.")
+        notes.append(
+            f"The session is too short for an onset, which takes {settings.min_replies} replies after the opening."
+        )
 
     spans = find_spans(turns, length, [terms_of(text) for text in anchors.values()], settings)
     departures = [describe(turns, span, spans) for span in spans]

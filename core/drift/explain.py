@@ -28,8 +28,9 @@ def describe(turns: Sequence[Turn], span: Span, spans: Sequence[Span]) -> Depart
     start = turns[span.start].index
     recovery = None if span.recovery is None else turns[span.recovery].index
     ending = "It has not come back." if recovery is None else f"It comes back at message {recovery}."
+    length = "1 reply" if len(away) == 1 else f"{len(away)} replies"
     explanation = (
-        f"From message {start} the session leaves its subject for {len(away)} {'reply' if len(away) == 1 else 'replies'}, "
+        f"From message {start} the session leaves its subject for {length}, "
         f"with a mean alignment of {mean_alignment(away):.2f}. {_word_change(came, went)} {ending}"
     )
     return Departure(start, recovery, came, went, tuple(sorted(turn.index for turn in clearest)), explanation)
@@ -41,7 +42,9 @@ def explain_change(earlier: str, later: str) -> str:
 
 
 def _word_change(came: Sequence[str], went: Sequence[str]) -> str:
-    parts = [f"{label}: {', '.join(terms)}." for label, terms in (("New terms", came), ("No longer used", went)) if terms]
+    parts = [
+        f"{label}: {', '.join(terms)}." for label, terms in (("New terms", came), ("No longer used", went)) if terms
+    ]
     return " ".join(parts) or "The terms are much the same."
 
 

@@ -26,13 +26,13 @@ class DecayLevel(StrEnum):
 
 LEVEL_FLOORS = {DecayLevel.ON_TRACK: 0.55, DecayLevel.MILD: 0.40, DecayLevel.SIGNIFICANT: 0.25}
 
-_MARKUP = (
+_MARKUP = (  # in the order that gives contextdecay's results
     (re.compile(r"```.*?```", re.DOTALL), " "),
     (re.compile(r"`[^`]+`"), " "),
     (re.compile(r"^#{1,6}\s+", re.MULTILINE), ""),
     (re.compile(r"\*{1,3}([^*]+)\*{1,3}"), r"\1"),
-    (re.compile(r"\[([^\]]+)\]\([^)]+\)"), r"\1"),
     (re.compile(r"\|.*\|"), " "),
+    (re.compile(r"\[([^\]]+)\]\([^)]+\)"), r"\1"),
 )
 
 
@@ -48,8 +48,8 @@ def clean_text(text: str) -> str:
 
 
 def similarity(a: ArrayLike, b: ArrayLike) -> float:
-    """The cosine of two unit vectors, to the four places that contextdecay reports."""
-    return round(float(np.dot(np.asarray(a), np.asarray(b))), 4)
+    """The cosine of two unit vectors, rounded so that float noise does not take it past 1."""
+    return round(float(np.dot(np.asarray(a), np.asarray(b))), 6)
 
 
 def extend_window(window: Window, last_input: Mapping[str, Any] | None, reply: str) -> Window:
@@ -58,7 +58,7 @@ def extend_window(window: Window, last_input: Mapping[str, Any] | None, reply: s
     if last_input is not None and last_input not in grown:
         grown.append(dict(last_input))
     if reply.strip():
-        grown.append({"role": "assistant", "content": reply})
+        grown.append({"role": "assistant", "content": reply.strip()})
     return grown
 
 

@@ -99,7 +99,7 @@ def _starts_away(stretch: Sequence[Turn], known: Vocabulary, threshold: float) -
 
 
 def _recovery(turns: Sequence[Turn], start: int, length: int, known: Vocabulary, threshold: float) -> int | None:
-    """The first of `RECOVERY_TURNS` replies in a row that are closer to the session's subject than to the departure's."""
+    """The first of `RECOVERY_TURNS` replies in a row that are nearer the session's subject than the departure's."""
     away = Vocabulary(_terms(turns[start : start + length]))
     floor = max(threshold, mean_alignment(turns[start : start + length]) + RECOVERY_GAIN)
     run: list[int] = []

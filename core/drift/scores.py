@@ -16,7 +16,7 @@ def fingerprint_scores(session: Session, embedder: Embedding, progress: Progress
     latest: list[str] = []
     for index in session.turns:
         text = _reply_text(session.messages[index])
-        latest.append(text if text.strip() else latest[-1] if latest else fingerprint)
+        latest.append(text or (latest[-1] if latest else fingerprint))
     if first >= len(latest):
         return []
     vectors = embed(embedder, [clean_text(text) for text in (fingerprint, *latest[first:])], progress)
@@ -33,8 +33,8 @@ def _fingerprint(session: Session) -> tuple[str, int]:
     system = "\n".join(m.text for m in messages[: turns[0] if turns else 0] if m.role == "system")
     window: Window = []
     for turn, index in enumerate(turns):
-        before = messages[index - 1] if index and messages[index - 1].role != "system" else None
-        window = extend_window(window, before and _as_sent(before, session), _reply_text(messages[index]))
+        last_input = _as_sent(messages[index - 1], session) if index and messages[index - 1].role != "system" else None
+        window = extend_window(window, last_input, _reply_text(messages[index]))
         if stored and fingerprint_text("", window) not in stored:
             return str(stored), turn  # it was frozen in an earlier conversation
         if is_full(window):
@@ -43,7 +43,7 @@ def _fingerprint(session: Session) -> tuple[str, int]:
 
 
 def _reply_text(message: Message) -> str:
-    return " ".join(part.text for part in message.parts if type(part) is Text)
+    return " ".join(part.text for part in message.parts if type(part) is Text).strip()
 
 
 def _as_sent(message: Message, session: Session) -> dict[str, Any]:

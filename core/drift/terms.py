@@ -39,7 +39,7 @@ def terms_of(text: str) -> Terms:
 
 
 class Vocabulary:
-    """In how many messages each term occurs. Its totals are kept as it grows, so a comparison costs only the other side."""
+    """In how many messages each term occurs. Totals are kept as it grows, so comparing costs only the other side."""
 
     def __init__(self, messages: Iterable[Terms] = ()) -> None:
         self.counts: Counter[str] = Counter()

@@ -1,0 +1,38 @@
+"""Every contradiction and drift figure, with default settings: python -m benchmarks.findings"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from benchmarks import findings_conflicts as conflicts
+from benchmarks import findings_drift as drift
+from benchmarks.common import reference_data
+from benchmarks.findings_data import DiskCache
+from benchmarks.findings_speed import report_speed
+from ctxlab.core.backends.cache import MemoryCache
+
+SECTIONS = {
+    "cases": conflicts.report_cases,
+    "decode": conflicts.report_decode,
+    "alarms": conflicts.report_alarms,
+    "ramdocs": conflicts.report_ramdocs,
+    "onsets": drift.report_onsets,
+    "tiage": drift.report_tiage,
+    "speed": lambda cache: report_speed(),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--cache", type=Path, help="a file that keeps model outputs between runs; timings never use it")
+    options = parser.parse_args()
+    reference_data()
+    cache = DiskCache(options.cache) if options.cache else MemoryCache()
+    for name in options.only:
+        SECTIONS[name](cache)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""A loopback server that answers as Anthropic, OpenAI and Ollama do, and misbehaves on request."""
+
+import json
+import re
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from ctxlab.core.backends.llm import AnthropicLLM, OllamaLLM, OpenAILLM
+
+PROVIDERS = ("anthropic", "openai", "ollama")
+
+
+def items_in(prompt):
+    """The JSON list that a judge's prompt ends with."""
+    return json.loads(prompt[prompt.rindex("\n[\n") :])
+
+
+def simple_judge(prompt):
+    """Takes each sentence with a digit for a claim, and two that differ only in digits for a conflict."""
+    answers = []
+    for item in items_in(prompt):
+        if "text" in item:
+            sentences = [s.strip() for s in re.findall(r"[^.]+\.", item["text"]) if re.search(r"\d", s)]
+            answers.append({"id": item["id"], "claims": [{"quote": s, "type": "fact"} for s in sentences]})
+        else:
+            a, b = item["earlier"]["text"], item["later"]["text"]
+            clash = a != b and re.sub(r"\d", "", a) == re.sub(r"\d", "", b)
+            answers.append({"id": item["id"], "conflict": clash, "confidence": 0.9, "summary": "A number changed."})
+    return json.dumps(answers)
+
+
+class LLMServer(ThreadingHTTPServer):
+    """`answer(prompt)` gives each reply's text.
+
+    `faults` spoil the next requests, one each: an HTTP status, "hang", "html", "nonsense", "refusal" or "cut".
+    """
+
+    daemon_threads = True
+
+    def __init__(self, answer):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.answer = answer
+        self.faults = []
+        self.requests = []  # (headers, body)
+        self.closing = threading.Event()
+
+    def llm(self, provider, **options):
+        if provider == "ollama":
+            return OllamaLLM("test-model", base_url=self.url, **options)
+        if provider == "openai":
+            return OpenAILLM("test-model", base_url=f"{self.url}/v1", api_key="sk-test", **options)
+        return AnthropicLLM("test-model", base_url=self.url, api_key="sk-test", **options)
+
+
+@contextmanager
+def llm_server(answer=simple_judge):
+    with LLMServer(answer) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.requests.append((self.headers, body))
+        fault = server.faults.pop(0) if server.faults else None
+        if fault == "hang":
+            server.closing.wait(30)
+        elif fault == "html":
+            self._send(200, "<html>Sign in to this network</html>", "text/html")
+        elif isinstance(fault, int):
+            self._send(fault, json.dumps({"type": "error", "error": {"type": "error", "message": "Bad key sk-test"}}))
+        else:
+            text = (
+                "Purple monkey [dishwasher" if fault == "nonsense" else server.answer(body["messages"][-1]["content"])
+            )
+            shape = {"/v1/messages": _anthropic, "/v1/chat/completions": _openai}[self.path]
+            self._send(200, json.dumps({"id": "reply", "model": body["model"], **shape(text, fault)}))
+
+    def _send(self, status, text, kind="application/json"):
+        data = text.encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in {"Content-Type": kind, "Content-Length": len(data), "retry-after-ms": 1}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *args):
+        pass
+
+
+def _anthropic(text, fault):
+    return {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "text", "text": text}],
+        "stop_reason": {"refusal": "refusal", "cut": "max_tokens"}.get(fault, "end_turn"),
+        "usage": {"input_tokens": 1, "output_tokens": 1},
+    }
+
+
+def _openai(text, fault):
+    message = {"content": None, "refusal": "No."} if fault == "refusal" else {"content": text}
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", **message},
+        "finish_reason": "length" if fault == "cut" else "stop",
+    }
+    return {"object": "chat.completion", "created": 0, "choices": [choice]}
