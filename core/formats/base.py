@@ -25,6 +25,8 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError,
 TITLE_LENGTH = 80  # fits a table's cell
 MAX_PROBLEMS = 1000  # listed for one file; nobody reads more, and a file of noise has millions
 ID_LENGTH = 16  # 64 bits: no clash by chance among millions of sessions
+# A tag at either end of a line wraps the text. One inside a sentence is part of it.
+_WRAPPING_TAG = re.compile(r"^ *<[\w-]+>|</[\w-]+>(?: *<[\w-]+>)?|<[\w-]+>$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,7 @@ class Format:
     read: Callable[[Iterable[Any], Source], Iterable[Session]]  # from all of a file's records
     write: Callable[[Session], list[Any]] | None = None  # from a session of this format back to records
     convert: Callable[[Session], list[Any]] | None = None  # from a session of any other format to records
-    shape: Shape = (
-        "object"  # of the files it writes, unless the session was read from another shape; "text" if it reads text
-    )
+    shape: Shape = "object"  # of its files; a session that was read from another JSON shape is written in that
     suffix: str = ".json"
 
 
@@ -148,7 +148,7 @@ def title_of(messages: Sequence[Message]) -> str:
     for texts in (typed, said):
         for text in texts:
             text = re.sub(r"<(ide_\w+|system-reminder|uploaded_files)>.*?</\1>", "", text[:4000], flags=re.DOTALL)
-            if title := " ".join(re.sub(r"</?[\w-]+>", " ", text).split()):
+            if title := " ".join(_WRAPPING_TAG.sub(" ", text).split()):
                 return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"
     return ""
 

@@ -47,6 +47,9 @@ def decode(stream: IO[bytes], source: Source) -> Numbered:
     if not start and len(head) < HEAD_BYTES:
         raise FormatError("The file is empty.")
     source.shape = _shape(start)
+    if start[:1] == "{" and "\n" not in start.rstrip():  # one line so far: a compact document, or a log's first line
+        is_log = source.filename.lower().endswith((".jsonl", ".ndjson")) or _has_second_line(stream, encoding)
+        source.shape = "lines" if is_log else "object"
     if source.shape == "lines" and encoding.startswith("utf-8"):
         return _lines(stream, source)
     text = io.TextIOWrapper(stream, encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
@@ -103,6 +106,22 @@ def _shape(start: str) -> Shape:
     if any(whole[:1]) or (sum(whole) * 2 >= len(whole) > 1 and not _SPEAKER.match(start)):
         return "lines"
     return "object" if _JSON_START.match(start) or start[:1] in ("{", "") else "text"
+
+
+def _has_second_line(stream: IO[bytes], encoding: str) -> bool:
+    """Looks a block at a time, since the first line may hold an image of many megabytes."""
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    begun = ended = found = False
+    while not found and stream.tell() <= limits.MAX_RECORD and (block := stream.read(HEAD_BYTES)):
+        text = decoder.decode(block)
+        if not begun:
+            text, begun = text.lstrip(), True
+        if not ended:
+            _, line_end, text = text.partition("\n")
+            ended = bool(line_end)
+        found = bool(text.strip())
+    stream.seek(0)
+    return found
 
 
 def _parses(line: str) -> bool:

@@ -78,7 +78,7 @@ def _some(sessions: Iterator[Session], name: str, report: ReadReport) -> Iterato
     if not found:
         problems = report.skipped[before:] or [Problem(name, None, "The zip holds no transcript.")]
         del report.skipped[before:]  # the error says it
-        more = f" ({len(problems) - 1} more problems follow.)" if len(problems) > 1 else ""
+        more = f" That is the first of {len(problems):,} problems." if len(problems) > 1 else ""
         raise FormatError(f"{problems[0]}{more}")
 
 

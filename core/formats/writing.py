@@ -92,7 +92,7 @@ def _listed(session: Session | Sequence[Session] | None) -> list[Session]:
 
 
 def _shape(sessions: list[Session], target: Format) -> Shape:
-    own = sessions[0].format == target.name and target.write
+    own = sessions[0].format == target.name and target.write and target.shape != "lines"
     shape: Shape = sessions[0].meta.get("shape", target.shape) if own else target.shape
     return "lines" if shape == "object" and len(sessions) > 1 else shape
 

@@ -152,3 +152,11 @@ def test_find_logs(home, tmp_path, monkeypatch):
         path.write_text("{}")
         os.utime(path, (0, 1e9 - age))
     assert find_logs() == [path.resolve() for path in logs]
+
+
+def test_a_log_whose_first_line_is_very_long_is_still_lines(monkeypatch):
+    monkeypatch.setattr(decoding, "HEAD_BYTES", 20)
+    report = formats.ReadReport()
+    session = read_one(jsonl(*CHAT[:2]) + b"oops\n" + jsonl(*CHAT[2:]), report=report)
+    assert (formats.write(session).count(b"\n"), [problem.line for problem in report.skipped]) == (4, [3])
+    assert formats.suffix("openai-chat", read_one(jsonl({"messages": CHAT}), "compact.json")) == ".json"
