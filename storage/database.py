@@ -14,7 +14,6 @@ from sqlalchemy.exc import DBAPIError
 from ctxlab.core.errors import StoreError
 from ctxlab.storage import migrations
 
-PAGE_BYTES = 32768  # most of a store is large values, which take fewer writes in large pages
 WAL_BYTES = 64 * 1024**2  # the write-ahead log is cut back to this after a large import
 RETRY_SECONDS = 0.02
 
@@ -46,7 +45,6 @@ class Database:
         return connection
 
     def _use_wal(self, connection: sqlite3.Connection) -> None:
-        connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         deadline = time.monotonic() + self.timeout
         while True:
             try:

@@ -25,7 +25,7 @@ from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
 
 __all__ = ["ORDERS", "Hit", "Saved", "SessionInfo", "Store", "default_path"]
 
-LOCK_SECONDS = 20.0  # storing a 100 MB log holds the lock for about one
+LOCK_SECONDS = 20.0  # storing a 100 MB log holds the lock for under one
 
 
 def default_path() -> Path:
