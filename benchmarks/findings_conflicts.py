@@ -7,8 +7,13 @@ from typing import Any
 
 from benchmarks import findings_data as data
 from benchmarks.common import print_table
+from benchmarks.findings_fit import pairs_of
 from ctxlab.core.backends.cache import Cache
-from ctxlab.core.conflicts import Conflict
+from ctxlab.core.backends.nli import SMALL_NLI, NLIModel
+from ctxlab.core.conflicts import Conflict, ConflictSettings
+from ctxlab.core.conflicts.judge import judge
+from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.progress import no_progress
 from ctxlab.delta_prune import DeltaPrune
 
 PARTS = ("fit", "test")
@@ -32,11 +37,11 @@ def _scores(found: Sequence[set[tuple[int, int]]], labelled: Sequence[set[tuple[
 def report_cases(cache: Cache) -> None:
     sets = {
         "Practical, English (fit)": data.practical(),
-        "Own pairs, English (fit)": data.own_cases("fit"),
-        "Own pairs, English (test)": data.own_cases("test"),
-        "Own chats, English (blind)": data.blind_cases(),
+        "Own pairs, English (fit)": data.own_cases(),
+        "Own chats, English (fit)": data.own_chats("fit"),
+        "Own chats, English (test)": data.own_chats("test"),
         "Practical, Japanese (fit)": data.practical(japanese=True),
-        "Own pairs, Japanese (both parts)": [case for part in PARTS for case in data.own_cases(part, japanese=True)],
+        "Own pairs, Japanese (fit)": data.own_cases(japanese=True),
     }
     table = []
     for name, cases in sets.items():
@@ -46,15 +51,17 @@ def report_cases(cache: Cache) -> None:
 
 
 def report_decode(cache: Cache) -> None:
+    settings = ConflictSettings()
+    nli, screen, floor = NLIModel(settings.nli_model, cache), NLIModel(SMALL_NLI, cache), settings.threshold
     table = []
     for part in PARTS:
         cases = data.decode(part)
         outcomes = []
         for case in cases:
             last = len(case.messages) - 1
-            # The other speaker's claims are never paired with these, so reading them would only take time.
-            prune = DeltaPrune(strategy="report", extract_roles=[case.messages[last]["role"]], cache=cache)
-            flagged = any(later == last for _, later in pairs(prune(case.messages).conflicts))
+            # A scan's own steps, on the one labelled message: the others' verdicts do not bear on it.
+            candidates = pairs_of(read_messages(case.messages).messages, cache, only=last)
+            flagged = any(confidence for _, confidence in judge(candidates, nli, screen, floor, no_progress))
             outcomes.append((flagged, bool(case.conflicts)))
         right = outcomes.count((True, True))
         accuracy = (right + outcomes.count((False, False))) / len(cases)

@@ -45,16 +45,18 @@ def practical(japanese: bool = False) -> list[Case]:
     ]
 
 
-def _own_rows(part: str) -> list[dict[str, str]]:
+def _own_rows(part: str | None) -> list[dict[str, str]]:
     lines = Path(__file__).with_name("findings_cases.tsv").read_text(encoding="utf-8").splitlines()
     table = csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t", quoting=csv.QUOTE_NONE)
-    return [{key: text.replace("\\n", "\n") for key, text in row.items()} for row in table if row["part"] == part]
+    return [
+        {key: text.replace("\\n", "\n") for key, text in row.items()} for row in table if part in (None, row["part"])
+    ]
 
 
-def own_cases(part: str, japanese: bool = False) -> list[Case]:
+def own_cases(japanese: bool = False) -> list[Case]:
     """The project's own pairs of messages, each set in a short chat."""
     cases = []
-    for row in _own_rows(part):
+    for row in _own_rows(None):
         if row["kind"] != "plant" and row["kind"].startswith("ja_") == japanese:
             later = "user" if row["speaker"] == "user" else "assistant"
             between = {"role": "assistant" if later == "user" else "user", "content": "OK."}
@@ -123,12 +125,14 @@ class DiskCache:
             self._db.executemany("replace into c values (?, ?, ?)", [(namespace, *item) for item in items.items()])
 
 
-def blind_cases() -> list[Case]:
-    """Whole chats, none of which had a say in the rules or the weights."""
+def own_chats(part: str) -> list[Case]:
+    """The project's own whole chats."""
     roles = {"s": "system", "u": "user", "a": "assistant"}
     cases = []
     for line in Path(__file__).with_name("findings_chats.txt").read_text(encoding="utf-8").splitlines()[1:]:
-        label, *said = line.split(" | ")
+        its_part, label, *said = line.split(" | ")
+        if its_part != part:
+            continue
         messages = [{"role": roles[text[0]], "content": text[3:].replace("\\n", "\n")} for text in said]
         earlier, _, later = label.partition(",")
         cases.append(Case(said[0], messages, {(int(earlier), int(later))} if later else set()))

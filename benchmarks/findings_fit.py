@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from benchmarks import findings_data as data
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
-from ctxlab.core.backends.nli import NLIModel
+from ctxlab.core.backends.nli import SMALL_NLI, NLIModel
 from ctxlab.core.conflicts import judge
 from ctxlab.core.conflicts.candidates import Index, candidate_pairs
 from ctxlab.core.conflicts.claims import extract_statements, spoken_text
@@ -28,11 +28,11 @@ from ctxlab.core.progress import no_progress
 
 # How much a (clean, conflicting) example of each set counts. They set the trade between false alarms and misses.
 IMPORTANCE = {
-    "practical": (3, 2),
-    "own": (2, 1.5),
-    "decode": (0.8, 1.2),
+    "practical": (5, 1),
+    "own": (2.5, 0.7),
+    "decode": (2, 2.5),
     "tau": (1.5, 0),
-    "planted": (0, 1.5),
+    "planted": (0, 1),
     "coding": (3, 0),
 }
 LABEL_NOISE = 0.02
@@ -65,7 +65,7 @@ def pairs_of(messages: Sequence[Message], cache: Cache, only: int | None = None)
 def _labelled(cache: Cache) -> Iterator[Example]:
     chats = {
         "practical": data.practical(),
-        "own": data.own_cases("fit"),
+        "own": data.own_cases() + data.own_chats("fit"),
         "decode": data.decode("fit"),
         "planted": list(data.planted("fit")),
         "tau": [data.Case(name, chat, set()) for name, chat in data.tau_sessions("fit").items()],
@@ -86,13 +86,18 @@ def examples(cache: Cache) -> list[Example]:
     """The pairs to which the NLI model gives enough contradiction for the weights to matter."""
     found = [e for e in _labelled(cache) if IMPORTANCE[e.source][e.conflict]]
     nli = NLIModel(cache=cache)
-    forward = judge.contradictions([e.pair for e in found], nli, no_progress)
-    kept = [(e, p) for e, p in zip(found, forward, strict=True) if p >= judge.WORTH_REVERSING]
-    backward = judge.contradictions([e.pair for e, _ in kept], nli, no_progress, backward=True)
+    kept: list[tuple[Example, tuple[float, ...]]] = [(example, ()) for example in found]
+    for model, backward in ((NLIModel(SMALL_NLI, cache), False), (nli, False), (nli, True)):
+        said = judge.contradictions([example.pair for example, _ in kept], model, no_progress, backward)
+        kept = [
+            (e, (*so_far, p))
+            for (e, so_far), p in zip(kept, said, strict=True)
+            if backward or p >= judge.WORTH_GOING_ON
+        ]
     return [
-        e._replace(features=e.features | judge.verdict_features(p, q))
-        for (e, p), q in zip(kept, backward, strict=True)
-        if max(p, q) >= judge.LEAST_CONTRADICTION
+        example._replace(features=example.features | judge.verdict_features(*verdicts))
+        for example, verdicts in kept
+        if max(verdicts[1:]) >= judge.LEAST_CONTRADICTION
     ]
 
 

@@ -12,7 +12,7 @@ from benchmarks import findings_data as data
 from benchmarks.common import print_table, reference_data
 from ctxlab.core import formats
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
-from ctxlab.core.backends.nli import NLIModel
+from ctxlab.core.backends.nli import SMALL_NLI, NLIModel
 from ctxlab.core.conflicts import ConflictFinder
 from ctxlab.core.conflicts.sentences import split_sentences
 from ctxlab.core.formats.chat import read_messages
@@ -40,6 +40,7 @@ def two_nearest(messages: Sequence[Message]) -> None:
 def report_speed() -> None:
     SentenceTransformerEmbedding().load()
     NLIModel().load()
+    NLIModel(SMALL_NLI).load()
     support = [m for n, chat in enumerate(data.tau_sessions("test").values()) for m in chat[bool(n) :]]
     casual = [message for case in data.decode("test") for message in case.messages]
     table = []

@@ -14,6 +14,7 @@ from ctxlab.core.backends.models import encodable, load_model
 from ctxlab.core.progress import Progress, no_progress
 
 ENGLISH_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+SMALL_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 LABELS = ("entailment", "neutral", "contradiction")

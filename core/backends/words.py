@@ -29,6 +29,7 @@ FUNCTION_WORDS = (
         """a an and or but so if then because since while when where which who what how why me us him them mine all any
         some each every both other another such very really just quite much more most also too only even still yet
         already now here please yes yeah ok okay oh well actually always ever up out off again though however instead
+        anywhere everywhere everyone everybody anyone everything anything
         thing things lot way let like want need prefer rather get got going s successfully currently"""
     )
 )

@@ -10,7 +10,7 @@ from functools import cached_property
 from ctxlab.core.backends.language import Language, language_of
 from ctxlab.core.backends.words import NEGATIONS, is_content, stem, words_of
 from ctxlab.core.conflicts import cues
-from ctxlab.core.conflicts.grammar import Clause, opening_clause
+from ctxlab.core.conflicts.grammar import Clause, opening_clause, past_lead_in
 from ctxlab.core.conflicts.quantities import Amount, amounts_in
 from ctxlab.core.conflicts.report import Claim, ClaimType
 from ctxlab.core.conflicts.sentences import Sentence, split_sentences
@@ -60,7 +60,7 @@ class Statement:
 
     @cached_property
     def negated(self) -> bool:
-        return not NEGATIONS.isdisjoint(self.words) or bool(cues.JAPANESE_NEGATION.search(self.text))
+        return not NEGATIONS.isdisjoint(past_lead_in(self.words)) or bool(cues.JAPANESE_NEGATION.search(self.text))
 
     @cached_property
     def amounts(self) -> list[Amount]:
@@ -91,7 +91,9 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
         start, end = sentence.start, sentence.end
         if end - start > LONGEST_CLAIM:
             continue
-        if role == "user" and (label := cues.SPEAKER.match(text, start, end)):
+        if role == "user" and (
+            label := cues.SPEAKER.match(text, start, end) or cues.INTRODUCTION.match(text, start, end)
+        ):
             voice = label[1] or label[2]
         whole = _plain(text[start:end])
         supposed, supposing = supposing, bool(cues.SUPPOSING.search(whole))
@@ -103,8 +105,7 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
         refers_back = bool(cues.REFERS_BACK.match(plain))
         if not (supposing or (supposed and refers_back)) and _asserts(text[start:end], plain, role, language, sentence):
             claim = Claim(text[start:end], _claim_type(plain, role), index, role, message_id, start, end)
-            context = antecedent if refers_back else ""
-            statements.append(Statement(claim, plain, context, voice, language))
+            statements += _readings(Statement(claim, plain, antecedent if refers_back else "", voice, language))
         if not refers_back:
             antecedent = whole if sum(map(is_content, words_of(whole))) > 1 else ""
     # A label that recurs, such as "Price:", belongs to items that the line does not name.
@@ -113,6 +114,26 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
     return [
         replace(s, siblings=len(statements)) for s, label in zip(statements, labels, strict=True) if counts[label] < 2
     ]
+
+
+def _readings(statement: Statement) -> list[Statement]:
+    """The ways to read one claim. A fact that is mentioned inside a command is read alone too, or NLI models miss it."""
+    text, context = statement.text, statement.context
+    subject = opening_clause(words_of(context)).subject
+    named = (
+        re.search(r"\W+".join(map(re.escape, subject)), context, re.IGNORECASE)
+        if any(map(is_content, subject))
+        else None
+    )
+    if named and (pronoun := cues.PRONOUN.match(text)):
+        verb = " is" if pronoun[1] else " are" if pronoun[2] else ""
+        return [replace(statement, text=named[0] + verb + text[pronoun.end() :], context="")]
+    if statement.clause.command:
+        for joint in cues.EMBEDDED.finditer(text):
+            inner = replace(statement, text=text[joint.end() :])
+            if inner.clause.subject and len(inner.stems) >= 2:
+                return [statement, inner]
+    return [statement]
 
 
 def _plain(text: str) -> str:
@@ -148,7 +169,7 @@ def _asserts(source: str, text: str, role: str, language: Language, sentence: Se
         return len(text) >= FEWEST_CHARACTERS
     words = words_of(text)
     content = sum(map(is_content, words))
-    return content >= 2 or (content == 1 and sum(map(str.isalnum, words)) >= 3)
+    return content >= 2 or sum(map(str.isalnum, words)) >= (3 if content else 5)
 
 
 def _claim_type(text: str, role: str) -> ClaimType:

@@ -42,6 +42,7 @@ HYPOTHETICAL = _any(
 QUOTED_SPEECH = _any(
     r"(?:\b(?:said|says?|told \w+|wrote|writes|reads|replied|asked),?|:) [\"“](?:[^\"”\s]+ ){2}",
     r"^[\"“][^\"”]*[\"”]\W*$",
+    r"^according to (?!(?:the|your|our) (?:policy|records?|terms|contract|lease))",
     r"」と(?:言|話|書|述)",
 )
 PLEASANTRY = _any(
@@ -93,6 +94,12 @@ SPEAKER = re.compile(
     r"|Remember|Background|Again|Sorry|Change|Fact|Preference|Instruction)\b)([A-Z][a-z]+(?: [A-Z][a-z]+)?): "
     r"(?=.*\b(?:I|[Mm]y|[Ww]e|me)\b)"
 )
+INTRODUCTION = re.compile(
+    r"(?:(?:Hi|Hello|Hey),? )?(?:[Tt]his is|[Ii]t['’]s) ([A-Z][a-z]+)(?: again| now)?[.,!]|([A-Z][a-z]+) here\b"
+)
+# Where a statement may begin inside a command: "Draft the invite, the party is on Friday."
+EMBEDDED = _any(r"(?:[,;:]|\b(?:that|because|since|as|say|saying|mention)) (?=(?:the|my|our|your|i|we|each|all)\b)")
+PRONOUN = _any(r"^(?:(?:it|he|she)('s)?|they('re)?)\b")
 REFERS_BACK = _any(r"(?:it|its|they|he|she)\b")
 
 FIRST_PERSON = _any(
@@ -100,7 +107,7 @@ FIRST_PERSON = _any(
 )
 # A wish for this moment, which a later wish may overtake without contradicting it.
 REQUEST = _any(
-    r"\b(?:i|we)(?:'d| would)? (?:(?:also|just|do|actually|still) )?(?:like|need|want|have) (?:to|some help|help)\b",
+    r"\b(?:i|we)(?:'d| would)? (?:(?:also|just|do|actually|still) )?(?:like|need|want|have) (?:to|some help|help)\b|^(?:i|we) need (?:a|an|some)\b",
     r"\b(?:let's|prefer not to|i'll (?:go|take|stick|hold|keep|just)|help me|need help|go ahead|proceed)\b",
 )
 WORK = _any(

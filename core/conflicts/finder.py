@@ -19,7 +19,7 @@ from ctxlab.core.errors import FormatError, SpecError
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 
-RULES = 1  # raise it when a change makes stored reports stale
+RULES = 2  # raise it when a change makes stored reports stale
 SUSPECT = 0.1  # a second opinion also hears the local judge's near misses, down to this confidence
 
 When = float | str | date | None

@@ -9,9 +9,9 @@ from ctxlab.core.backends.words import AUXILIARIES, DEFINITE, PREPOSITIONS, PRON
 
 # Verbs common in requests and in statements about products, plans and code. They show where a subject ends.
 VERBS = word_set(
-    """accept add address allow answer apply arrive ask assume avoid bake begin belong book bring build buy call cancel
+    """accept add address allow answer apply arrive ask assume believe avoid back bake begin belong book bring build buy call cancel
     carry cc change charge check choose cite claim close come commit confirm contain continue convert copy cost cover
-    create delete deliver depart deploy describe disable draft drink drive drop earn eat edit enable end enjoy exclude
+    create delete deliver depart deploy describe disable document draft drink drive drop earn eat edit enable end enjoy exclude
     expect expire explain export fail feel fill find finish fit fix fly follow format generate get give go handle
     happen hate help hold ignore implement include install invite keep know land last leave like limit list listen
     live load log look love make mark mean meet mention merge mock move name need offer open order pass pay pick plan
@@ -21,10 +21,11 @@ VERBS = word_set(
     teach tell test think throw translate treat try turn update upgrade use visit wait want weigh work write"""
 )
 
+_IRREGULAR = word_set("found thought said felt took went came made told wrote ran gave paid left kept sent chose knew")
 _LEAD_IN = re.compile(
     r"(?:(?:yes|yeah|yep|no|nope|ok|okay|oh|well|sure|great|thanks|sorry|hi|hello|good|right|fyi|btw|note|update"
-    r"|correction|reminder|by the way|of course|as i said|just so you know|to be clear|for the record) [,:] "
-    r"|(?:also|and|but|so|now|then|next|actually|however|unfortunately|additionally|honestly|since|because|please|just"
+    r"|no problem|no worries|correction|reminder|by the way|of course|as i said|just so you know|to be clear|for the record) [,:] "
+    r"|(?:also|and|but|so|now|then|next|actually|however|unfortunately|additionally|honestly|since|because|please|just|only|given(?: that)?|bear in mind(?: that)?"
     r"|from now on|going forward|(?:note|remember|keep in mind|it seems|it looks like|it appears)(?: that)?) (?:, )?)*"
 )
 LONGEST_SUBJECT = 9  # words; past this, a verb more likely belongs to another clause
@@ -42,17 +43,22 @@ _VERB_STEMS = frozenset(map(stem, VERBS))
 
 
 def is_verb(word: str) -> bool:
-    return stem(word) in _VERB_STEMS
+    return stem(word) in _VERB_STEMS or word in _IRREGULAR
+
+
+def past_lead_in(words: list[str]) -> list[str]:
+    """The words after any "yes,", "also" or "note that"."""
+    lead = _LEAD_IN.match(" ".join(words) + " ")
+    return words[len(lead[0].split()) if lead else 0 :]
 
 
 def opening_clause(words: list[str]) -> Clause:
-    lead = _LEAD_IN.match(" ".join(words) + " ")
-    words = words[len(lead[0].split()) if lead else 0 :]
+    words = past_lead_in(words)
     if not words:
         return Clause((), "", False)
     noun_first = len(words) > 1 and words[1] in AUXILIARIES | {":"}  # "Support is ...", "Order: ..."
     numbered = len(words) > 2 and not words[1].isalpha() and (words[2] in AUXILIARIES or is_verb(words[2]))
-    if words[0] in ("always", "never", "do", "only", "be") or (words[0] in VERBS and not noun_first and not numbered):
+    if words[0] in ("always", "never", "do", "be") or (words[0] in VERBS and not noun_first and not numbered):
         compound = len(words) > 2 and is_content(words[1]) and words[2] in AUXILIARIES  # "Build logs are ..."
         if not compound:
             return Clause((), next((word for word in words[:3] if word in VERBS), words[0]), True)

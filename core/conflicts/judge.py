@@ -19,41 +19,36 @@ from ctxlab.core.progress import Progress
 
 # Printed by `python -m benchmarks.findings_fit`.
 WEIGHTS: dict[str, float] = {
-    "bias": -1.72,
-    "similarity": 1.29,
-    "shared": 0.93,
-    "covered": 0.75,
-    "parallel": 1.48,
-    "denial": 1.06,
-    "amounts_clash": -0.76,
-    "first_person": 1.54,
-    "fragment": -1.75,
-    "two_commands": 1.04,
-    "unrelated_command": -1.69,
-    "unrelated": -0.54,
-    "dangling": 0.63,
-    "same_subject": -0.17,
-    "denial_of_shared": -0.24,
-    "terse": 0.08,
-    "request": -2.17,
-    "conditional_rule": -1.29,
-    "field": -0.39,
-    "assistant_after_tools": -0.64,
-    "work_in_progress": -1.5,
-    "long_message": -1.35,
-    "length": 0.07,
-    "pool": -1.9,
-    "not_nearest": -1.11,
-    "stronger": 1.65,
-    "weaker": 0.67,
+    "bias": -2.11,
+    "similarity": 0.94,
+    "shared": 0.7,
+    "covered": 0.93,
+    "parallel": 1.99,
+    "denial": 0.61,
+    "amounts_clash": -1.29,
+    "first_person": 0.99,
+    "fragment": -1.15,
+    "two_commands": -0.15,
+    "unrelated_command": -1.67,
+    "unrelated": -0.39,
+    "request": -1.77,
+    "conditional_rule": -0.7,
+    "field": -0.75,
+    "assistant_after_tools": -0.04,
+    "work_in_progress": -1.09,
+    "long_message": -1.39,
+    "pool": -1.81,
+    "not_nearest": -1.17,
+    "screened": 0.23,
+    "stronger": 1.24,
+    "weaker": 0.62,
 }
 
 LEAST_CONTRADICTION = 0.3  # the NLI model must give this much in one direction, whatever else speaks for the pair
-WORTH_REVERSING = 0.02  # under it in the first direction, the second is not worth its time
+WORTH_GOING_ON = 0.01  # a pair that either model first puts under this is dropped
 SURE = 0.9975  # past this the NLI model's certainty says nothing more
-LARGEST_POOL = 100  # the fit data has few larger ones
-
-_VAGUE = {("it",), ("that",), ("this",), ("they",)}
+# The more claims a pair was picked from, the likelier a chance match. Outside these sizes the fit data shows no trend.
+SMALLEST_POOL, LARGEST_POOL = 6, 100
 
 
 class Pair(NamedTuple):
@@ -88,10 +83,6 @@ def pair_features(pair: Pair) -> dict[str, float]:
         "two_commands": commands == 2 and not by_assistant,
         "unrelated_command": commands > 0 and not shared and pair.similarity < 0.3,
         "unrelated": not shared and pair.similarity < 0.3 and not first_person,
-        "dangling": any(s.clause.subject in _VAGUE and not s.context for s in (a, b)),
-        "same_subject": bool(a.clause.subject) and a.clause.subject == b.clause.subject,
-        "denial_of_shared": shared > 0 and a.negated != b.negated,
-        "terse": min(len(a.stems), len(b.stems)) < 2,
         "request": any(cues.REQUEST.search(s.text) for s in (a, b)),
         "conditional_rule": a.claim.role == "system" and bool(cues.CONDITION.search(a.text)),
         "field": by_assistant and any(cues.FIELD.match(s.text) for s in (a, b)),
@@ -99,20 +90,20 @@ def pair_features(pair: Pair) -> dict[str, float]:
         "assistant_after_tools": by_assistant and pair.tool_runs > 0,
         "work_in_progress": by_assistant and pair.tool_runs > 0 and any(cues.WORK.search(s.claim.text) for s in (a, b)),
         "long_message": math.log(max(a.siblings, b.siblings, 3) / 3) * (a.claim.role != "system"),
-        "length": math.log(len(a.text) + len(b.text)) - 4.5,
-        "pool": math.log(min(pair.pool, LARGEST_POOL)) / 2,
+        "pool": math.log(min(max(pair.pool, SMALLEST_POOL), LARGEST_POOL) / SMALLEST_POOL),
         "not_nearest": pair.rank > 0,
     }
 
 
-def verdict_features(forward: float, backward: float) -> dict[str, float]:
-    """From the probabilities of contradiction in the two directions."""
+def verdict_features(screened: float, forward: float, backward: float) -> dict[str, float]:
+    """From the probabilities of contradiction: the small model's, and the main model's in each direction."""
 
     def scaled(probability: float) -> float:
         held = min(max(probability, 1 - SURE), SURE)
         return math.log(held / (1 - held)) / 5
 
-    return {"stronger": scaled(max(forward, backward)), "weaker": scaled(min(forward, backward))}
+    weaker, stronger = sorted((forward, backward))
+    return {"screened": scaled(screened), "stronger": scaled(stronger), "weaker": scaled(weaker)}
 
 
 def contradictions(pairs: Sequence[Pair], nli: NLIModel, progress: Progress, backward: bool = False) -> list[float]:
@@ -120,25 +111,29 @@ def contradictions(pairs: Sequence[Pair], nli: NLIModel, progress: Progress, bac
     return [float(probability) for probability in nli.predict(texts, progress)[:, CONTRADICTION]]
 
 
-def judge(pairs: Sequence[Pair], nli: NLIModel, floor: float, progress: Progress) -> list[tuple[Pair, float]]:
-    """Each pair that the model was shown, with its confidence, or 0 if that is under `floor`.
+def judge(
+    pairs: Sequence[Pair], nli: NLIModel, screen: NLIModel | None, floor: float, progress: Progress
+) -> list[tuple[Pair, float]]:
+    """Each pair that a model was shown, with its confidence, or 0 if that is under `floor`.
 
-    The model runs only on what could still reach `floor` if it were sure.
+    Each step runs only on the pairs that could still reach `floor` if the later steps were sure.
     """
-    priors = [(pair, weigh(pair_features(pair))) for pair in pairs]
-    hopeful = [(pair, prior) for pair, prior in priors if _confidence(prior, 1, 1) >= floor]
-    forward = contradictions([pair for pair, _ in hopeful], nli, progress)
-    undecided = [i for i, p in enumerate(forward) if p >= WORTH_REVERSING and _confidence(hopeful[i][1], p, 1) >= floor]
-    backward = contradictions([hopeful[i][0] for i in undecided], nli, progress, backward=True)
-    found = {i: _confidence(hopeful[i][1], forward[i], p) for i, p in zip(undecided, backward, strict=True)}
-    return [(pair, found[i] if found.get(i, 0) >= floor else 0) for i, (pair, _) in enumerate(hopeful)]
+    priors = [weigh(pair_features(pair)) for pair in pairs]
+    verdicts = [[1.0, 1.0, 1.0] for _ in pairs]
+
+    def confidence(i: int) -> float:
+        if min(verdicts[i][:2]) < WORTH_GOING_ON or max(verdicts[i][1:]) < LEAST_CONTRADICTION:
+            return 0
+        return 1 / (1 + math.exp(-priors[i] - weigh(verdict_features(*verdicts[i]))))
+
+    shown = hopeful = [i for i in range(len(pairs)) if confidence(i) >= floor]
+    for step, (model, backward) in enumerate(((screen or nli, False), (nli, False), (nli, True))):
+        probabilities = contradictions([pairs[i] for i in hopeful], model, progress, backward)
+        for i, probability in zip(hopeful, probabilities, strict=True):
+            verdicts[i][step] = probability
+        hopeful = [i for i in hopeful if confidence(i) >= floor]
+    return [(pairs[i], confidence(i) if confidence(i) >= floor else 0) for i in shown]
 
 
 def weigh(features: dict[str, float]) -> float:
     return sum(WEIGHTS.get(name, 0) * value for name, value in features.items())
-
-
-def _confidence(prior: float, forward: float, backward: float) -> float:
-    if max(forward, backward) < LEAST_CONTRADICTION:
-        return 0
-    return 1 / (1 + math.exp(-prior - weigh(verdict_features(forward, backward))))

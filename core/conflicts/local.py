@@ -29,6 +29,7 @@ class _Entry:
     """What one message or chunk gave."""
 
     statements: list[Statement]
+    claims: list[Claim] = field(default_factory=list)  # a claim can have two statements
     ran_tool: bool = False
     unread: bool = False  # some of it is in a language that no available model reads
     conflicts: list[Conflict] = field(default_factory=list)  # those in which it is the later side
@@ -45,6 +46,7 @@ class LocalScanner:
             SentenceTransformerEmbedding(name, cache) if embedding is None else embedding for name in names
         ]
         self._judges = [NLIModel(name, cache) for name in (settings.nli_model, settings.multilingual_nli_model) if name]
+        self._screen = NLIModel(settings.screening_model, cache) if settings.screening_model else None
         self._indexes = [Index(each) for each in self._embeddings]
         self._messages: list[Message] = []
         self._entries: list[_Entry] = []
@@ -69,7 +71,7 @@ class LocalScanner:
         self._judge(self._entries, fresh, self._indexes, progress)
         self._entries += fresh
         self._messages = list(messages)
-        return self._findings([s.claim for entry in self._entries for s in entry.statements], self._entries, "message")
+        return self._findings([claim for entry in self._entries for claim in entry.claims], self._entries, "message")
 
     def scan_chunks(self, chunks: list[Claim], progress: Progress) -> Findings:
         if self._retry_is_due():
@@ -94,7 +96,8 @@ class LocalScanner:
     def _entry(self, statements: list[Statement], text: str) -> _Entry:
         readable = ("english", "japanese", "other") if len(self._judges) > 1 else ("english",)
         kept = [statement for statement in statements if statement.language in readable]
-        return _Entry(kept, unread=len(kept) < len(statements) or language_of(text[:2000]) not in readable)
+        claims = list(dict.fromkeys(statement.claim for statement in kept))
+        return _Entry(kept, claims, unread=len(kept) < len(statements) or language_of(text[:2000]) not in readable)
 
     def _judge(self, old: list[_Entry], fresh: list[_Entry], indexes: list[Index], progress: Progress) -> None:
         """Fills in the fresh entries' conflicts."""
@@ -115,7 +118,7 @@ class LocalScanner:
                 pairs = candidate_pairs(
                     statements, tool_runs, first, index, foreign=foreign, least_similarity=least, progress=progress
                 )
-                verdicts += judge(pairs, nli, self._floor, progress)
+                verdicts += judge(pairs, nli, None if foreign else self._screen, self._floor, progress)
             except ModelUnavailableError as error:
                 if not foreign:
                     raise

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.backends.cache import text_key
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
-from ctxlab.core.backends.nli import ENGLISH_NLI, MULTILINGUAL_NLI
+from ctxlab.core.backends.nli import ENGLISH_NLI, MULTILINGUAL_NLI, SMALL_NLI
 from ctxlab.core.errors import SpecError
 
 ClaimType = Literal["fact", "rule", "preference", "rag_chunk"]
@@ -36,6 +36,7 @@ class ConflictSettings(Struct, frozen=True, kw_only=True):
     locale: str = "en"  # the language of summaries and notes; each claim's own language is detected
     embedding_model: str = ENGLISH_EMBEDDING
     nli_model: str = ENGLISH_NLI
+    screening_model: str | None = SMALL_NLI  # reads each English pair first; None leaves them all to `nli_model`
     multilingual_embedding_model: str = MULTILINGUAL_EMBEDDING
     multilingual_nli_model: str | None = MULTILINGUAL_NLI  # None: other languages are flagged, not read
     similarity_threshold: float | None = None  # the least cosine of a judged pair; None for the judge's own

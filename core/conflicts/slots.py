@@ -6,14 +6,22 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from ctxlab.core.backends.words import DEFINITE, PRONOUNS, is_content, stem, words_of
+from ctxlab.core.backends.words import DEFINITE, PRONOUNS, is_content, stem, word_set, words_of
 from ctxlab.core.conflicts.claims import Statement
 from ctxlab.core.conflicts.grammar import is_verb, opening_clause
 
 PARALLEL = 0.4  # sentences with this share of their words in the same order are compared slot by slot
 LONGEST_SLOT = 3  # words; a longer difference is a rewording
-SHORT_FORM = 4  # letters, as in "prod" for "production"
+_SHORT_FORMS = {
+    stem(long): stem(short)
+    for short, long in {
+        **{"prod": "production", "dev": "development", "config": "configuration", "repo": "repository"},
+        **{"app": "application", "db": "database", "doc": "document", "spec": "specification", "max": "maximum"},
+        **{"min": "minimum", "exam": "examination", "deploy": "deployment", "auth": "authentication"},
+    }.items()
+}
 
+_ANYBODY = word_set("customers users members guests employees people clients patients visitors")
 _NUMBERED = re.compile(
     r"\b(order|ticket|invoice|reservation|booking|flight|item|issue|pr|case|account|card|room|chapter|section|step"
     r"|phase|option|line|page|table|figure|test|job|task|user|patient|server|node|unit|plan|clause|question|commit"
@@ -30,17 +38,13 @@ def noun_subject(statement: Statement) -> tuple[str, ...]:
     subject = statement.clause.subject
     if subject and subject[0] in PRONOUNS and statement.context:
         subject = opening_clause(words_of(statement.context)).subject
-    return tuple(word for word in subject if is_content(word))
+    return tuple(word for word in subject if is_content(word) and word not in _ANYBODY)
 
 
 def lacks(statement: Statement, words: Iterable[str]) -> bool:
     """Whether it never uses one of these content words, in full or for short."""
-    return any(not any(_alike(own, stem(word)) for own in statement.stems) for word in words if is_content(word))
-
-
-def _alike(a: str, b: str) -> bool:
-    short, long = sorted((a, b), key=len)
-    return a == b or (long.isalpha() and len(short) >= SHORT_FORM and long.startswith(short))
+    wanted = {_SHORT_FORMS.get(stem(word), stem(word)) for word in words if is_content(word)}
+    return not wanted <= {_SHORT_FORMS.get(own, own) for own in statement.stems}
 
 
 def names(statement: Statement) -> dict[str, set[str]]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from ctxlab.core.backends.words import stem, word_set
+from ctxlab.core.backends.words import DEFINITE, stem, word_set
 from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.claims import Statement
 from ctxlab.core.conflicts.quantities import compare_amounts
@@ -16,7 +16,7 @@ from ctxlab.core.conflicts.slots import lacks, names, noun_subject, rival_modifi
 
 # One can do these to many things at once, so another object is no contradiction.
 _MANY = word_set(
-    "add buy bring enjoy include invite like love play sell speak support visit see have has need own offer create fix"
+    "add buy bring enjoy include invite like love play sell speak support visit see have has need own offer create fix learn"
 )
 _PEOPLE = word_set(
     """mother mum mom father dad parent wife husband partner spouse girlfriend boyfriend son daughter kid child children
@@ -25,14 +25,22 @@ _PEOPLE = word_set(
     family 父 母 兄 姉 弟 妹 夫 妻 彼 彼女 息子 娘 友人 友達 上司 同僚 両親 祖父 祖母 子供"""
 )
 _MANY_STEMS, _PEOPLE_STEMS = frozenset(map(stem, _MANY)), frozenset(map(stem, _PEOPLE))
+_ATTITUDES = frozenset(
+    map(
+        stem,
+        word_set("think believe feel say like love hate prefer want enjoy find found thought said felt eat drink live"),
+    )
+)
+_CHOOSING = word_set("use choose pick book take follow keep go make give")
 _VERB_REACH = 6  # words from the start, within which a sentence's main verb falls
 
 
 def why_unrelated(a: Statement, b: Statement, after_tools: bool = False) -> str | None:
     """The name of the first check by which these two claims cannot conflict."""
-    checks = [_other_speaker, _repetition, _same_amount, _addition, _other_time, *[_progress] * after_tools]
+    worked = after_tools or "now" in b.words
+    checks = [_other_speaker, _repetition, _same_amount, _addition, _other_time, *[_progress] * worked]
     if a.language == b.language == "english":
-        checks += [_other_person, _other_subject, _other_name, _other_scope]
+        checks += [_bare_answer, _other_person, _other_subject, _other_name, _other_scope]
     else:
         checks += [_other_topic]
     return next((check.__name__.lstrip("_") for check in checks if check(a, b)), None)
@@ -43,6 +51,12 @@ def _progress(a: Statement, b: Statement) -> bool:
     if not a.claim.role == b.claim.role == "assistant":
         return False
     return all(cues.WORK.search(s.claim.text) for s in (a, b)) and any(cues.STATUS.search(s.text) for s in (a, b))
+
+
+def _bare_answer(a: Statement, b: Statement) -> bool:
+    """A fragment such as "two drawers" answers a question that the other claim shows no sign of sharing."""
+    bare = any(not s.clause.verb and len(s.words) <= _VERB_REACH for s in (a, b))
+    return bare and not a.stems & b.stems
 
 
 def _other_speaker(a: Statement, b: Statement) -> bool:
@@ -83,7 +97,7 @@ def _addition(a: Statement, b: Statement) -> bool:
 
 
 def _other_time(a: Statement, b: Statement) -> bool:
-    return bool(cues.PAST.search(a.text)) != bool(cues.PAST.search(b.text)) and a.negated == b.negated
+    return bool(cues.PAST.search(a.text)) != bool(cues.PAST.search(b.text)) and not (a.negated or b.negated)
 
 
 def _other_person(a: Statement, b: Statement) -> bool:
@@ -92,9 +106,11 @@ def _other_person(a: Statement, b: Statement) -> bool:
         subject = theirs.clause.subject
         if mine.clause.subject != ("i",) or not subject or {"i", "me"} & set(theirs.words):
             continue
-        if subject in (("he",), ("she",)) and not mine.stems & _PEOPLE_STEMS and theirs.context != mine.text:
+        mentions_another = mine.stems & _PEOPLE_STEMS or {"he", "she", "him", "her"} & set(mine.words)
+        if subject in (("he",), ("she",)) and not mentions_another and theirs.context != mine.text:
             return True
-        somebody = subject == ("they",) or (stem(subject[-1]) in _PEOPLE_STEMS and lacks(mine, subject))
+        person = stem(subject[-1]) in _PEOPLE_STEMS or stem(theirs.clause.verb) in _ATTITUDES
+        somebody = subject == ("they",) or (person and lacks(mine, subject[-1:]))
         if somebody and mine.stems & theirs.stems:
             return True
     return False
@@ -112,7 +128,8 @@ def _other_name(a: Statement, b: Statement) -> bool:
         return False
     subject = noun_subject(a)
     named_subject = any(not group.isdisjoint(subject) for group in first.values())
-    return not subject or subject != noun_subject(b) or named_subject or len(swaps(a, b)) > 1 or a.negated != b.negated
+    same_subject = bool(subject) and not lacks(b, subject)
+    return not same_subject or named_subject or len(swaps(a, b)) > 1 or a.negated != b.negated
 
 
 def _other_scope(a: Statement, b: Statement) -> bool:
@@ -124,7 +141,10 @@ def _other_scope(a: Statement, b: Statement) -> bool:
         one_date = all(cues.WHEN.fullmatch(word) for slot in slots for side in slot for word in side)
         if denied or not one_date or a.clause.verb not in ("is", "are", "was"):
             return True
-    return rival_modifiers(a, b, definite=True) and (denied or compare_amounts(a.amounts, b.amounts)[0])
+    # "Back up the photos folder" leaves other folders alone, but "use the blue theme" rules other themes out.
+    two_tasks = a.clause.command and a.clause.verb == b.clause.verb and a.clause.verb not in _CHOOSING
+    two_tasks = two_tasks and all(DEFINITE & set(s.words[1:3]) for s in (a, b)) and a.words[2:4] != b.words[2:4]
+    return rival_modifiers(a, b, definite=True) and (denied or two_tasks or compare_amounts(a.amounts, b.amounts)[0])
 
 
 def _other_topic(a: Statement, b: Statement) -> bool:

@@ -114,7 +114,7 @@ def test_a_new_message_costs_only_its_own_pairs():
     finder.scan(history(lines[:-1]))
     assert asked == []
     finder.scan(history(lines))
-    assert len(asked) <= 1 + 3 * 2  # its vector, and three pairs in both directions
+    assert len(asked) <= 1 + 3 * 3  # its vector, and three pairs at each of the judge's steps
 
 
 def test_a_cancelled_scan_leaves_the_finder_sound():
