@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 
 
 def load(path: str | os.PathLike[str]) -> list[Session]:
-    """The sessions in a file, a zip, a folder or a store. What had to be skipped is a warning."""
+    """The sessions in a file, a zip, a folder or a store. What had to be skipped or guessed is a warning."""
     from ctxlab.core.formats import ReadReport
     from ctxlab.sources import read_path
 
     report = ReadReport()
     sessions = list(read_path(Path(path), report))
-    for problem in report.skipped:
-        warnings.warn(f"Skipped {problem}", stacklevel=2)
+    if problems := [*(f"Skipped {problem}" for problem in report.skipped), *map(str, report.notes)]:
+        warnings.warn("\n".join(problems), stacklevel=2)
     return sessions
 
 

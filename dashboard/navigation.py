@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -49,11 +50,20 @@ def choice(name: str, options: Sequence[str]) -> str:
     return value if value in options else options[0]
 
 
-def bound(name: str, value: object) -> dict[str, Any]:
-    """The arguments that make a widget show this value and write the user's to the URL."""
-    key = f"url-{name}"
+def controlled(key: str, value: object, on_change: Callable[[Any], None]) -> dict[str, Any]:
+    """The arguments that make a widget show this value, and report another."""
+
+    def report() -> None:
+        if st.session_state[key] != value:  # Streamlit also calls back when the browser echoes a value that we set
+            on_change(st.session_state[key])
+
     st.session_state[key] = value
-    return {"key": key, "on_change": lambda: put(name, st.session_state[key])}
+    return {"key": key, "on_change": report}
+
+
+def bound(name: str, value: object) -> dict[str, Any]:
+    """The arguments for a widget whose value lives in the URL."""
+    return controlled(f"url-{name}", value, partial(put, name))
 
 
 def switch(name: str, label: str, options: Sequence[str]) -> str:
@@ -68,6 +78,7 @@ def pager(key: str, total: int, size: int) -> range:
     pages = max(1, -(-total // size))
     page: int = min(st.session_state.get(key, 1), pages)
     if pages > 1:
-        st.session_state[key] = page
+        if st.session_state.get(key, page) != page:
+            st.session_state[key] = page
         st.pagination(pages, key=key, max_visible_pages=7)
     return range((page - 1) * size, min(total, page * size))

@@ -33,6 +33,7 @@ OPTIONS = {
     "client.showErrorLinks": "false",
     "global.developmentMode": "false",
     "logger.hideWelcomeMessage": "true",
+    "logger.level": "warning",
     "runner.magicEnabled": "false",
     "runner.postScriptGC": "false",  # a full collection after every click costs more the longer the open session is
     "theme.baseFontSize": "15",

@@ -22,7 +22,9 @@ def drift_in_words(report: DriftReport, turns: Sequence[int]) -> str:
         back = (
             "does not come back" if first.recovery is None else f"comes back at turn {turn_of(turns, first.recovery)}"
         )
-        more = f" It leaves {count(len(report.departures) - 1, 'more time')}." * (len(report.departures) > 1)
+        more = f" {count(len(report.departures) - 1, 'more onset')} follow{'s' * (len(report.departures) == 2)}." * (
+            len(report.departures) > 1
+        )
         return f"It leaves its opening subject at turn {turn_of(turns, first.start)} and {back}.{more}"
     if not report.complete:
         return "Drift could not be fully checked."
@@ -37,7 +39,8 @@ def conflicts_in_words(report: ConflictReport, turns: Sequence[int]) -> str:
         if not report.complete:
             return "Contradictions could not be fully checked."
         return f"No contradiction was found among {count(len(report.claims), 'statement')}."
-    where = f", the first at turn {turn_of(turns, report.conflicts[0].claim_b.source_turn)}" if turns else ""
+    first = report.conflicts[0].claim_b.source_turn
+    where = f",{' the first' * (len(report.conflicts) > 1)} at turn {turn_of(turns, first)}" if turns else ""
     return f"It holds {count(len(report.conflicts), 'contradiction')}{where}.{partly}"
 
 

@@ -56,7 +56,7 @@ class Context:
         self.count = 0
         self._spec = format_spec(strategies)
         self._offset = index_offset
-        self._repairs = any(strategy.repairs for strategy in strategies)
+        self._always_repairs = self._repairs = any(strategy.repairs for strategy in strategies)
         self._binds = binds_prefix and self._repairs
         self._stateless = all(strategy.stateless for strategy in strategies)
         self._budget = min((limit for strategy in strategies if (limit := strategy.token_budget)), default=None)
@@ -102,8 +102,8 @@ class Context:
         hand.edits = dict(edits)
         self._kept = kept
         stale |= self.recording.renew_protection(kept)
-        if not self._repairs and edits:
-            self._repairs = True
+        if self._repairs != (repairs := self._always_repairs or bool(edits)):
+            self._repairs = repairs
             stale.update(range(len(self.slots)))
         return self._rebuild(self._flow(stale, set(), run_planners=False))
 
@@ -155,7 +155,7 @@ class Context:
         pending, self._pending = self._pending, set()
         moved = {index for index in sorted(pending) if self._source.put(index, self.recording.messages[index])}
         self.waiting = self._binds and self.recording.thinking_in_loop
-        if not self.waiting:
+        if self._repairs and not self.waiting:
             pending |= self.recording.renew_protection(self._kept)
         return self._rebuild(self._flow(pending, moved, run_planners=not self.waiting))
 
@@ -239,7 +239,7 @@ class Context:
             edit = plan.edits.get(index)
             if edit is not None and (plan.history.messages[index] is not None or plan is self._hand):
                 why = plan.overruled(edit)
-                edits.append(Edit("keep", index, f"{why} ({edit.by}: {edit.reason})", "repair") if why else edit)
+                edits.append(Edit("keep", index, f"{why}, which overrules {edit.by}", "repair") if why else edit)
         spoken = None
         if self._repairs:
             mended, repairs = mend(self._planned, index, index in self._stripped)

@@ -56,7 +56,7 @@ class Recording:
         """Move the protection of the newest messages along. Returns the indices for which it changed."""
         passing: dict[int, str] = {}
         for index in kept:
-            self._protect(passing, index, "kept by hand")
+            self._protect(passing, index, "it is kept by hand")
         if self._conversation:  # a list of retrieved chunks has no newest
             self._protect(passing, len(self.messages) - 1, "it is the newest message")
         if self.newest_typed is not None:

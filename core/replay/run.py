@@ -23,6 +23,10 @@ from ctxlab.core.turns import Step, steps
 
 FAULTS_SHOWN = 3  # per turn; a broken strategy can have hundreds
 PROGRESS_EVERY = 50
+BUDGET_NOTE = (
+    "A budget counts the estimated tokens of the logged messages. The figures follow the recorded usage, which also "
+    "holds the system prompt and tools that a log omits, so they can be well over it."
+)
 
 
 class Replayer:
@@ -58,6 +62,8 @@ class Replayer:
             Totals(sessions=1, strategy_cost_usd=run.own_cost, estimated_sessions=int(self.calibration.error is None))
         )
         notes = [*run.biller.notes, *_gathered_notes(turns)]
+        if self.calibration.error is not None and any(strategy.token_budget for strategy in chain):
+            notes.append(BUDGET_NOTE)
         summary = summarise(spec, totals, max((turn.tokens for turn in turns), default=0), notes)
         found = tuple(self.describe(fault) for fault in self.recorded_faults)
         return Replay(self.session.id, tuple(turns), summary, self.calibration, tuple(run.biller.models), found)

@@ -36,9 +36,7 @@ class Entry(NamedTuple):
 
     @property
     def reason(self) -> str:
-        return "; ".join(
-            f"kept: {edit.reason}" if edit.action == "keep" else f"{edit.by}: {edit.reason}" for edit in self.edits
-        )
+        return "; ".join(edit.reason if edit.action == "keep" else f"{edit.by}: {edit.reason}" for edit in self.edits)
 
 
 class Timeline:

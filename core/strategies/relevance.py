@@ -28,6 +28,10 @@ class Relevance(Strategy):
     budget: int = param(32_000, "The most tokens to send.", ge=1, tune=(8_000, 16_000, 32_000, 64_000))
     recent: int = param(6, "How many of the newest messages or tool rounds come first, whatever they say.", ge=0)
 
+    typed_share: float = param(
+        0.2, "The share of the budget in which earlier typed messages come first too.", ge=0, le=1
+    )
+
     def planner(self, services: Services) -> Planner:
         return _Ranking(self)
 
@@ -48,6 +52,7 @@ class _Ranking:
     def __init__(self, params: Relevance) -> None:
         self._params = params
         self._units: list[int] = []
+        self._typed: list[int] = []
         self._kept: set[int] = set()
         self._postings: dict[str, deque[int]] = {}
         self._frequency: Counter[str] = Counter()
@@ -84,6 +89,7 @@ class _Ranking:
             if not self._units or self._units[-1] < unit:
                 self._units.append(unit)
                 self._kept.add(unit)
+                self._typed += [unit] * message.typed
             for word in _words(message):
                 units = self._postings.setdefault(word, deque(maxlen=POSTINGS))
                 if not units or units[-1] != unit:
@@ -100,6 +106,11 @@ class _Ranking:
             for unit in self._postings[word]:
                 sums[unit] = sums.get(unit, 0.0) + rarity
         self._scores = {unit: total / math.log(2 + self._lengths[unit]) for unit, total in sums.items()}
+        room = self._params.typed_share * self._params.budget
+        for unit in reversed(self._typed):  # a standing instruction shares no word with what it governs
+            if (room := room - history.sizes[unit]) < 0:
+                break
+            self._scores[unit] = math.inf
 
     def _ranked(self) -> Iterator[int]:
         scored = sorted(self._scores, key=lambda unit: (-self._scores[unit], -unit))

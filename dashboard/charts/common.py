@@ -39,7 +39,8 @@ def turn_axis(turns: int, **more: Any) -> dict[str, Any]:
 def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figure:
     legend = {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"}
     base = {"height": height, "margin": {"l": 64, "r": 16, "t": 34, "b": 42}, "legend": legend, "template": "none"}
-    return go.Figure({"data": traces, "layout": {**base, **layout}})
+    clear = dict.fromkeys(("plot_bgcolor", "paper_bgcolor"), "rgba(0,0,0,0)")
+    return go.Figure({"data": traces, "layout": {**base, **clear, **layout}})
 
 
 def line_styles(specs: Sequence[str]) -> dict[str, dict[str, Any]]:

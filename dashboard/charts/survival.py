@@ -6,9 +6,11 @@ import plotly.graph_objects as go
 
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.dashboard.charts.common import axis, figure, thinned, turn_axis
-from ctxlab.dashboard.palette import FATES, GREY
+from ctxlab.dashboard.palette import FATES, GREY, faded
 
 GRID_SIZE = 100  # a longer session is sampled down to this many turns and messages
+# What is gone recedes, so that what survives stands out.
+COLOURS = {fate: faded(colour, 0.3 if fate in ("dropped", "compacted") else 1) for fate, colour in FATES.items()}
 
 
 def survival_map(timeline: Timeline, selected: int) -> go.Figure:
@@ -16,8 +18,8 @@ def survival_map(timeline: Timeline, selected: int) -> go.Figure:
     turns = [position + 1 for position in thinned(count, GRID_SIZE)]
     indices = thinned(timeline.replay.turns[-1].index, GRID_SIZE)
     fates = timeline.survival(turns, indices)
-    names = list(FATES)
-    scale = [[(at + edge) / len(names), FATES[name]] for at, name in enumerate(names) for edge in (0, 1)]
+    names = list(COLOURS)
+    scale = [[(at + edge) / len(names), COLOURS[name]] for at, name in enumerate(names) for edge in (0, 1)]
     cells = {
         "type": "heatmap",
         "x": turns,
@@ -41,7 +43,7 @@ def survival_map(timeline: Timeline, selected: int) -> go.Figure:
             "mode": "markers",
             "marker": {"color": colour, "symbol": "square", "size": 11},
         }
-        for name, colour in FATES.items()
+        for name, colour in COLOURS.items()
         if name in present
     ]
     cursor = {

@@ -64,7 +64,7 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
         hoverlabel={"align": "left"},
         bargap=0,
         xaxis=turn_axis(count, anchor="y3"),
-        yaxis=axis("Score" if fingerprint else "Alignment", domain=[0.52, 1], range=[-0.1 * fingerprint, 1.04]),
+        yaxis=axis("Score" if fingerprint else "Alignment", domain=[0.52, 1], range=[-0.1, 1.04]),
         yaxis2=axis("Delta", domain=[0.33, 0.46], rangemode="tozero", nticks=2),
         yaxis3=axis("Tokens", domain=[0, 0.27], rangemode="tozero", nticks=3),
         yaxis4={"domain": [0, 1], "range": [0, 1], "visible": False, "fixedrange": True},
@@ -136,7 +136,7 @@ def _alignment(data: TimelineData, shown: list[int]) -> tuple[list[Trace], list[
             )
     for departure in report.departures[:MAX_MARKS]:
         end = len(data.turns) + 1 if departure.recovery is None else turn_of(data.turns, departure.recovery)
-        shapes.append(_band((turn_of(data.turns, departure.start) - 0.5, end - 0.5), (0, 1.04), RED))
+        shapes.append(_band((turn_of(data.turns, departure.start) - 0.5, end - 0.5), (-0.1, 1.04), RED))
     return traces, shapes
 
 

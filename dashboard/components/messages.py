@@ -60,7 +60,8 @@ def as_sent(entry: Entry) -> Pane:
 
 def preview(message: Message, length: int = 120) -> str:
     calls = " ".join(f"{call.name}({call.arguments[:length]})" for call in message.calls)
-    return snippet(message.text or calls or next(shown_texts(message), ""), length)
+    results = " ".join(result.text[: length * 4] for result in message.results)
+    return snippet(message.text or calls or results or next(shown_texts(message), ""), length)
 
 
 def message_list(

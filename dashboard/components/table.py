@@ -12,7 +12,7 @@ from ctxlab.dashboard.components.mount import Event, mount
 
 class Column(Struct):
     label: str
-    align: Literal["", "right", "wide"] = ""  # a wide column wraps its text
+    align: Literal["", "right", "wide", "clip"] = ""  # a wide column wraps its text; a clipped one cuts it
     help: str = ""
     sort: str = ""  # what a click on its heading asks to sort by
 

@@ -26,7 +26,8 @@ def clean(text: str) -> str:
 
 
 def escaped(text: str) -> str:
-    return html.escape(clean(text))
+    """For the inside of an element, never an attribute. Quotes stay, because Plotly would show their entities."""
+    return html.escape(clean(text), quote=False)
 
 
 def snippet(text: str, length: int = 120) -> str:

@@ -32,14 +32,14 @@ def chosen(workspace: Workspace) -> Shown | None:
     ids, specs = picker.chosen_ids(workspace), _specs(workspace)
     labels = picker.options(workspace, ids)
     with st.container(horizontal=True, vertical_alignment="top"):
-        with st.container(height=110 if len(ids) > 4 else "content", border=False):
-            st.multiselect(
-                "Sessions",
-                list(labels),
-                format_func=labels.__getitem__,
-                select_all=True,
-                **navigation.bound("session", ids),
-            )
+        st.multiselect(
+            f"Sessions ({len(ids)})",
+            list(labels),
+            format_func=labels.__getitem__,
+            select_all=True,
+            wrap=False,
+            **navigation.bound("session", ids),
+        )
         st.multiselect(
             "Strategies",
             list(dict.fromkeys([*specs, *USUAL_SPECS, "mask:keep=10", *strategies()])),
@@ -105,7 +105,7 @@ def _reopen(workspace: Workspace) -> None:
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                     note(name)
                     st.button(
-                        "Open", key=f"reopen-{number}", on_click=st.query_params.from_dict, args=({"saved": name},)
+                        "Reopen", key=f"reopen-{number}", on_click=st.query_params.from_dict, args=({"saved": name},)
                     )
                     st.button(
                         "Delete",

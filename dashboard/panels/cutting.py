@@ -75,9 +75,14 @@ def figures(editing: Editing, bench: Workbench, now: Figures) -> None:
         note(f"A provider would refuse this: {'; '.join(now.faults[:3])}.{repaired}", "warning")
     for text in now.notes[:5]:
         note(text, "warning")
+    if now.tokens == now.tokens_before and not editing.plan.choices and not now.notes and editing.plan.spec != "none":
+        note(
+            f"{editing.plan.spec} finds nothing to cut here. Try Fit or another strategy, or cut messages by hand.",
+            "info",
+        )
     if bench.session.compactions:
         note(
-            f"The recording compacted its context, so this is the {count(len(bench.messages), 'message')} still in it.",
+            "The recording compacted its context. This is what was left in it.",
             "muted",
         )
 

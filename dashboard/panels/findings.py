@@ -164,7 +164,7 @@ def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, positio
         where = (
             f"Chunk {claim.source_turn}" if claim.type == "rag_chunk" else f"Message {claim.source_turn}, {claim.role}"
         )
-        standing = "the one to trust" if claim == conflict.current else "overruled"
+        standing = "takes precedence" if claim == conflict.current else "superseded"
         text = found.session.messages[claim.source_turn].text
         in_place(f"{where} ({standing})", text, claim.start, claim.end or len(text))
 

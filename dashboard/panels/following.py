@@ -20,7 +20,8 @@ from ctxlab.dashboard.panels import findings, overview, progress, shelf, turn
 from ctxlab.dashboard.panels.picker import name_of
 from ctxlab.workspace import Workspace
 
-LISTED = 8
+LISTED = 6
+ALERTS = 4
 KINDS = ("A conversation", "RAG chunks")
 ALERT_COLOURS = {"onset": RED, "conflict": PINK, "not checked": GREY}
 
@@ -65,7 +66,7 @@ def alerts(workspace: Workspace) -> None:
     if not workspace.live.folders and not workspace.live.alerts:
         return
     st.subheader("Alerts", anchor=False, help="Each new onset and contradiction in a watched session, once.")
-    raised = [alert for alert in list(workspace.live.alerts)[:LISTED] if alert.session_id in workspace.store]
+    raised = [alert for alert in list(workspace.live.alerts)[:ALERTS] if alert.session_id in workspace.store]
     if raised and raised[0].time > st.session_state.setdefault("alerted", raised[0].time):
         st.toast(f"New alert: {raised[0].kind}", icon=":material/notifications:")
     st.session_state["alerted"] = raised[0].time if raised else 0.0

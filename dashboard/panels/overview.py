@@ -45,7 +45,7 @@ def summary(found: Findings) -> None:
     )
     sentences.append(make_up_in_words(found.make_up or {}))
     if session.compactions:
-        sentences.append(f"Its app shortened the context {count(len(session.compactions), 'time')}.")
+        sentences.append(f"The recording holds {count(len(session.compactions), 'compaction')}.")
     note(" ".join(filter(None, sentences)), "lead")
 
 
@@ -62,7 +62,7 @@ def chart(workspace: Workspace, found: Findings, selected: int) -> None:
     progress.status(found.make_up_job, "make-up", found.make_up is not None)
     if view == "Survival map":
         if (replayed := turn.audited(workspace, found.session, "survival")) is not None:
-            show_chart(survival_map(replayed, selected), "survival", "Messages against turns", _choose)
+            show_chart(survival_map(replayed, selected), "survival", "Messages against turns")
     else:
         data = TimelineData(found.session, found.turns, found.drift, found.conflicts, found.make_up or {})
         show_chart(timeline(data, selected, view == "Fingerprint"), "timeline", "The session's timeline", _choose)

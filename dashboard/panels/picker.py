@@ -55,9 +55,6 @@ def session_header(workspace: Workspace, links: dict[str, str]) -> Session:
     session_id = chosen_ids(workspace)[0]
     info, labels = workspace.store.info(session_id), options(workspace, [session_id])
 
-    def change() -> None:
-        st.query_params.from_dict({"session": st.session_state["session-picker"]})
-
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         with st.container(gap=None):
             note(name_of(info), "heading")
@@ -70,14 +67,14 @@ def session_header(workspace: Workspace, links: dict[str, str]) -> Session:
             note(" · ".join(filter(None, [*facts, info.model, PurePath(info.source).name])), "muted")
         for page, label in links.items():
             navigation.link(page, label, session=session_id)
-        st.session_state["session-picker"] = session_id
         st.selectbox(
             "Session",
             list(labels),
             format_func=labels.__getitem__,
-            key="session-picker",
-            on_change=change,
             label_visibility="collapsed",
             width=240,
+            **navigation.controlled(
+                "session-picker", session_id, lambda id: st.query_params.from_dict({"session": id})
+            ),
         )
     return workspace.session(session_id)

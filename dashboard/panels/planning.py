@@ -76,22 +76,20 @@ def strategy(workspace: Workspace, editing: Editing, bench: Workbench | None) ->
 
     def fit() -> None:
         assert bench is not None
-        use(f"distill:budget={max(1, bench.unpruned_tokens * st.session_state['fit'] // 100)}")
+        use(f"distill:budget={max(1, bench.unpruned_tokens * st.session_state['fit'] // 100)},headroom=0")
 
-    def drop_block() -> None:
-        editing.change(replace(editing.plan, thinking="drop_block" if st.session_state["drop-block"] else "auto"))
+    def drop_block(on: bool) -> None:
+        editing.change(replace(editing.plan, thinking="drop_block" if on else "auto"))
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         st.number_input("Fit to % of its size", 1, 100, 50, 5, key="fit", help="Sets distill with that budget.")
         st.button("Fit", on_click=fit, disabled=bench is None)
     spec_editor(workspace, "plan", editing.plan.spec, use)
     if editing.plan.thinking == "drop_block" or (bench is not None and bench.waiting):
-        st.session_state["drop-block"] = editing.plan.thinking == "drop_block"
         st.toggle(
             "My requests set drop_block",
-            key="drop-block",
-            on_change=drop_block,
             help="Then edits need not wait for the tool loop to end.",
+            **navigation.controlled("drop-block", editing.plan.thinking == "drop_block", drop_block),
         )
 
 
@@ -112,7 +110,7 @@ def saved_plans(workspace: Workspace, editing: Editing) -> None:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             note(name)
             st.button(
-                "Open", key=f"open-{number}", disabled=plan == editing.plan, on_click=editing.change, args=(plan,)
+                "Reopen", key=f"open-{number}", disabled=plan == editing.plan, on_click=editing.change, args=(plan,)
             )
             st.button(
                 "Delete",

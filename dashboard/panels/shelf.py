@@ -67,12 +67,10 @@ def sessions(workspace: Workspace) -> None:
             st.selectbox(
                 "Tag", tags, format_func=clean, label_visibility="collapsed", width=170, **navigation.bound("tag", tag)
             )
-        st.session_state["worst"] = order == "worst"
         st.toggle(
             "Worst first",
-            key="worst",
             help="The most onsets and contradictions first.",
-            on_change=lambda: sort("worst" if st.session_state["worst"] else "updated"),
+            **navigation.controlled("worst", order == "worst", lambda on: sort("worst" if on else "updated")),
         )
         if not any(not job.finished for job in workspace.jobs.in_lane("batch")) and (
             waiting := store.count_unchecked()
@@ -188,10 +186,8 @@ def _selection(workspace: Workspace, ticked: dict[str, None]) -> None:
                 st.form_submit_button("Remove all tags", type="tertiary", on_click=untag)
         with st.popover("Delete", icon=":material/delete:", disabled=not ids, key=f"delete-{bool(ids)}"):
             note(
-
-                    f"This removes {count(len(ids), 'session')} from the store, with any plans and dismissals. The "
-                    "files stay."
-
+                f"This removes {count(len(ids), 'session')} from the store, with any plans and dismissals. The "
+                "files stay."
             )
             st.button("Delete from the store", type="primary", on_click=delete)
         if ids:

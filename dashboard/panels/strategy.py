@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import streamlit as st
 
@@ -14,7 +14,10 @@ from ctxlab.core.strategies.parameters import Parameter, parameters, summary
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.strategies.spec import build_strategy, format_spec, format_value, parse_spec
 from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.navigation import controlled
 from ctxlab.workspace import Workspace
+
+Make = Callable[[], Sequence[Strategy]]
 
 
 def spec_editor(workspace: Workspace, key: str, spec: str, on_change: Callable[[str], None]) -> None:
@@ -26,7 +29,7 @@ def spec_editor(workspace: Workspace, key: str, spec: str, on_change: Callable[[
         except SpecError as error:
             st.session_state[f"{key}-error"] = str(error)
 
-    def exchange(position: int, make: Callable[[], Sequence[Strategy]]) -> None:
+    def exchange(position: int, make: Make) -> None:
         attempt(lambda: format_spec([*chain[:position], *make(), *chain[position + 1 :]]))
 
     for position, strategy in enumerate(chain):
@@ -40,53 +43,36 @@ def spec_editor(workspace: Workspace, key: str, spec: str, on_change: Callable[[
         on_click=attempt,
         args=(lambda: f"{spec}+dedupe",),
     )
-    st.session_state[f"{key}-text"] = spec
     st.text_input(
         "Spec",
-        key=f"{key}-text",
         help="The same, as text. Paste one here, or copy it for the CLI.",
-        on_change=attempt,
-        args=(lambda: st.session_state[f"{key}-text"],),
+        **controlled(f"{key}-text", spec, lambda text: attempt(lambda: text)),
     )
     if error := st.session_state.pop(f"{key}-error", None):
         note(error, "error")
 
 
-def _link(
-    key: str,
-    strategy: Strategy,
-    position: int,
-    removable: bool,
-    exchange: Callable[[Callable[[], Sequence[Strategy]]], None],
-) -> None:
-    def set_value(parameter: Parameter, widget: str) -> Sequence[Strategy]:
-        values = {name: getattr(strategy, name) for name in strategy.model_fields_set}
-        values[parameter.name] = value = st.session_state[widget]
+def _link(key: str, strategy: Strategy, position: int, removable: bool, exchange: Callable[[Make], None]) -> None:
+    def set_value(parameter: Parameter, value: Any) -> None:
+        values = {name: getattr(strategy, name) for name in strategy.model_fields_set} | {parameter.name: value}
         if value in (None, "") or format_value(value) == format_value(parameter.default):
             del values[parameter.name]
-        return [build_strategy(strategy.name, values)]
+        exchange(lambda: [build_strategy(strategy.name, values)])
 
-    st.session_state[key] = strategy.name
-    st.selectbox(
-        "Then" if position else "Strategy",
-        list(strategies()),
-        key=key,
-        on_change=exchange,
-        args=(lambda: [build_strategy(st.session_state[key], {})],),
-    )
+    choose = controlled(key, strategy.name, lambda name: exchange(lambda: [build_strategy(name, {})]))
+    st.selectbox("Then" if position else "Strategy", list(strategies()), **choose)
     note(summary(type(strategy)), "muted")
     declared = parameters(type(strategy))
     for start in range(0, len(declared), 2):
         for column, parameter in zip(
             st.columns(2, vertical_alignment="bottom"), declared[start : start + 2], strict=False
         ):
-            widget = f"{key}-{strategy.name}-{parameter.name}"
             with column:
                 _control(
                     parameter,
                     getattr(strategy, parameter.name),
-                    widget,
-                    partial(exchange, partial(set_value, parameter, widget)),
+                    f"{key}-{strategy.name}",
+                    partial(set_value, parameter),
                 )
     if removable:
         st.button(
@@ -99,24 +85,26 @@ def _link(
         )
 
 
-def _control(parameter: Parameter, value: Any, key: str, on_change: Callable[[], None]) -> None:
+def _control(parameter: Parameter, value: Any, key: str, on_change: Callable[[Any], None]) -> None:
+    def showing(shown: object) -> dict[str, Any]:
+        return {"help": parameter.description, **controlled(f"{key}-{parameter.name}", shown, on_change)}
+
     label = parameter.name.replace("_", " ").capitalize()
-    common: dict[str, Any] = {"key": key, "help": parameter.description, "on_change": on_change}
     if parameter.choices:
-        st.session_state[key] = value
-        st.selectbox(label, parameter.choices, **common)
+        st.selectbox(label, parameter.choices, **showing(value))
     elif parameter.kind == "boolean":
-        st.session_state[key] = value
-        st.toggle(label, **common)
+        st.toggle(label, **showing(value))
     elif parameter.kind in ("integer", "number"):
         kind = int if parameter.kind == "integer" else float
-        st.session_state[key] = None if value is None else kind(value)
         low, high = (None if limit is None else kind(limit) for limit in (parameter.minimum, parameter.maximum))
         step = 0.05 if kind is float else 1000 if parameter.default is None or parameter.default >= 1000 else 1
-        st.number_input(label, low, high, value=None, step=step, placeholder="none", **common)
+        start: Literal["min"] | None = None if parameter.default is None else "min"  # None lets the field be emptied
+        st.number_input(
+            label, low, high, start, step, placeholder="none", **showing(None if value is None else kind(value))
+        )
     else:
-        st.session_state[key] = "" if value is None else format_value(value).strip('"')
-        st.text_input(label, placeholder="a|b" if parameter.kind == "array" else None, **common)
+        text = "" if value is None else format_value(value).strip('"')
+        st.text_input(label, placeholder="a|b" if parameter.kind == "array" else None, **showing(text))
 
 
 def may_run(workspace: Workspace, session_ids: Sequence[str], specs: Sequence[str], key: str) -> bool:

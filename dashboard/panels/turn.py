@@ -160,7 +160,7 @@ def _audit(workspace: Workspace, session: Session, number: int) -> None:
 def _audit_table(entries: Sequence[tuple[int, Entry]], decay: Apoptosis | None) -> None:
     columns = [
         Column("#", "right"),
-        Column("Message", "wide"),
+        Column("Message", "clip"),
         Column("Class"),
         Column("Age", "right", "How many messages are newer."),
     ]
@@ -172,7 +172,7 @@ def _audit_table(entries: Sequence[tuple[int, Entry]], decay: Apoptosis | None) 
         kind, reason = entry.message.kind, entry.reason
         cells: list[Cell | str] = [
             str(entry.position),
-            preview(entry.message, 60),
+            preview(entry.message, 120),
             Cell(kind, colour=CLASSES[kind]),
             str(age),
         ]

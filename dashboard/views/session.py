@@ -14,7 +14,7 @@ overview.summary(found)
 selected = turn.selected(found)
 overview.chart(workspace, found, selected)
 
-left, right = st.columns([2, 3], gap="large")
+left, right = st.columns([1, 2], gap="large")
 with left:
     findings.drift(workspace, found)
     findings.contradictions(workspace, found)

@@ -77,5 +77,48 @@ def settle(page, timeout=120_000):
     idle = """() => document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'
         && !document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]')"""
     for _ in range(2):
-        page.wait_for_timeout(150)
+        page.wait_for_timeout(250)
         page.wait_for_function(idle, timeout=timeout)
+
+
+def press(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).first.click()
+    settle(page)
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+    settle(page)
+
+
+def enter(page, label, text):
+    field = page.get_by_label(label, exact=True).and_(page.locator("input, textarea"))
+    field.fill(text)
+    field.press("Enter")
+    settle(page)
+
+
+def download(page, name, folder):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=name).click()
+    started.value.save_as(path := folder / started.value.suggested_filename)
+    return path
+
+
+def chart_data(page, position=0):
+    """The traces that a chart has drawn, by name."""
+    chart = page.locator(".js-plotly-plot").nth(position)
+    return chart.evaluate("chart => Object.fromEntries(chart._fullData.map(trace => [trace.name, [...trace.y]]))")
+
+
+def click_turn(page, turn):
+    """Click on the timeline where that turn is."""
+    chart = page.locator(".js-plotly-plot").first
+    x = chart.evaluate("(chart, turn) => chart._fullLayout.xaxis.l2p(turn) + chart._fullLayout.xaxis._offset", turn)
+    box = chart.bounding_box()
+    page.mouse.move(box["x"] + x, box["y"] + 120)
+    page.wait_for_selector(".hovertext")
+    page.mouse.click(box["x"] + x, box["y"] + 120)
+    page.get_by_role("heading", name=f"Turn {turn} of").wait_for()
+    settle(page)

@@ -11,7 +11,6 @@ from ctxlab.core.strategies.distill.cutting import Cutter
 from ctxlab.core.strategies.outputs import outputs
 
 WRITE_OVER_READ = 11.5  # writing a cached token again costs (1.25 - 0.1) / 0.1 times as much as reading it
-HEADROOM = 0.75  # over the budget, cut down to this share of it, so that the cache holds for a while
 
 
 class Distill(Strategy):
@@ -32,6 +31,9 @@ class Distill(Strategy):
     )
     inputs: bool = param(True, "Also cut, from old tool arguments, the lines that other messages repeat.")
     budget: int | None = param(None, "The most tokens to send. The oldest messages go first, typed ones last.", ge=1)
+    headroom: float = param(
+        0.25, "The share of the budget that a cut frees, so that the cache holds for a while.", ge=0, le=1
+    )
 
     def planner(self, services: Services) -> Planner:
         return _Batches(self)
@@ -98,7 +100,7 @@ class _Batches:
 
     def _fit(self, history: History, plan: Plan, end: int, budget: int) -> None:
         """Cut what is due, then all output before the newest round, and only then drop messages."""
-        target = int(budget * HEADROOM)
+        target = int(budget * (1 - self._params.headroom))
         self._batch(history, plan, end)
         if plan.exceeds(target):
             self._batch(history, plan, history.recording.rounds.newest_whole or end)

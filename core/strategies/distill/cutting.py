@@ -18,6 +18,7 @@ from ctxlab.core.tokens import text_tokens
 
 SMALL_OUTPUT = 40  # tokens; the note on a cut would take most of the saving
 ASKED_LENGTH = 300  # characters of a call that say what it was about
+RELAYED = "the user said:"  # Claude Code hands over what a person typed on refusing a call as that call's result
 
 
 class _Pool:
@@ -81,7 +82,7 @@ class Cutter:
         for index in indices:
             message = history.messages[index]
             for position, part in outputs(message) if message else ():
-                if message and output_tokens(part) > SMALL_OUTPUT:
+                if message and output_tokens(part) > SMALL_OUTPUT and RELAYED not in part.text[:ASKED_LENGTH]:
                     messages[index] = message
                     sources[index, position] = Source(Excerpt(part.text, unpack=True), _asked(history, index, part))
                     quota += share * text_tokens(part.text)

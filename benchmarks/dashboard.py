@@ -1,0 +1,149 @@
+"""How the dashboard's speed depends on size, in a real browser. Run it with `python -m benchmarks.dashboard`."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from msgspec.structs import replace
+
+from benchmarks.common import print_table
+from benchmarks.long_session import real_session, repeated
+from ctxlab.core.model import Session
+from ctxlab.inputs import as_session
+from ctxlab.workspace import Workspace
+from tests.support.dashboard import Dashboard, chromium, free_port, serving, settle, wait_for_port
+
+REPEATS = 9
+STARTS = 5
+PATIENCE = 3_600_000  # milliseconds: the long session's analysis runs first, with the real models
+EMPTY_APP = "import plotly.graph_objects, sqlmodel, streamlit\nstreamlit.text('Ready')\n"
+IDLE = "() => document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'"
+
+# Clicks, then waits frame by frame until the component that it watches shows other data and the script has stopped.
+TIMED_CLICK = """async ([button, inside]) => {
+    const root = inside.closest('.root'), read = () => root.shown
+    const before = read(), started = performance.now()
+    button.click()
+    const app = document.querySelector('[data-testid=stApp]')
+    while (read() === before || app.dataset.testScriptState !== 'notRunning') await new Promise(requestAnimationFrame)
+    return performance.now() - started
+}"""
+
+
+def _clicks(page: Any, button: Callable[[int], Any], watched: Any) -> float:
+    times = []
+    for number in range(REPEATS):
+        times.append(page.evaluate(TIMED_CLICK, [button(number).element_handle(), watched.element_handle()]))
+        settle(page)
+    return float(median(times))
+
+
+def session_times(browser: Any, dashboard: Dashboard, session: Session) -> list[float]:
+    page = browser.new_page(viewport={"width": 1440, "height": 1200})
+    page.goto(dashboard.url("session", session=session.id, turn=len(session.turns) - REPEATS))
+    settle(page, PATIENCE)
+    turn = _clicks(
+        page, lambda _: page.get_by_role("button", name="Next").first, page.get_by_role("table", name="Audit")
+    )
+    page.goto(dashboard.url("prune", session=session.id, s="distill"))
+    settle(page, PATIENCE)
+    toggle = _clicks(
+        page,
+        lambda number: page.get_by_role("button", name=f"Drop message {number + 2}", exact=True),
+        page.locator("article").first,
+    )
+    page.close()
+    return [turn, toggle]
+
+
+def library_times(browser: Any, folder: Path, sessions: int, model: Session) -> list[float]:
+    db = folder / f"library-{sessions}.db"
+    with closing(Workspace(db)) as workspace:
+        for number in range(sessions):
+            saved = workspace.store.save(
+                replace(model, id=f"s{number}", title=f"Session {number}", messages=model.messages[: 4 + number % 20])
+            )
+            workspace.store.set_findings(
+                saved.id, 1, [0.9, 0.5, number % 10 / 10], number % 3, number % 7, number / 1000
+            )
+    with serving(db) as dashboard:
+        page, loads = browser.new_page(viewport={"width": 1440, "height": 1200}), []
+        for _ in range(REPEATS):
+            started = time.perf_counter()
+            page.goto(dashboard.url())
+            page.locator("tbody tr").first.wait_for()
+            page.wait_for_function(IDLE)
+            loads.append((time.perf_counter() - started) * 1000)
+        sort = _clicks(page, lambda _: page.get_by_role("button", name="Conflicts"), page.get_by_role("table"))
+        page.close()
+    return [median(loads), sort]
+
+
+def start_up(browser: Any, folder: Path) -> list[float]:
+    """From starting the process to seeing its first page."""
+    (script := folder / "empty.py").write_text(EMPTY_APP)
+    options = [
+        "--server.address=127.0.0.1",
+        "--server.headless=true",
+        "--browser.gatherUsageStats=false",
+        "--server.fileWatcherType=none",
+    ]
+    commands = {
+        "empty": lambda port: ["streamlit", "run", str(script), f"--server.port={port}", *options],
+        "ours": lambda port: ["ctxlab", "serve", "--no-browser", f"--port={port}", f"--db={folder / 'library-50.db'}"],
+    }
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(STARTS):
+        for name, command in commands.items():
+            page, port, started = browser.new_page(), free_port(), time.perf_counter()
+            process = subprocess.Popen(
+                [sys.executable, "-m", *command(port)], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
+            try:
+                wait_for_port(port, process)
+                page.goto(f"http://127.0.0.1:{port}/")
+                page.locator("[data-testid=stText], tbody tr").first.wait_for()
+                times[name].append((time.perf_counter() - started) * 1000)
+            finally:
+                page.close()
+                process.terminate()
+                process.wait()
+    return [median(each) for each in times.values()]
+
+
+def main() -> None:
+    dicts = real_session().to_openai()
+    sessions = [replace(as_session(repeated(dicts, length)), id=f"long-{length}") for length in (100, 10_000)]
+    with tempfile.TemporaryDirectory() as name, chromium() as browser:
+        folder = Path(name)
+        with closing(Workspace(folder / "sessions.db")) as workspace:
+            for session in sessions:
+                workspace.store.save(session)
+        with serving(folder / "sessions.db") as dashboard:
+            small, large = (session_times(browser, dashboard, session) for session in sessions)
+        few, many = (library_times(browser, folder, count, sessions[0]) for count in (50, 5_000))
+        empty, ours = start_up(browser, folder)
+    pairs = [
+        ("Choose a turn", "100 and 10,000 messages", small[0], large[0], 2),
+        ("Toggle a message", "100 and 10,000 messages", small[1], large[1], 2),
+        ("Load the Library", "50 and 5,000 sessions", few[0], many[0], 2),
+        ("Sort the Library", "50 and 5,000 sessions", few[1], many[1], 2),
+        ("Start to first page", "an empty app and ours", empty, ours, 1.5),
+    ]
+    rows = [
+        [what, sizes, f"{a:,.0f} ms", f"{b:,.0f} ms", f"{b / a:.2f}", f"≤ {target}"]
+        for what, sizes, a, b, target in pairs
+    ]
+    print_table(["Action", "Compared", "First", "Second", "Ratio", "Target"], rows)
+
+
+if __name__ == "__main__":
+    main()

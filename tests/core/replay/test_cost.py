@@ -1,0 +1,95 @@
+import genai_prices
+import pytest
+from msgspec.structs import replace
+
+import ctxlab
+from ctxlab.core.errors import SpecError
+from ctxlab.core.model import Usage
+from ctxlab.core.replay.prices import Price, Pricing, parse_price, tariff
+from ctxlab.inputs import as_session
+from tests.support.chats import agent_run
+
+UNIT = Price(1_000_000, 100_000, 1_250_000)  # so that a dollar is one uncached token
+
+
+def with_replies(session, **by_turn):
+    turns = {index: number for number, index in enumerate(session.turns)}
+    messages = [
+        replace(message, **{name: value(turns[index]) for name, value in by_turn.items()})
+        if index in turns
+        else message
+        for index, message in enumerate(session.messages)
+    ]
+    return replace(session, messages=tuple(messages))
+
+
+def test_the_shared_prefix_is_a_read_and_the_rest_a_write_and_a_short_prompt_is_plain():
+    turns = ctxlab.replay(agent_run(6, lines=50), "none", price=UNIT).turns
+    assert turns[1].tokens < 1024 < turns[2].tokens
+    assert turns[1].cost_usd == turns[1].tokens
+    assert turns[2].cost_usd == 1.25 * turns[2].tokens
+    assert turns[3].cost_usd == pytest.approx(0.1 * turns[2].tokens + 1.25 * (turns[3].tokens - turns[2].tokens))
+
+
+def test_an_edit_breaks_the_cache_from_the_message_it_changes():
+    messages = agent_run(4)
+    turn = ctxlab.replay(messages, "mask:keep=2", min_cached_tokens=0).turns[3]
+    assert turn.cache_break == "edit"
+    assert turn.cache_read == ctxlab.Pruner("none")(messages[:3]).audit.tokens_after
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "gpt-4o", "gpt-5.1"])
+@pytest.mark.parametrize("lines", [100, 5000])
+def test_a_turn_costs_what_genai_prices_says_long_context_tiers_included(model, lines):
+    turn = ctxlab.replay(agent_run(4, lines), "none", model=model).turns[-1]
+    usage = genai_prices.Usage(
+        input_tokens=turn.tokens, cache_read_tokens=turn.cache_read, cache_write_tokens=turn.tokens - turn.cache_read
+    )
+    assert turn.cost_usd == pytest.approx(float(genai_prices.calc_price(usage, model).total_price))
+    assert turn.cache_read > 0
+    assert turn.cache_read % 128 == 0 or model.startswith("claude")
+
+
+def test_a_pause_or_another_model_empties_the_cache():
+    session = with_replies(
+        as_session(agent_run(5, 100)),
+        time=lambda n: [0, 10, 20, 400, 410, 420][n],
+        model=lambda n: "claude-opus-4-5" if n == 5 else "claude-sonnet-4-5",
+    )
+    turns = ctxlab.replay(session, "none").turns
+    assert [(turn.cache_break, turn.cache_read > 0) for turn in turns[2:]] == [
+        (None, True),
+        ("expired", False),
+        (None, True),
+        ("model changed", False),
+    ]
+    assert ctxlab.replay(session, "none", cache_seconds=3600).turns[3].cache_read > 0
+
+
+def test_an_hours_cache_is_dearer_to_write():
+    price = tariff("anthropic/claude-sonnet-4-5", Pricing(cache_seconds=3600)).at(1)
+    assert price.cache_write == 2 * price.input
+
+
+def test_an_unknown_model_is_an_error_if_asked_for_and_a_note_if_recorded():
+    with pytest.raises(SpecError, match="No price is known for the model 'home-made'"):
+        ctxlab.replay(agent_run(2), "none", model="home-made")
+    assert ctxlab.replay(agent_run(2), "none", model="home-made", price=parse_price("2")).summary.notes == ()
+    session = with_replies(as_session(agent_run(2)), model=lambda n: "home-made")
+    assert ctxlab.replay(session, "none").summary.notes[0].startswith("No price is known for home-made")
+
+
+@pytest.mark.parametrize("text", ["", "cheap", "-1", "1,2,3,4,5", "nan"])
+def test_a_wrong_price_is_refused(text):
+    with pytest.raises(SpecError, match="should read INPUT"):
+        parse_price(text)
+
+
+def test_recorded_usage_calibrates_the_count_despite_an_outlier_and_estimates_are_marked():
+    session = as_session(agent_run(12))
+    estimated = ctxlab.replay(session, "none")
+    sizes = [turn.tokens for turn in estimated.turns]
+    recorded = with_replies(session, usage=lambda n: Usage(99_000 if n == 4 else 5000 + round(1.3 * sizes[n])))
+    calibrated = ctxlab.replay(recorded, "none")
+    assert calibrated.turns[-1].tokens == pytest.approx(5000 + 1.3 * sizes[-1], abs=3)
+    assert (estimated.summary.estimated_sessions, calibrated.summary.estimated_sessions) == (1, 0)
