@@ -9,7 +9,7 @@ from benchmarks import findings_conflicts as conflicts
 from benchmarks import findings_drift as drift
 from benchmarks.common import reference_data
 from benchmarks.findings_data import DiskCache
-from benchmarks.findings_speed import report_speed
+from benchmarks.findings_speed import report_growth, report_speed
 from ctxlab.core.backends.cache import MemoryCache
 
 SECTIONS = {
@@ -20,6 +20,7 @@ SECTIONS = {
     "onsets": drift.report_onsets,
     "tiage": drift.report_tiage,
     "speed": lambda cache: report_speed(),
+    "growth": lambda cache: report_growth(),
 }
 
 

@@ -81,10 +81,6 @@ def report_alarms(cache: Cache) -> None:
         plants = [case.conflicts <= pairs(scan(case.messages, cache)) for case in data.planted(part)]
         found = f"{sum(plants) / len(plants):.0%} of {len(plants)}"
         table.append([f"tau-bench ({part})", size, len(alarms), f"{100 * len(alarms) / size:.1f}", found])
-    for part in PARTS:
-        logs = data.coding_sessions(part)
-        size, count = sum(len(log.messages) for log in logs), sum(len(scan(log, cache)) for log in logs)
-        table.append([f"Coding agents ({part})", size, count, f"{100 * count / size:.1f}", ""])
     print()
     print_table(["Real sessions", "Messages", "Alarms", "Per 100 messages", "Planted conflicts found"], table)
 

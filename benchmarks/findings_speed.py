@@ -37,10 +37,14 @@ def two_nearest(messages: Sequence[Message]) -> None:
     )
 
 
-def report_speed() -> None:
+def _load_models() -> None:
     SentenceTransformerEmbedding().load()
     NLIModel().load()
     NLIModel(SMALL_NLI).load()
+
+
+def report_speed() -> None:
+    _load_models()
     support = [m for n, chat in enumerate(data.tau_sessions("test").values()) for m in chat[bool(n) :]]
     casual = [message for case in data.decode("test") for message in case.messages]
     table = []
@@ -50,6 +54,9 @@ def report_speed() -> None:
         table.append([name, f"{theirs:.1f}", f"{ours:.1f}", f"{theirs / ours:.1f}"])
     print_table([f"{LENGTH} messages", "Two nearest, CPU s", "Ours, CPU s", "Times as fast"], table)
 
+
+def report_growth() -> None:
+    _load_models()
     (session,) = formats.read(reference_data() / "transcripts" / "pi" / "large-session.jsonl")
     finder, spent, growth = ConflictFinder(), 0.0, []
     for quarter in range(1, 5):

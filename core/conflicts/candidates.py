@@ -18,6 +18,8 @@ PER_CLAIM = 3
 PER_CHUNK_SENTENCE = 8
 LOOKED_AT = 3  # times as many neighbours are checked, since some will be about something else
 LEAST_SIMILARITY = 0.1  # contradictions in casual talk go as low as this
+# Among more claims than a short chat has, a distant one with no word in common was nearly always a false alarm.
+SMALL_POOL, LEAST_UNSHARED_SIMILARITY = 10, 0.4
 LEAST_CHUNK_SIMILARITY = 0.5  # documents that disagree do so in similar words
 # A stray foreign sentence in an English session is not worth embedding the whole session again.
 MIXED_SHARE = 0.1
@@ -81,7 +83,8 @@ def candidate_pairs(
         chosen: list[Pair] = []
         for earlier, similarity in index.nearest(position, pool, most * LOOKED_AT):
             a, runs = statements[earlier], tool_runs[position] - tool_runs[earlier]
-            if similarity >= least and len(chosen) < most and not why_unrelated(a, b, runs > 0):
+            by_chance = size > SMALL_POOL and similarity < LEAST_UNSHARED_SIMILARITY and not a.stems & b.stems
+            if similarity >= least and not by_chance and len(chosen) < most and not why_unrelated(a, b, runs > 0):
                 rank = sum(pair.similarity > similarity for pair in chosen)
                 chosen.append(Pair(a, b, similarity, rank, size, runs))
         pairs += chosen

@@ -117,7 +117,7 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
 
 
 def _readings(statement: Statement) -> list[Statement]:
-    """The ways to read one claim. A fact that is mentioned inside a command is read alone too, or NLI models miss it."""
+    """The ways to read one claim. A fact inside a command is read alone too, or NLI models miss it."""
     text, context = statement.text, statement.context
     subject = opening_clause(words_of(context)).subject
     named = (

@@ -107,7 +107,8 @@ FIRST_PERSON = _any(
 )
 # A wish for this moment, which a later wish may overtake without contradicting it.
 REQUEST = _any(
-    r"\b(?:i|we)(?:'d| would)? (?:(?:also|just|do|actually|still) )?(?:like|need|want|have) (?:to|some help|help)\b|^(?:i|we) need (?:a|an|some)\b",
+    r"\b(?:i|we)(?:'d| would)? (?:(?:also|just|do|actually|still) )?(?:like|need|want|have) (?:to|some help"
+    r"|help)\b|^(?:i|we) need (?:a|an|some)\b",
     r"\b(?:let's|prefer not to|i'll (?:go|take|stick|hold|keep|just)|help me|need help|go ahead|proceed)\b",
 )
 WORK = _any(
@@ -136,7 +137,7 @@ JAPANESE_NEGATION = _any(r"ません|ない|なかった|ずに")
 JAPANESE_TOPIC = _any(r"(?:^|、)([^、はがを]{1,14})は")
 EXCLUSIVE = _any(r"\b(?:only|instead|rather|actually|favou?rite|best|most|always|all|every|everything)\b")
 RANKING = _any(r"\b(?:over|than|more|better)\b")
-OPPOSITE = _any(r"\b(?:hate|dislike|remove|delete|drop|exclude|stop|avoid|alone|zero|free)")
+OPPOSITE = _any(r"(?<!-)\b(?:hate|dislike|remove|delete|drop|exclude|stop|avoid|alone|zero|free)")
 PAST = _any(r"\b(?:used to|last (?:year|month|week)|previously|formerly|originally|back then)\b", r"以前|昨年|去年")
 WHEN = _any(
     r"\d[\d:]*(?:am|pm|st|nd|rd|th)?|[ap]m|morning|afternoon|evening|noon|(?:mon|tues|wednes|thurs|fri|satur|sun)day",

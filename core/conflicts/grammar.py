@@ -9,24 +9,28 @@ from ctxlab.core.backends.words import AUXILIARIES, DEFINITE, PREPOSITIONS, PRON
 
 # Verbs common in requests and in statements about products, plans and code. They show where a subject ends.
 VERBS = word_set(
-    """accept add address allow answer apply arrive ask assume believe avoid back bake begin belong book bring build buy call cancel
-    carry cc change charge check choose cite claim close come commit confirm contain continue convert copy cost cover
-    create delete deliver depart deploy describe disable document draft drink drive drop earn eat edit enable end enjoy exclude
-    expect expire explain export fail feel fill find finish fit fix fly follow format generate get give go handle
-    happen hate help hold ignore implement include install invite keep know land last leave like limit list listen
-    live load log look love make mark mean meet mention merge mock move name need offer open order pass pay pick plan
-    play prefer print proceed provide push put raise read receive refer refund remember remind remove rename renew
-    replace reply require respond return review round run save say schedule see seem sell send serve set share ship
-    show sign skip sort speak spell start stay stick stop store suggest summarise summarize support switch take talk
-    teach tell test think throw translate treat try turn update upgrade use visit wait want weigh work write"""
+    """accept add address allow answer apply arrive ask assume believe avoid back bake begin belong book bring build
+    buy call cancel carry cc change charge check choose cite claim close come commit confirm contain continue
+    convert copy cost cover create delete deliver depart deploy describe disable document draft drink drive drop
+    earn eat edit enable end enjoy exclude expect expire explain export fail feel fill find finish fit fix fly
+    follow format generate get give go handle happen hate help hold ignore implement include install invite keep
+    know land last leave like limit list listen live load log look love make mark mean meet mention merge mock move
+    name need offer open order produce pass pay pick plan play prefer print proceed provide push put raise read receive
+    refer refund remember remind remove rename renew replace reply require respond return review round run save say
+    schedule see seem sell send serve set share ship show sign skip sort speak spell start stay stick stop store
+    suggest summarise summarize support switch take talk teach tell test think throw translate treat try turn update
+    upgrade use visit wait want weigh work write"""
 )
 
 _IRREGULAR = word_set("found thought said felt took went came made told wrote ran gave paid left kept sent chose knew")
 _LEAD_IN = re.compile(
     r"(?:(?:yes|yeah|yep|no|nope|ok|okay|oh|well|sure|great|thanks|sorry|hi|hello|good|right|fyi|btw|note|update"
-    r"|no problem|no worries|correction|reminder|by the way|of course|as i said|just so you know|to be clear|for the record) [,:] "
-    r"|(?:also|and|but|so|now|then|next|actually|however|unfortunately|additionally|honestly|since|because|please|just|only|given(?: that)?|bear in mind(?: that)?"
-    r"|from now on|going forward|(?:note|remember|keep in mind|it seems|it looks like|it appears)(?: that)?) (?:, )?)*"
+    r"|no problem|no worries|correction|reminder|by the way|of course|as i said|just so you know|to be clear"
+    r"|for the record) [,:] "
+    r"|(?:also|and|but|so|now|then|next|actually|however|unfortunately|additionally|honestly|since|because"
+    r"|please|just|only|given(?: that)?|bear in mind(?: that)?"
+    r"|from now on|going forward|(?:note|remember|keep in mind|it seems|it looks like|it appears)(?: that)?) "
+    r"(?:, )?)*"
 )
 LONGEST_SUBJECT = 9  # words; past this, a verb more likely belongs to another clause
 

@@ -12,14 +12,9 @@ from ctxlab.core.conflicts.grammar import is_verb, opening_clause
 
 PARALLEL = 0.4  # sentences with this share of their words in the same order are compared slot by slot
 LONGEST_SLOT = 3  # words; a longer difference is a rewording
-_SHORT_FORMS = {
-    stem(long): stem(short)
-    for short, long in {
-        **{"prod": "production", "dev": "development", "config": "configuration", "repo": "repository"},
-        **{"app": "application", "db": "database", "doc": "document", "spec": "specification", "max": "maximum"},
-        **{"min": "minimum", "exam": "examination", "deploy": "deployment", "auth": "authentication"},
-    }.items()
-}
+_ABBREVIATIONS = """production:prod development:dev configuration:config repository:repo application:app database:db
+    document:doc specification:spec maximum:max minimum:min examination:exam deployment:deploy authentication:auth"""
+_SHORT_FORMS = {stem(long): stem(short) for long, short in re.findall(r"(\w+):(\w+)", _ABBREVIATIONS)}
 
 _ANYBODY = word_set("customers users members guests employees people clients patients visitors")
 _NUMBERED = re.compile(

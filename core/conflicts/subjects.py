@@ -16,7 +16,8 @@ from ctxlab.core.conflicts.slots import lacks, names, noun_subject, rival_modifi
 
 # One can do these to many things at once, so another object is no contradiction.
 _MANY = word_set(
-    "add buy bring enjoy include invite like love play sell speak support visit see have has need own offer create fix learn"
+    """add buy bring enjoy include invite like love play sell speak support visit see have has need own offer create
+    fix learn"""
 )
 _PEOPLE = word_set(
     """mother mum mom father dad parent wife husband partner spouse girlfriend boyfriend son daughter kid child children
@@ -40,7 +41,7 @@ def why_unrelated(a: Statement, b: Statement, after_tools: bool = False) -> str 
     worked = after_tools or "now" in b.words
     checks = [_other_speaker, _repetition, _same_amount, _addition, _other_time, *[_progress] * worked]
     if a.language == b.language == "english":
-        checks += [_bare_answer, _other_person, _other_subject, _other_name, _other_scope]
+        checks += [_bare_answer, _next_step, _other_person, _other_subject, _other_name, _other_scope]
     else:
         checks += [_other_topic]
     return next((check.__name__.lstrip("_") for check in checks if check(a, b)), None)
@@ -57,6 +58,16 @@ def _bare_answer(a: Statement, b: Statement) -> bool:
     """A fragment such as "two drawers" answers a question that the other claim shows no sign of sharing."""
     bare = any(not s.clause.verb and len(s.words) <= _VERB_REACH for s in (a, b))
     return bare and not a.stems & b.stems
+
+
+def _next_step(a: Statement, b: Statement) -> bool:
+    """Two things to do, one after the other: neither forbids, undoes or rules out anything."""
+    both = f"{a.text} {b.text}"
+    if a.negated or b.negated or cues.OPPOSITE.search(both) or cues.EXCLUSIVE.search(both):
+        return False
+    tasks = a.clause.command and b.clause.command and a.clause.verb != b.clause.verb
+    plans = b.claim.role == "assistant" and a.words[:2] == b.words[:2] == ["i", "will"]
+    return (tasks or plans) and len(a.stems & b.stems) <= 1 and not rival_modifiers(a, b, definite=False)
 
 
 def _other_speaker(a: Statement, b: Statement) -> bool:
