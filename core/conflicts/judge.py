@@ -17,7 +17,7 @@ from ctxlab.core.conflicts.claims import Statement
 from ctxlab.core.conflicts.quantities import compare_amounts
 from ctxlab.core.progress import Progress
 
-# Printed by `python -m benchmarks.findings_fit`.
+# Fitted by `python -m benchmarks.findings_fit`.
 WEIGHTS: dict[str, float] = {
     "bias": -2.11,
     "similarity": 0.94,
@@ -46,6 +46,7 @@ WEIGHTS: dict[str, float] = {
 
 LEAST_CONTRADICTION = 0.3  # the NLI model must give this much in one direction, whatever else speaks for the pair
 WORTH_GOING_ON = 0.01  # a pair that either model first puts under this is dropped
+ALWAYS_READ = 0.6  # the small model misses reworded instructions, so pairs this similar go on whatever it says
 SURE = 0.9975  # past this the NLI model's certainty says nothing more
 # The more claims a pair was picked from, the likelier a chance match. Outside these sizes the fit data shows no trend.
 SMALLEST_POOL, LARGEST_POOL = 6, 100
@@ -122,7 +123,9 @@ def judge(
     verdicts = [[1.0, 1.0, 1.0] for _ in pairs]
 
     def confidence(i: int) -> float:
-        if min(verdicts[i][:2]) < WORTH_GOING_ON or max(verdicts[i][1:]) < LEAST_CONTRADICTION:
+        screened, forward, backward = verdicts[i]
+        screened_out = screened < WORTH_GOING_ON and pairs[i].similarity < ALWAYS_READ
+        if screened_out or forward < WORTH_GOING_ON or max(forward, backward) < LEAST_CONTRADICTION:
             return 0
         return 1 / (1 + math.exp(-priors[i] - weigh(verdict_features(*verdicts[i]))))
 

@@ -16,6 +16,7 @@ _ABBREVIATIONS = """production:prod development:dev configuration:config reposit
     document:doc specification:spec maximum:max minimum:min examination:exam deployment:deploy authentication:auth"""
 _SHORT_FORMS = {stem(long): stem(short) for long, short in re.findall(r"(\w+):(\w+)", _ABBREVIATIONS)}
 
+_EMPHASIS = word_set("directly straight fully completely totally entirely definitely absolutely usually strictly whole")
 _ANYBODY = word_set("customers users members guests employees people clients patients visitors")
 _NUMBERED = re.compile(
     r"\b(order|ticket|invoice|reservation|booking|flight|item|issue|pr|case|account|card|room|chapter|section|step"
@@ -56,7 +57,8 @@ def swaps(a: Statement, b: Statement) -> list[tuple[list[str], list[str]]]:
     """Where two parallel sentences put different nouns, names or values in the same slot."""
 
     def own_words(words: list[str], own: Statement, other: Statement) -> list[str]:
-        return [word for word in words if lacks(other, [word]) and not (word == own.clause.verb and is_verb(word))]
+        unshared = [word for word in words if lacks(other, [word]) and word not in _EMPHASIS]
+        return [word for word in unshared if not (word == own.clause.verb and is_verb(word))]
 
     matcher = SequenceMatcher(None, list(map(stem, a.words)), list(map(stem, b.words)), autojunk=False)
     if matcher.ratio() < PARALLEL:
