@@ -50,14 +50,24 @@ def choice(name: str, options: Sequence[str]) -> str:
     return value if value in options else options[0]
 
 
-def controlled(key: str, value: object, on_change: Callable[[Any], None]) -> dict[str, Any]:
-    """The arguments that make a widget show this value, and report another."""
+def controlled(name: str, value: object, on_change: Callable[[Any], None]) -> dict[str, Any]:
+    """The arguments that make a widget show this value, and report another.
+
+    A value that came from elsewhere gets a new widget. Set on the old one, it could be undone by a poll that the
+    browser sent with the old value before it had drawn the new.
+    """
+    state = st.session_state
+    version = state.get(f"{name}-version", 0)
+    if f"{name}@{version}" not in state or state[f"{name}@{version}"] != value:
+        state[f"{name}-version"] = version = version + 1
+    key = f"{name}@{version}"
+    if key not in state:
+        state[key] = value
 
     def report() -> None:
-        if st.session_state[key] != value:  # Streamlit also calls back when the browser echoes a value that we set
-            on_change(st.session_state[key])
+        if state[key] != value:
+            on_change(state[key])
 
-    st.session_state[key] = value
     return {"key": key, "on_change": report}
 
 

@@ -48,7 +48,7 @@ def chosen(workspace: Workspace) -> Shown | None:
             select_all=False,
             help="Pick two to six, or type a spec such as dedupe+window:budget=32000.",
             format_func=clean,
-            **navigation.bound("s", specs),
+            **navigation.controlled("specs", specs, lambda new: navigation.put("s", new or ["none"])),
         )
     with st.container(horizontal=True):
         _builder(workspace, specs)

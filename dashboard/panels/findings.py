@@ -153,13 +153,14 @@ def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -
         f"Show the {dismissed} dismissed", key="show-dismissed"
     ):
         listed = found.all_conflicts.conflicts
+    listed = list({conflict.key: conflict for conflict in listed}.values())  # a sentence said twice has one key
     place = st.container()
     for position in navigation.pager("conflicts-page", len(listed), PAGE):
         with place, st.container(border=True, gap="xsmall"):
-            _conflict(workspace, found, listed[position], position, linked)
+            _conflict(workspace, found, listed[position], linked)
 
 
-def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, position: int, linked: bool) -> None:
+def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, linked: bool) -> None:
     def side(claim: Claim) -> None:
         where = (
             f"Chunk {claim.source_turn}" if claim.type == "rag_chunk" else f"Message {claim.source_turn}, {claim.role}"
@@ -176,9 +177,13 @@ def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, positio
     rule = partial(workspace.analyses.rule, found.session.id, conflict.key)
     with st.container(horizontal=True, vertical_alignment="center"):
         if ruling:
-            st.button("Undo", key=f"undo-{position}", on_click=rule, args=(None,))
+            st.button("Undo", key=f"undo-{conflict.key}", on_click=rule, args=(None,))
         else:
-            st.button("Confirm", key=f"confirm-{position}", icon=":material/check:", on_click=rule, args=("confirmed",))
-            st.button("Dismiss", key=f"dismiss-{position}", icon=":material/close:", on_click=rule, args=("dismissed",))
+            st.button(
+                "Confirm", key=f"confirm-{conflict.key}", icon=":material/check:", on_click=rule, args=("confirmed",)
+            )
+            st.button(
+                "Dismiss", key=f"dismiss-{conflict.key}", icon=":material/close:", on_click=rule, args=("dismissed",)
+            )
         if linked:
-            _go_to(found, conflict.claim_b.source_turn, f"conflict-{position}")
+            _go_to(found, conflict.claim_b.source_turn, f"conflict-{conflict.key}")

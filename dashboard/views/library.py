@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.panels import adding, shelf
+from ctxlab.dashboard.panels import adding, progress, shelf
 from ctxlab.workspace import shared_workspace
 
 workspace = shared_workspace()
@@ -29,5 +29,6 @@ if empty:
     adding.sample_cards(workspace)
     st.subheader("Or add your own", anchor=False)
     adding.own_sessions(workspace, with_samples=False)
+    progress.rerun_when_changed(lambda: bool(workspace.store.count()), False)
 else:
     shelf.sessions(workspace)

@@ -22,3 +22,9 @@ with left:
 with right:
     preferences.provider(workspace)
     preferences.prices(workspace)
+with left:
+    if st.button(
+        "Clear the model cache", help="Embeddings, judgements and summaries. They are made again when needed."
+    ):
+        workspace.store.cache.clear()
+        note("Cleared.", "info")

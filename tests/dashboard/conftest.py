@@ -9,7 +9,7 @@ def browser():
         pytest.skip("no Chromium or Chrome is on PATH")
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=40_000)  # a check may have to load the models first
+    expect.set_options(timeout=120_000)  # a check may have to load the models first
     with chromium() as browser:
         yield browser
 

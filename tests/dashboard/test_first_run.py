@@ -1,12 +1,15 @@
 """A newcomer's first minutes, with the models and without."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import ctxlab
+from ctxlab.sample_sessions import SAMPLES
 from tests.support.dashboard import chart_data, choose, click_turn, download, press, serving, settle
 from tests.support.provider_rules import openai_refusals
 
@@ -54,6 +57,15 @@ def test_with_no_network_and_no_model_it_says_what_is_missing_and_still_prunes(p
         expect(page.get_by_test_id("stMetricValue").last).to_have_text("Valid")
         press(page, "Compare strategies", "link")
         expect(page.get_by_role("table", name="Comparison").locator("tbody tr")).to_have_count(4)
+
+
+def test_the_cli_can_import_while_the_dashboard_is_open(page, tmp_path):
+    with serving(db := tmp_path / "store.db") as dashboard:
+        page.goto(dashboard.url())
+        expect(page.get_by_text("Start with a sample")).to_be_visible()
+        subprocess.run([sys.executable, "-m", "ctxlab", "import", SAMPLES[1].path, "--db", db], check=True)
+        expect(page.locator("tbody tr")).to_contain_text("Fixing a rejected billing export")
+        expect(page.get_by_role("button", name="Analyse 1 session")).to_be_visible()
 
 
 @pytest.mark.skipif(not Path("/proc/net/tcp").exists(), reason="it reads Linux's table of sockets")
