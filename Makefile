@@ -24,7 +24,7 @@ install-dev: .venv/.installed-dev
 lint: install-dev types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	cd build/src && PYTHONPATH=. ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/src && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 # mypy and editors cannot follow the package mapping in pyproject.toml, so they get a tree of links.
 types: install-dev

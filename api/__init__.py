@@ -10,8 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ctxlab.core.drift import DriftReport
-    from ctxlab.core.errors import CtxlabError
+    from ctxlab.core.drift import DriftReport, DriftSettings
+    from ctxlab.core.errors import CtxlabError, ModelUnavailableError
     from ctxlab.core.model import Message, Session
     from ctxlab.core.pruning.audit import Audit
     from ctxlab.core.replay.prices import Price
@@ -35,7 +35,9 @@ __all__ = [
     "DecayScore",
     "DeltaPrune",
     "DriftReport",
+    "DriftSettings",
     "Message",
+    "ModelUnavailableError",
     "Price",
     "PruneResult",
     "Pruned",
@@ -48,8 +50,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "core.drift": ("DriftReport",),
-    "core.errors": ("CtxlabError",),
+    "core.drift": ("DriftReport", "DriftSettings"),
+    "core.errors": ("CtxlabError", "ModelUnavailableError"),
     "core.model": ("Message", "Session"),
     "core.pruning.audit": ("Audit",),
     "core.replay.prices": ("Price",),

@@ -6,12 +6,10 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from msgspec import to_builtins
 
-from ctxlab.core.errors import FormatError
 from ctxlab.core.pruning.audit import Audit, AuditEdit
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.results import Summary
@@ -69,13 +67,3 @@ def comparison_csv(comparison: Comparison) -> bytes:
         ["session_id", "title", *fields],
         ([id, title, *(getattr(summary, name) for name in fields)] for id, title, summary in rows),
     )
-
-
-def write_new(path: Path, data: bytes) -> None:
-    try:
-        with path.open("xb") as file:
-            file.write(data)
-    except FileExistsError:
-        raise FormatError(f"{path} already exists, and an export never replaces a file. Choose another name.") from None
-    except OSError as error:
-        raise FormatError(f"{path} cannot be written: {error.strerror}.") from error

@@ -21,7 +21,7 @@ from ctxlab.inputs import Messages, Pins, as_session, check_thinking, offset_of,
 
 if TYPE_CHECKING:
     from ctxlab.core.backends.llm import LLM
-    from ctxlab.core.drift import DriftReport
+    from ctxlab.core.drift import DriftReport, DriftSettings
 
 
 def load(path: str | os.PathLike[str]) -> list[Session]:
@@ -61,12 +61,25 @@ def replay(
     return shifted(result, -offset) if offset else result
 
 
-def drift(messages: Messages, *, system: Any = None, anchors: Mapping[str, str] | None = None) -> DriftReport:
-    """How far each reply is from the opening and from any named `anchors`, and where lasting departures begin."""
-    from ctxlab.core.drift import analyze
+def drift(
+    messages: Messages,
+    *,
+    system: Any = None,
+    anchors: Mapping[str, str] | None = None,
+    settings: DriftSettings | None = None,
+    llm: LLM | None = None,
+) -> DriftReport:
+    """How far each reply is from the opening and from any named `anchors`, and where lasting departures begin.
+
+    An `llm` is sent excerpts around each onset, and words its explanation.
+    """
+    from ctxlab.core.drift import analyze, explain_with_llm
 
     session = as_session(messages, system)
-    report = analyze(session, anchors={**session.meta.get("anchors", {}), **(anchors or {})})
+    report = analyze(session, anchors={**session.meta.get("anchors", {}), **(anchors or {})}, settings=settings)
+    if llm is not None:
+        worded = [replace(each, explanation=explain_with_llm(session, each, llm)) for each in report.departures]
+        report = replace(report, departures=worded)
     offset = offset_of(session, messages)
     if not offset:
         return report

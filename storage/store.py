@@ -19,7 +19,7 @@ from ctxlab.storage.cache import StoredCache
 from ctxlab.storage.database import Database
 from ctxlab.storage.listing import ORDERS, SessionInfo
 from ctxlab.storage.pieces import to_json
-from ctxlab.storage.saving import Saved, Status
+from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
 
@@ -65,10 +65,6 @@ class Store:
                 return saving.save(connection, draft, overwrite)
         except ValueError as error:
             raise self._database.damaged(error) from error
-
-    def put(self, session: Session) -> Status:
-        """`save`, for a caller that does not need the id."""
-        return self.save(session).status
 
     def load(self, session_id: str) -> Session:
         try:

@@ -54,6 +54,7 @@ def compare(
 ) -> None:
     """Replay strategies over recorded sessions: what each would have cost and lost."""
     from ctxlab import exports
+    from ctxlab.core.formats import write_new
     from ctxlab.core.replay.comparison import USUAL_SPECS
     from ctxlab.core.strategies.spec import format_spec, parse_spec
 
@@ -69,7 +70,7 @@ def compare(
         raise SpecError("No session could be replayed.")
     _warn_of_notes(comparison.summaries)
     if csv is not None:
-        exports.write_new(csv, exports.comparison_csv(comparison))
+        write_new(csv, exports.comparison_csv(comparison))
     if as_json:
         records = {record["strategy"]: record for record in exports.comparison_records(comparison)}
         # Each is named as it was typed, so that a script finds its own spec again.

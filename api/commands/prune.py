@@ -53,7 +53,7 @@ def prune(
         formats.export(pruned, out, to)
     if audit is not None:
         found = results[0][1]
-        exports.write_new(
+        formats.write_new(
             audit, exports.audit_csv(found) if audit.suffix == ".csv" else exports.as_json(found).encode()
         )
     for session, (result, done) in zip(sessions, results, strict=True):

@@ -2,7 +2,7 @@
 
 from ctxlab.core.formats.base import FileRead, Problem, ReadReport
 from ctxlab.core.formats.reading import SUFFIXES, read, read_bytes, read_records, read_text
-from ctxlab.core.formats.writing import WRITABLE, default_format, export, suffix, writable, write
+from ctxlab.core.formats.writing import WRITABLE, default_format, export, suffix, writable, write, write_new
 
 __all__ = [
     "SUFFIXES",
@@ -19,4 +19,5 @@ __all__ = [
     "suffix",
     "writable",
     "write",
+    "write_new",
 ]

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.convert import legal_name, words
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
+from ctxlab.core.pruning.stand_ins import MISSING_RESULT
 
-NO_RESULT = "[No result was recorded for this call]"
 MAX_CALL_ID = 40  # OpenAI's limit
 
 
@@ -46,7 +46,9 @@ def paired(messages: Iterable[Message], *, unique: bool) -> list[Message]:
             groups.append([_holding(message, rest)])
     for group, new in sorted(call for calls in waiting.values() for call in calls):
         if group < len(groups) - 1 or len(groups[group]) > 1:
-            groups[group].append(Message(f"{new}:result", "tool", (ToolResult(new, NO_RESULT),), "client", edited=True))
+            groups[group].append(
+                Message(f"{new}:result", "tool", (ToolResult(new, MISSING_RESULT),), "client", edited=True)
+            )
     return [message for group in groups for message in group]
 
 

@@ -15,6 +15,7 @@ from ctxlab.core.formats.registry import FORMATS
 from ctxlab.core.formats.values import as_text, jsonable
 from ctxlab.core.model import Session
 
+_SHORT_NAMES = {"openai": "openai-chat", "responses": "openai-responses", "md": "markdown"}
 _BY_NAME = {format.name: format for format in FORMATS}
 
 WRITABLE = tuple(format.name for format in FORMATS if format.write or format.convert)
@@ -62,8 +63,12 @@ def write(session: Session | Sequence[Session], format: str | None = None) -> by
 
 
 def export(session: Session | Sequence[Session], path: str | os.PathLike[str], format: str | None = None) -> Path:
+    return write_new(path, write(session, format))
+
+
+def write_new(path: str | os.PathLike[str], data: bytes) -> Path:
     """Write a new file. An existing one is never replaced: an agent may still be appending to it."""
-    data, target = write(session, format), Path(path).expanduser()
+    target = Path(path).expanduser()
     created = False
     try:
         # Transcripts are private, as the agents' own logs are.
@@ -82,6 +87,7 @@ def export(session: Session | Sequence[Session], path: str | os.PathLike[str], f
 
 
 def _format(name: str) -> Format:
+    name = _SHORT_NAMES.get(name, name)
     if name not in WRITABLE:
         raise FormatError(f"Cannot write the format {name!r}. Choose from: {', '.join(WRITABLE)}.")
     return _BY_NAME[name]

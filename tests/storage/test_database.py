@@ -28,7 +28,7 @@ print("ready", flush=True)
 for path in sys.stdin:
     with Store(path.strip()) as store:
         for session in formats.read(sys.argv[1]):
-            store.put(session)
+            store.save(session)
             print("stored", flush=True)
 """
 
@@ -128,7 +128,7 @@ def test_a_locked_store_can_be_read_and_says_why_it_cannot_be_written(path):
         with Store(path, timeout=0.05) as store:
             assert store.count() == 2
             with pytest.raises(StoreError, match="locked by another program"):
-                store.put(read_one(EXAMPLES["pi"]))
+                store.save(read_one(EXAMPLES["pi"]))
 
 
 @pytest.fixture
@@ -165,7 +165,7 @@ def test_a_killed_import_leaves_whole_sessions_and_completes_when_run_again(tmp_
         with Store(path) as store:
             assert store.count() >= attempt * 4
             assert all(store.load(row.id) == expected[row.id] for row in store.sessions())
-            assert {store.put(session) for session in expected.values()} <= {"added", "unchanged"}
+            assert {store.save(session).status for session in expected.values()} <= {"added", "unchanged"}
             assert store.count() == len(expected)
         assert run(path, "PRAGMA integrity_check") == [("ok",)]
 

@@ -64,11 +64,11 @@ def test_default_path(home, monkeypatch):
         assert store.path == home / "new" / "other.db"
 
 
-def test_every_format_loads_as_it_was_put_and_is_not_put_twice(store):
+def test_every_format_loads_as_it_was_saved_and_is_not_saved_twice(store):
     for name, data in EXAMPLES.items():
         session = read_one(data)
         saved = store.save(session)
-        assert (saved.status, store.put(session)) == ("added", "unchanged"), name
+        assert (saved.status, store.save(session).status) == ("added", "unchanged"), name
         assert store.load(saved.id) == replace(session, id=saved.id)
         assert formats.write(store.load(saved.id), "markdown") == formats.write(session, "markdown")
     assert store.count() == len(EXAMPLES)
@@ -77,7 +77,7 @@ def test_every_format_loads_as_it_was_put_and_is_not_put_twice(store):
 def test_values_that_sqlite_and_msgpack_refuse(store):
     line = claude_user("u\ud83d", None, "half \ud83d emoji\0", big=2**100)
     session = read_one(jsonl(line))
-    store.put(session)
+    store.save(session)
     store.set_tags(session.id, ["\ud83d"])
     store.put_doc("plan", "\ud83d", ["\ud83d"], session.id)
     assert values_in(formats.write(store.load(session.id))) == [line]
@@ -88,9 +88,9 @@ def test_values_that_sqlite_and_msgpack_refuse(store):
 def test_a_growing_log_rewrites_only_its_end(store):
     lines = long_log(40)
     session = read_one(jsonl(*lines[:-7]))
-    store.put(session)
+    store.save(session)
     before = set(query(store, "SELECT key, digest FROM pieces"))
-    assert store.put(read_one(jsonl(*lines))) == "updated"
+    assert store.save(read_one(jsonl(*lines))).status == "updated"
     assert len(before - set(query(store, "SELECT key, digest FROM pieces"))) == 2  # one of messages, one of slots
     assert (store.info(session.id).revision, store.info(session.id).turns) == (2, 40)
 
@@ -119,7 +119,7 @@ def test_another_conversation_with_the_same_id_is_stored_beside_it(store, order)
 
 
 def test_overwrite(store):
-    store.put(chat("Hi", "One"))
+    store.save(chat("Hi", "One"))
     assert store.save(chat("Hi", "Two"), overwrite=True) == (chat("Hi").id, "updated")
     assert store.load(chat("Hi").id) == chat("Hi", "Two")
 
@@ -135,7 +135,7 @@ def test_findings_belong_to_one_revision(store):
         None,
         0.25,
     )
-    store.put(chat("Hi", "Hello"))
+    store.save(chat("Hi", "Hello"))
     assert not store.set_findings(id, 1, [0.5], 0, 0, 0.25)
     assert (store.info(id).checked, store.info(id).onsets) == (False, None)
 
@@ -184,7 +184,7 @@ def test_search(store):
 
 @pytest.mark.parametrize("words", ["x OR y", "NOT x", '"', 'x" OR "y', "text:x", "NEAR(x z)", "*", "'; --", "\0", "(^"])
 def test_a_query_is_never_syntax(store, words):
-    store.put(chat("x", "z"))
+    store.save(chat("x", "z"))
     assert store.search(words) == []
 
 
@@ -218,7 +218,7 @@ def test_cache(store):
 
 def test_threads_share_a_store(store):
     def work(number):
-        status = store.put(chat(f"Chat {number % 10}"))
+        status = store.save(chat(f"Chat {number % 10}")).status
         assert store.count("chat") > 0
         return status
 

@@ -1,3 +1,4 @@
+import json
 import threading
 import time
 from contextlib import closing
@@ -13,6 +14,7 @@ from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.jobs import Jobs
 from ctxlab.workspace.settings import Settings
+from tests.support.shared import ROOT
 
 CHAT = (
     "User: The inventory API listens on port 8080.\nAssistant: Understood.\nUser: The inventory API listens on port "
@@ -80,6 +82,21 @@ def test_settings_plans_and_comparisons_reopen(workspace):
         assert (reopened.settings, reopened.saved.plans(id)) == (settings, {"mine": plan})
         reopened.store.delete(id)
         assert reopened.saved.comparison("first") == comparison
+
+
+def test_what_the_first_release_stored_still_opens(workspace):
+    (id,) = workspace.importer.samples(SAMPLES[1:2]).ids
+    for doc in json.loads((ROOT / "tests" / "fixtures" / "documents.json").read_text()):
+        workspace.store.put_doc(doc["kind"], doc["name"], doc["value"], id if doc["of_session"] else None)
+    with closing(Workspace(workspace.store.path)) as reopened:
+        assert (reopened.settings.llm, reopened.settings.drift.threshold) == ("ollama:small", 0.4)
+        assert reopened.settings.pricing.prices == {"mine": Price(1, 0.1, 1.25, 5)}
+        plan = reopened.saved.plans(id)["Half"]
+        assert (plan, plan.pins, plan.choices["b"].texts) == (reopened.saved.draft(id), {"a"}, ("Shorter.",))
+        assert reopened.saved.comparison_names() == ["First"]
+        assert reopened.saved.comparison("First").of("mask:keep=2")[0].misses[0].need == "ACME_7731"
+        assert reopened.analyses.ruled(id, "dismissed") == {"key"}
+        assert reopened.analyses.anchors(reopened.session(id)) == {"billing": "Invoices."}
 
 
 def test_a_link_cannot_choose_where_summaries_go(workspace):

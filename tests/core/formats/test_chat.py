@@ -7,8 +7,8 @@ from openai.types.chat import ChatCompletionMessage
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.chat import provider_hint, read_message, read_messages, to_anthropic, to_openai, write_message
-from ctxlab.core.formats.rounds import NO_RESULT
 from ctxlab.core.model import Text, Thinking, ToolResult, new_message
+from ctxlab.core.pruning.stand_ins import MISSING_RESULT
 from tests.support.transcripts import ANTHROPIC, CHAT, OUTPUT, call, result, text, use
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
@@ -143,7 +143,7 @@ def test_to_anthropic_meets_its_rules():
     assert messages[1]["content"] == [use("f_0"), use("b")]
     assert messages[2]["content"] == [
         result("f_0", "one"),
-        result("b", NO_RESULT),
+        result("b", MISSING_RESULT),
         text("Wait"),
         text("[Tool result]\nstray"),
     ]
