@@ -2,8 +2,8 @@
 
 Alignment alone cannot: on-task coding replies fall as low as 0.2, while a retail chat spliced onto an airline chat
 stays near 0.45. What tells them apart is whether the session's vocabulary, tool calls and results included, carries on.
-The limits below were set on the fit sessions of benchmarks/findings.py, between the lowest value of any single-task
-session and the ninth decile of the splices.
+The limits below were set on the sessions of benchmarks/findings_drift.py, between the lowest value of any
+single-task session and the ninth decile of the splices.
 """
 
 from __future__ import annotations
