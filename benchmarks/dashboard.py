@@ -27,21 +27,25 @@ PATIENCE = 3_600_000  # milliseconds: the long session's analysis runs first, wi
 EMPTY_APP = "import plotly.graph_objects, sqlmodel, streamlit\nstreamlit.text('Ready')\n"
 IDLE = "() => document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'"
 
-# Clicks, then waits frame by frame until the component that it watches shows other data and the script has stopped.
-TIMED_CLICK = """async ([button, inside]) => {
-    const root = inside.closest('.root'), read = () => root.shown
-    const before = read(), started = performance.now()
+# Clicks, then waits frame by frame until our components show other data and the script has stopped.
+TIMED_CLICK = """async (button) => {
+    const hosts = () => [...document.querySelectorAll('[data-testid^=stBidiComponent]')]
+    const read = () => hosts().map((host) => host.shadowRoot?.querySelector('.root')?.shown).join()
+    const app = document.querySelector('[data-testid=stApp]'), before = read(), started = performance.now()
     button.click()
-    const app = document.querySelector('[data-testid=stApp]')
-    while (read() === before || app.dataset.testScriptState !== 'notRunning') await new Promise(requestAnimationFrame)
+    while (read() === before || app.dataset.testScriptState !== 'notRunning') {
+        if (performance.now() - started > 20000) throw new Error('The click changed nothing.')
+        await new Promise(requestAnimationFrame)
+    }
+    await new Promise(requestAnimationFrame)
     return performance.now() - started
 }"""
 
 
-def _clicks(page: Any, button: Callable[[int], Any], watched: Any) -> float:
+def _clicks(page: Any, button: Callable[[int], Any]) -> float:
     times = []
     for number in range(REPEATS):
-        times.append(page.evaluate(TIMED_CLICK, [button(number).element_handle(), watched.element_handle()]))
+        times.append(button(number).evaluate(TIMED_CLICK))
         settle(page)
     return float(median(times))
 
@@ -50,16 +54,10 @@ def session_times(browser: Any, dashboard: Dashboard, session: Session) -> list[
     page = browser.new_page(viewport={"width": 1440, "height": 1200})
     page.goto(dashboard.url("session", session=session.id, turn=len(session.turns) - REPEATS))
     settle(page, PATIENCE)
-    turn = _clicks(
-        page, lambda _: page.get_by_role("button", name="Next").first, page.get_by_role("table", name="Audit")
-    )
+    turn = _clicks(page, lambda _: page.get_by_role("button", name="Next", exact=True))
     page.goto(dashboard.url("prune", session=session.id, s="distill"))
     settle(page, PATIENCE)
-    toggle = _clicks(
-        page,
-        lambda number: page.get_by_role("button", name=f"Drop message {number + 2}", exact=True),
-        page.locator("article").first,
-    )
+    toggle = _clicks(page, lambda number: page.get_by_role("button", name=f"Drop message {number + 2}", exact=True))
     page.close()
     return [turn, toggle]
 
@@ -82,7 +80,7 @@ def library_times(browser: Any, folder: Path, sessions: int, model: Session) -> 
             page.locator("tbody tr").first.wait_for()
             page.wait_for_function(IDLE)
             loads.append((time.perf_counter() - started) * 1000)
-        sort = _clicks(page, lambda _: page.get_by_role("button", name="Conflicts"), page.get_by_role("table"))
+        sort = _clicks(page, lambda _: page.get_by_role("button", name="Conflicts"))
         page.close()
     return [median(loads), sort]
 

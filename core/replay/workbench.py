@@ -80,7 +80,7 @@ class Workbench:
         self._lost = {slot for slot in self._typed if not says(self._planned[slot], self.messages[slot])}
         self._edits: dict[str, tuple[Choice, Edit | None]] = {}
         self._uses: dict[str, list[tuple[int, Need]]] = {}
-        self._holders: dict[str, list[int]] = {}
+        self._holders: dict[str, set[int]] = {}
         self._misses: dict[str, list[Miss]] = {}
         self._index_needs()
 
@@ -96,7 +96,9 @@ class Workbench:
                     kept.append(slots[id])
                 else:
                     edits[slots[id]] = edit
+        before = list(self._context.slots)
         changed = self._context.overrule(edits, kept)
+        affected: set[str] = set()
         self._faults.update(changed)
         for slot in changed:
             message = self.messages[slot]
@@ -104,7 +106,10 @@ class Workbench:
                 self._lost.add(slot)
             else:
                 self._lost.discard(slot)
-        for key in set().union(*(needs.held_by(self.messages[slot]) for slot in changed)):
+            for key in held_in(needs, self._context.slots[slot]):
+                self._holders.setdefault(key, set()).add(slot)
+            affected |= self._ever_held(slot) | held_in(needs, (*before[slot], *self._context.slots[slot]))
+        for key in affected:
             self._misses[key] = list(self._missed(key))
 
     def entry(self, slot: int) -> Entry:
@@ -166,13 +171,18 @@ class Workbench:
         for turn, turn_needs in enumerate(needs.by_turn, 1):
             for need in turn_needs:
                 self._uses.setdefault(need.key, []).append((turn, need))
-        for slot, message in enumerate(self.messages):
-            for key in needs.held_by(message):
-                self._holders.setdefault(key, []).append(slot)
+        for slot in range(len(self.messages)):
+            for key in self._ever_held(slot):
+                self._holders.setdefault(key, set()).add(slot)
         for miss in self._timeline.replay.misses:
             if miss.kind != "instruction":
                 key = Need.key_of(miss.kind, miss.need)
                 self._misses.setdefault(key, []).append(self._placed(miss))
+
+    def _ever_held(self, slot: int) -> frozenset[str]:
+        """A summary or a moved result can make a slot hold what its own message never did."""
+        versions = [message for _, change in self._timeline.changes.get(slot, ()) for message in change.sent]
+        return held_in(self._replayer.needs, [self.messages[slot], *versions])
 
     def _placed(self, miss: Miss) -> Miss:
         """The miss, with its message and turn counted in the whole session."""
@@ -184,7 +194,7 @@ class Workbench:
 
     def _missed(self, key: str) -> Iterator[Miss]:
         open_uses = list(self._uses[key])
-        for slot in self._holders[key]:
+        for slot in sorted(self._holders[key]):
             for start, end in self._held_during(slot, key):
                 del open_uses[bisect_left(open_uses, (start,)) : bisect_left(open_uses, (end,))]
             if not open_uses:

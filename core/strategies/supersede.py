@@ -93,7 +93,8 @@ class _Superseding:
         if self._services.chunks:
             plan.insert(self._indices[0], new_message("conflict-note", "user", note), reason)
             return
-        users = [(index, message) for index, message in history if message.role == "user"]
+        roles = ("user", "tool") if history.provider == "anthropic" else ("user",)  # its results are user messages
+        users = [(index, message) for index, message in history if message.role in roles]
         if not users:
             plan.notes.append("There is no user message to attach the note on contradictions to.")
         elif history.provider in ("anthropic", "gemini"):  # they take no system message among the others

@@ -71,6 +71,10 @@ def models(workspace: Workspace) -> None:
         st.markdown("**Contradictions**")
         conflict_values = {
             "nli_model": st.text_input("NLI model", conflicts.nli_model, required=True).strip(),
+            "screening_model": st.text_input(
+                "Small NLI model that screens pairs first", conflicts.screening_model or ""
+            ).strip()
+            or None,
             "multilingual_nli_model": st.text_input(
                 "NLI model for other languages",
                 conflicts.multilingual_nli_model or "",
