@@ -40,6 +40,7 @@ def report_cases(cache: Cache) -> None:
         "Own pairs, English (fit)": data.own_cases(),
         "Own chats, English (fit)": data.own_chats("fit"),
         "Own chats, English (test)": data.own_chats("test"),
+        "Own chats, English (second test)": data.own_chats("second"),
         "Practical, Japanese (fit)": data.practical(japanese=True),
         "Own pairs, Japanese (fit)": data.own_cases(japanese=True),
     }

@@ -7,6 +7,7 @@ They were trained on pairs that describe one scene, so to them "order 123 is del
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 from ctxlab.core.backends.words import DEFINITE, stem, word_set
 from ctxlab.core.conflicts import cues
@@ -32,6 +33,7 @@ _ATTITUDES = frozenset(
         word_set("think believe feel say like love hate prefer want enjoy find found thought said felt eat drink live"),
     )
 )
+_HABIT_DAYS = word_set("mondays tuesdays wednesdays thursdays fridays saturdays sundays weekdays weekends")
 _CHOOSING = word_set("use choose pick book take follow keep go make give")
 _VERB_REACH = 6  # words from the start, within which a sentence's main verb falls
 
@@ -41,7 +43,16 @@ def why_unrelated(a: Statement, b: Statement, after_tools: bool = False) -> str 
     worked = after_tools or "now" in b.words
     checks = [_other_speaker, _repetition, _same_amount, _addition, _other_time, *[_progress] * worked]
     if a.language == b.language == "english":
-        checks += [_bare_answer, _next_step, _other_person, _other_subject, _other_name, _other_scope]
+        checks += [
+            _bare_answer,
+            _next_step,
+            _rule_applied,
+            _other_day,
+            _other_person,
+            _other_subject,
+            _other_name,
+            _other_scope,
+        ]
     else:
         checks += [_other_topic]
     return next((check.__name__.lstrip("_") for check in checks if check(a, b)), None)
@@ -68,6 +79,19 @@ def _next_step(a: Statement, b: Statement) -> bool:
     tasks = a.clause.command and b.clause.command and a.clause.verb != b.clause.verb
     plans = b.claim.role == "assistant" and a.words[:2] == b.words[:2] == ["i", "will"]
     return (tasks or plans) and len(a.stems & b.stems) <= 1 and not rival_modifiers(a, b, definite=False)
+
+
+def _rule_applied(a: Statement, b: Statement) -> bool:
+    """The assistant refuses and cites the rule's own figure, as in "that is past the 30 days, so I can't"."""
+    figures = [set(re.findall(r"\d+", statement.text)) for statement in (a, b)]
+    refuses = a.claim.role == "system" and b.claim.role == "assistant" and b.negated and not a.negated
+    return refuses and bool(figures[0]) and figures[0] == figures[1]
+
+
+def _other_day(a: Statement, b: Statement) -> bool:
+    """Habits of different weekdays that are not the same habit: "home on Mondays" and "the office on Tuesdays"."""
+    first, second = (_HABIT_DAYS.intersection(statement.words) for statement in (a, b))
+    return bool(first and second) and first.isdisjoint(second) and not a.stems & b.stems
 
 
 def _other_speaker(a: Statement, b: Statement) -> bool:
@@ -115,7 +139,8 @@ def _other_person(a: Statement, b: Statement) -> bool:
     """One is about the speaker, the other about somebody else."""
     for mine, theirs in ((a, b), (b, a)):
         subject = theirs.clause.subject
-        if mine.clause.subject != ("i",) or not subject or {"i", "me"} & set(theirs.words):
+        said = takewhile(lambda word: word != "so", theirs.words)  # "..., so I need" draws a consequence
+        if mine.clause.subject != ("i",) or not subject or not {"i", "me"}.isdisjoint(said):
             continue
         mentions_another = mine.stems & _PEOPLE_STEMS or {"he", "she", "him", "her"} & set(mine.words)
         if subject in (("he",), ("she",)) and not mentions_another and theirs.context != mine.text:
