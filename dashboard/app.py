@@ -6,7 +6,12 @@ from ctxlab.core.errors import CtxlabError
 from ctxlab.dashboard.components.text import load_styles, note
 from ctxlab.dashboard.navigation import PAGES
 
-st.set_page_config(page_icon="🧪", layout="wide")
+ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">'
+    '<path d="M1 3h4l3 10 3-7h4" fill="none" stroke="#2F86C4" stroke-width="2.2" stroke-linejoin="round"/></svg>'
+)
+
+st.set_page_config(page_icon=ICON, layout="wide")
 page = st.navigation(
     [
         st.Page(f"views/{name}.py", title=name.capitalize(), icon=f":material/{icon}:", default=name == "library")

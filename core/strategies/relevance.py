@@ -68,7 +68,8 @@ class _Ranking:
             self._query = history.recording.newest_typed
             self._score(history)
             if plan.edits or plan.exceeds(budget):
-                self._choose(history, plan)
+                with plan.trying():
+                    self._choose(history, plan)
         if plan.exceeds(budget):
             # Between typed messages nothing comes back, and work done since the last one outranks what came before.
             fresh = min([self._query or 0, *self._recent()])

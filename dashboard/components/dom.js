@@ -19,11 +19,11 @@ function badge(text, colour) {
 // Draws only when the data has changed, so that a rerun keeps focus, selected text and opened messages.
 function draw(component, build) {
   const root = component.parentElement.querySelector(".root")
-  const shown = JSON.stringify(component.data)
+  const shown = new TextDecoder().decode(component.data)
   root.send = (event) => component.setTriggerValue("event", event)
   if (root.shown === shown) return
   root.shown = shown
   const focused = root.getRootNode().activeElement?.getAttribute("aria-label")
-  root.replaceChildren(...build(component.data, (event) => root.send(event)))
+  root.replaceChildren(...build(JSON.parse(shown), (event) => root.send(event)))
   if (focused) [...root.querySelectorAll("[aria-label]")].find((node) => node.getAttribute("aria-label") === focused)?.focus()
 }

@@ -35,6 +35,7 @@ def mount(name: str, key: str, data: dict[str, Any], on_event: Callable[[Event],
         if on_event is not None and (sent := st.session_state[key].event):
             on_event(convert(sent, Event))
 
-    sendable = json.loads(clean(json.dumps(to_builtins(data), ensure_ascii=False)))
+    # As bytes: given anything else, Streamlit imports pandas to look for data frames, which delays the first page.
+    sendable = clean(json.dumps(to_builtins(data), ensure_ascii=False)).encode()
     sent = _component(name, id(get_instance()))(key=key, data=sendable, on_event_change=relay).event
     return convert(sent, Event) if sent else None

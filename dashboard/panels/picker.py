@@ -11,7 +11,7 @@ import streamlit as st
 from ctxlab.core.model import Session
 from ctxlab.core.words import count
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.text import note, snippet
+from ctxlab.dashboard.components.text import clean, note, snippet
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace import Workspace
 
@@ -28,7 +28,7 @@ def options(workspace: Workspace, chosen: Sequence[str]) -> dict[str, str]:
     infos.update({id: workspace.store.info(id) for id in chosen if id not in infos})
     names = {id: snippet(name_of(info), 56) for id, info in infos.items()}
     repeats = Counter(names.values())
-    return {id: name if repeats[name] == 1 else f"{name} ({id[:4]}{id[16:]})" for id, name in names.items()}
+    return {id: name if repeats[name] == 1 else f"{name} ({clean(id)})" for id, name in names.items()}
 
 
 def chosen_ids(workspace: Workspace) -> list[str]:
