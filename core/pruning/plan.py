@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import Struct
@@ -106,7 +105,6 @@ class Plan:
         self.charges: list[Charge] = []
         self.touched: set[int] = set()  # indices whose outcome may have changed in this step
         self.moved: set[int] = set()  # indices whose message in `result` did change
-        self._began: dict[int, Edit | None] | None = None
 
     def drop(self, index: int, reason: str) -> None:
         self._set(index, Edit("drop", index, reason, self.by))
@@ -131,23 +129,14 @@ class Plan:
 
     def keep(self, index: int) -> None:
         """Take back a drop or a replace."""
-        if index in self.edits:
-            self._set(index, None)
+        if self.edits.pop(index, None) is not None:
+            self.settle((index,))
 
     def clear(self) -> None:
         for index in list(self.edits):
             self.keep(index)
         for index in list(self.inserts):
             self.uninsert(index)
-
-    @contextmanager
-    def trying(self) -> Iterator[None]:
-        """For drops that are made and taken back: those that end as they began cost the later steps nothing."""
-        touched, moved = self.touched, self.moved
-        self.touched, self.moved, self._began = set(), set(), {}
-        yield
-        same = {index for index, edit in self._began.items() if self.edits.get(index) == edit}
-        self.touched, self.moved, self._began = touched | (self.touched - same), moved | (self.moved - same), None
 
     def exceeds(self, budget: int) -> bool:
         """Whether the context would be over `budget` once repaired."""
@@ -176,15 +165,9 @@ class Plan:
                 self.moved.add(index)
             self.touched.add(index)
 
-    def _set(self, index: int, edit: Edit | None) -> None:
+    def _set(self, index: int, edit: Edit) -> None:
         if not 0 <= index < len(self.history.messages):
             raise IndexError(f"{self.by} edits message {index}, but the history has {len(self.history)}")
-        if (old := self.edits.get(index)) == edit:
-            return
-        if self._began is not None:
-            self._began.setdefault(index, old)
-        if edit is None:
-            del self.edits[index]
-        else:
+        if self.edits.get(index) != edit:
             self.edits[index] = edit
-        self.settle((index,))
+            self.settle((index,))

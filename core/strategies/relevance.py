@@ -68,8 +68,7 @@ class _Ranking:
             self._query = history.recording.newest_typed
             self._score(history)
             if plan.edits or plan.exceeds(budget):
-                with plan.trying():
-                    self._choose(history, plan)
+                self._choose(history, plan)
         if plan.exceeds(budget):
             # Between typed messages nothing comes back, and work done since the last one outranks what came before.
             fresh = min([self._query or 0, *self._recent()])
