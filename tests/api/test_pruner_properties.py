@@ -1,6 +1,7 @@
 """What holds for every strategy, on any history."""
 
 from copy import deepcopy
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -8,12 +9,14 @@ from hypothesis import strategies as st
 
 import ctxlab
 from ctxlab.inputs import as_session
-from tests.support.chats import SPECS, any_conversation, conversations, user
+from tests.support.chats import SPECS, Summariser, any_conversation, conversations, user
 from tests.support.provider_rules import anthropic_refusals, blocks_of, openai_refusals
 
+Pruner = partial(ctxlab.Pruner, llm=Summariser())
 REFUSALS = {"openai": openai_refusals, "anthropic": anthropic_refusals}
 modes = st.sampled_from(["auto", "drop_block"])
-every_spec = pytest.mark.parametrize("spec", SPECS)
+WITH_MODELS = ["supersede", "supersede:mode=annotate", "summarize:trigger=300,keep=50"]
+every_spec = pytest.mark.parametrize("spec", SPECS + WITH_MODELS)
 few = settings(max_examples=25)
 
 
@@ -23,7 +26,7 @@ few = settings(max_examples=25)
 def test_the_request_is_valid_and_the_input_unchanged(spec, conversation, thinking):
     dialect, messages = conversation
     before = deepcopy(messages)
-    sent = ctxlab.Pruner(spec, thinking=thinking)(messages).messages
+    sent = Pruner(spec, thinking=thinking)(messages).messages
     assert REFUSALS[dialect](sent) == []
     assert messages == before
 
@@ -33,10 +36,10 @@ def test_the_request_is_valid_and_the_input_unchanged(spec, conversation, thinki
 @given(any_conversation, modes, st.data())
 def test_a_reused_pruner_agrees_with_a_new_one_also_after_an_edit_in_place(spec, conversation, thinking, data):
     _, messages = conversation
-    reused = ctxlab.Pruner(spec, thinking=thinking)
+    reused = Pruner(spec, thinking=thinking)
     ends = [end for end, message in enumerate(messages) if message["role"] == "assistant"]
     for end in sorted({*ends, data.draw(st.integers(0, len(messages))), len(messages)}):
-        assert reused(messages[:end]) == ctxlab.Pruner(spec, thinking=thinking)(messages[:end])
+        assert reused(messages[:end]) == Pruner(spec, thinking=thinking)(messages[:end])
     edited = data.draw(st.sampled_from(messages))
     if isinstance(edited["content"], list):
         block = edited["content"][-1]
@@ -45,7 +48,7 @@ def test_a_reused_pruner_agrees_with_a_new_one_also_after_an_edit_in_place(spec,
         )
     else:
         edited["content"] = "edited " * 90
-    assert reused(messages) == ctxlab.Pruner(spec, thinking=thinking)(messages)
+    assert reused(messages) == Pruner(spec, thinking=thinking)(messages)
 
 
 @every_spec
@@ -55,11 +58,11 @@ def test_a_replay_sends_what_a_pruner_without_the_later_messages_would(spec, con
     dialect, messages = conversation
     messages = [*messages, {"role": "assistant", "content": "Done."}]
     session = as_session(messages)
-    replay = ctxlab.replay(messages, spec)
+    replay = ctxlab.replay(messages, spec, llm=Summariser())
     edits = {}
     for turn in replay.turns:
         edits.update({change.index: change.edits for change in turn.changes})
-        audit = ctxlab.Pruner(spec)(messages[: turn.index], provider=session.provider).audit
+        audit = Pruner(spec)(messages[: turn.index], provider=session.provider).audit
         assert audit.tokens_after == turn.tokens
         assert audit.edits == tuple(edit for index in sorted(edits) for edit in edits[index])
     assert replay.summary.invalid_turns == 0, dialect
@@ -72,12 +75,15 @@ def test_pins_system_text_and_the_newest_typed_message_stay(spec, conversation, 
     _, messages = conversation
     messages = [*messages, user("The newest typed message. " * 40)]
     pins = data.draw(st.sets(st.integers(0, len(messages) - 1), max_size=3))
-    pruned = ctxlab.Pruner(spec, thinking="drop_block")(messages, pins=pins)
-    assert [edit for edit in pruned.audit.edits if edit.index in pins and edit.by != "repair"] == []
+    pruned = Pruner(spec, thinking="drop_block")(messages, pins=pins)
+    assert [
+        edit for edit in pruned.audit.edits if edit.index in pins and edit.action == "drop" and edit.by != "repair"
+    ] == []
     for index, message in enumerate(messages):
         plain = message["role"] != "tool" and isinstance(message["content"], str) and message["content"]
         if plain and (message["role"] == "system" or index == len(messages) - 1 or index in pins):
-            assert any(sent is message for sent in pruned.messages)
+            # An annotation adds a block to the message, and takes nothing from it.
+            assert any(sent["content"] and blocks_of(sent)[0] == blocks_of(message)[0] for sent in pruned.messages)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +92,7 @@ def test_pins_system_text_and_the_newest_typed_message_stay(spec, conversation, 
 @given(any_conversation, st.integers(1, 1500), st.sets(st.integers(0, 1), max_size=1))
 def test_a_budget_holds_or_only_protected_messages_are_left_and_the_audit_says_so(name, conversation, budget, pins):
     _, messages = conversation
-    pruner = ctxlab.Pruner(f"{name}:budget={budget}", thinking="drop_block")
+    pruner = Pruner(f"{name}:budget={budget}", thinking="drop_block")
     audit = pruner(messages, pins=[pin for pin in pins if pin < len(messages)]).audit
     assert (audit.tokens_after > budget) == any("could not be met" in note for note in audit.notes)
     if audit.tokens_after > budget:
@@ -96,7 +102,7 @@ def test_a_budget_holds_or_only_protected_messages_are_left_and_the_audit_says_s
 
 @given(conversations("anthropic"), st.sampled_from(SPECS))
 def test_thinking_blocks_come_back_unchanged_or_not_at_all(messages, spec):
-    sent = ctxlab.Pruner(spec, thinking="drop_block")(messages).messages
+    sent = Pruner(spec, thinking="drop_block")(messages).messages
     for message in sent:
         for position, block in enumerate(blocks_of(message)):
             if block["type"] == "thinking":

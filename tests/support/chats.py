@@ -37,6 +37,11 @@ def agent_run(rounds, lines=30):
     return [*messages, reply("Done.")]
 
 
+class Summariser:
+    def generate(self, prompt):
+        return "Notes."
+
+
 SPECS = [
     "window:budget=300",
     "window:budget=400,step=200",
@@ -59,6 +64,8 @@ texts = st.sampled_from(
     [
         "ok",
         "order_id 4417 is late",
+        "The API listens on port 8080. It logs to stdout.",
+        "The API listens on port 9090.",
         "see src/app/main.py",
         "日本語のテキストです",
         "half \ud83d",

@@ -8,7 +8,7 @@ from ctxlab.core.model import Message, Session, Text, ToolCall, ToolResult
 from ctxlab.core.pruning.thinking import binds_prefix
 from ctxlab.core.pruning.validity import faults
 from ctxlab.core.tokens import message_tokens
-from tests.support.chats import bulk, call, reply, result, system, user
+from tests.support.chats import Summariser, bulk, call, reply, result, system, user
 from tests.support.provider_rules import (
     anthropic_refusals,
     blocks_of,
@@ -144,11 +144,6 @@ def long_sessions():
     return [session for session in sessions if sum(map(message_tokens, session.messages)) >= 24_000]
 
 
-class Summariser:
-    def generate(self, prompt):
-        return "Notes."
-
-
 @needs_data
 @pytest.mark.parametrize(
     "spec",
@@ -162,6 +157,7 @@ class Summariser:
         "distill",
         "distill:budget=16000",
         "summarize",
+        "supersede",
     ],
 )
 def test_every_turn_of_the_long_real_sessions_is_valid(long_sessions, spec):
