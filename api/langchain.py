@@ -12,7 +12,7 @@ from ctxlab.core.errors import SpecError, import_extra
 from ctxlab.core.formats.chat import read_message
 from ctxlab.core.formats.chat_writing import edit_openai
 from ctxlab.core.model import Message, Provider, Session
-from ctxlab.core.strategies.outputs import decoded
+from ctxlab.core.quotes import decoded
 from ctxlab.pruner import Pruner
 
 import_extra("langchain_core", "langchain")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -31,13 +32,21 @@ def shown_texts(message: Message, thinking: bool = True) -> Iterator[str]:
             yield from unpacked(part.text)
 
 
+def decoded(text: str) -> Any:
+    """The JSON object or array that a text holds, or None."""
+    if text[:1] not in ("{", "["):
+        return None
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
 def unpacked(text: str) -> list[str]:
     """A JSON text's keys and values, or any other text as it is."""
-    if text[:1] in ("{", "["):
-        try:
-            return list(_values(json.loads(text)))
-        except (ValueError, RecursionError):
-            pass
+    if (data := decoded(text)) is not None:
+        with suppress(RecursionError):
+            return list(_values(data))
     return [text]
 
 

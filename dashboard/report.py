@@ -46,11 +46,10 @@ def report(comparison: Comparison) -> bytes:
         _p(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)]), "muted"),
     ]
     parts += ["<h2>Cost against recall</h2>", _chart(cost_against_recall(comparison.summaries))]
-    sizes = {outcome.session_id: outcome.summary.unpruned_tokens for outcome in comparison.outcomes}
-    for rank, session_id in enumerate(sorted(sizes, key=lambda id: -sizes[id])):
+    for rank, session_id in enumerate(comparison.largest_first):
         outcomes = comparison.of(session_id=session_id)
         parts.append(f"<h2>{escaped(outcomes[0].title)}</h2>")
-        if len(sizes) > 1:
+        if comparison.summaries[0].sessions > 1:
             parts.append(_figures([outcome.summary for outcome in outcomes]))
         if rank < CHARTED_SESSIONS:
             parts.append(f'<div class="pair">{_chart(tokens_by_turn(outcomes))}{_chart(cost_by_turn(outcomes))}</div>')

@@ -99,7 +99,7 @@ class Analyses:
 
                 inner("", 0, 0)
                 if session_id in self._store:
-                    problems.update(dict.fromkeys(self.analyse(self._store.load(session_id), inner)))
+                    problems.update(dict.fromkeys(self.analyse(self._workspace.session(session_id), inner)))
             return list(problems)
 
         return self._workspace.jobs.submit(("batch", time.monotonic_ns()), "Analysing sessions", "batch", work)

@@ -93,6 +93,6 @@ def describe_faults(session: Session) -> str:
     if not faults:
         return ""
     indices = {message.id: index for index, message in enumerate(session.messages)}
-    shown = "; ".join(f"message {indices[fault.message_id]}: {fault.problem}" for fault in faults[:FAULTS_SHOWN])
+    shown = "; ".join(fault.describe(indices) for fault in faults[:FAULTS_SHOWN])
     more = f"; and {len(faults) - FAULTS_SHOWN} more" * (len(faults) > FAULTS_SHOWN)
     return shown + more

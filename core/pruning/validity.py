@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ctxlab.core.model import Message, Provider, Session, Text, Thinking, ToolResult
@@ -14,6 +14,10 @@ from ctxlab.core.turns import steps
 class Fault(NamedTuple):
     message_id: str
     problem: str
+
+    def describe(self, indices: Mapping[str, int]) -> str:
+        """`indices` gives each recorded message's position by its id."""
+        return f"message {indices.get(self.message_id, self.message_id)}: {self.problem}"
 
 
 def faults(messages: Sequence[Message], provider: Provider, previous: Message | None = None) -> Iterator[Fault]:

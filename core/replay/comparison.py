@@ -50,6 +50,12 @@ class Comparison(Struct, frozen=True):
         return {outcome.session_id: outcome.title for outcome in self.outcomes}
 
     @property
+    def largest_first(self) -> list[str]:
+        """The sessions' ids, by their unpruned tokens."""
+        sizes = {outcome.session_id: outcome.summary.unpruned_tokens for outcome in self.outcomes}
+        return sorted(sizes, key=lambda id: -sizes[id])
+
+    @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(model for outcome in self.outcomes for model in outcome.models))
 

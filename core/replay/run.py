@@ -79,7 +79,7 @@ class Replayer:
         )
 
     def describe(self, fault: Fault) -> str:
-        return f"message {self.indices.get(fault.message_id, fault.message_id)}: {fault.problem}"
+        return fault.describe(self.indices)
 
 
 class _Run:

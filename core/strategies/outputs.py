@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -34,16 +32,6 @@ def rewritten(part: Text | ToolResult, text: str) -> Part:
 def with_changes(message: Message, changes: Mapping[int, Part]) -> Message:
     """The message with the parts at these positions exchanged."""
     return message.with_parts(changes.get(position, part) for position, part in enumerate(message.parts))
-
-
-def decoded(text: str) -> Any:
-    """The JSON object or array that a text holds, or None."""
-    if text[:1] not in ("{", "["):
-        return None
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def shorten(text: str, max_tokens: int, head: float = 0.6) -> str:

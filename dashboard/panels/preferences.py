@@ -40,6 +40,10 @@ def _save(workspace: Workspace, make: Callable[[Settings], Settings]) -> None:
         note("Saved.", "info")
 
 
+def _optional_model(label: str, name: str | None, help: str | None = None) -> str | None:
+    return st.text_input(label, name or "", help=help).strip() or None
+
+
 def models(workspace: Workspace) -> None:
     def reset() -> None:
         workspace.save_settings(
@@ -54,10 +58,7 @@ def models(workspace: Workspace) -> None:
         st.markdown("**Drift**")
         drift_values = {
             "embedding_model": st.text_input("Embedding model", drift.embedding_model, required=True).strip(),
-            "multilingual_model": st.text_input(
-                "Embedding model for other languages", drift.multilingual_model or ""
-            ).strip()
-            or None,
+            "multilingual_model": _optional_model("Embedding model for other languages", drift.multilingual_model),
             "threshold": st.slider(
                 "Alignment threshold",
                 0.0,
@@ -71,16 +72,12 @@ def models(workspace: Workspace) -> None:
         st.markdown("**Contradictions**")
         conflict_values = {
             "nli_model": st.text_input("NLI model", conflicts.nli_model, required=True).strip(),
-            "screening_model": st.text_input(
-                "Small NLI model that screens pairs first", conflicts.screening_model or ""
-            ).strip()
-            or None,
-            "multilingual_nli_model": st.text_input(
+            "screening_model": _optional_model("Small NLI model that screens pairs first", conflicts.screening_model),
+            "multilingual_nli_model": _optional_model(
                 "NLI model for other languages",
-                conflicts.multilingual_nli_model or "",
+                conflicts.multilingual_nli_model,
                 help="Leave it empty to have them flagged as not checked.",
-            ).strip()
-            or None,
+            ),
             "threshold": st.slider(
                 "Least confidence",
                 0.01,

@@ -103,8 +103,7 @@ def _take_away(workspace: Workspace, shown: Shown, best: str | None) -> None:
 
 def _one_session(comparison: Comparison) -> str:
     """The session that the details are about. The largest comes first."""
-    sizes = {outcome.session_id: outcome.summary.unpruned_tokens for outcome in comparison.outcomes}
-    ids, titles = sorted(sizes, key=lambda id: -sizes[id]), comparison.sessions
+    ids, titles = comparison.largest_first, comparison.sessions
     current = navigation.choice("of", ids)
     if len(ids) > 1:
         labels = {id: f"{number}. {snippet(titles[id], 70)}" for number, id in enumerate(ids, 1)}
