@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ctxlab.commands.common import Db, open_workspace, read_sessions, say, warn
-from ctxlab.core.errors import FormatError, SpecError
+from ctxlab.core.errors import SpecError
 from ctxlab.core.words import count
+
+if TYPE_CHECKING:
+    from ctxlab.core.model import Session
+
+CHOICES_SHOWN = 20
 
 
 def prune(
@@ -23,21 +28,24 @@ def prune(
     drop_block: Annotated[
         bool, typer.Option("--drop-block", help='Your requests set prefix_mismatch_behavior="drop_block".')
     ] = False,
+    choice: Annotated[
+        str | None, typer.Option("--session", help="Of several sessions, the number (from 1) or id of the one to take.")
+    ] = None,
     db: Db = None,
 ) -> None:
     """Prune a session as it stands after its last message, and write the result."""
     from ctxlab import exports
-    from ctxlab.core import formats
+    from ctxlab.core.formats import writing
     from ctxlab.core.strategies.spec import parse_spec
     from ctxlab.inputs import pinned_ids
 
     parse_spec(spec)
-    for target in (out, audit):
-        if target is not None and target.exists():
-            raise FormatError(f"{target} already exists, and an export never replaces a file. Choose another name.")
-    sessions = read_sessions([path])
+    for target in filter(None, (out, audit)):
+        writing.check_new(target)
+    found = read_sessions([path])
+    sessions = writing.without_inline(found, to) if choice is None else [_chosen(found, choice, path)]
     if len(sessions) > 1 and (pin or audit):
-        raise SpecError(f"{path} holds {len(sessions)} sessions, and --pin and --audit are for one.")
+        raise SpecError(f"{path}: --pin and --audit are for one session. {_choices(found)}")
     with open_workspace(db) as workspace:
         results = [
             workspace.replays.prune(
@@ -45,17 +53,18 @@ def prune(
             )
             for session in sessions
         ]
-    pruned = [session for session, _ in results]
+    try:
+        data = writing.write([session for session, _ in results], to)
+    except writing.OneSessionError as error:
+        raise SpecError(f"{path}: {error} {_choices(found)}") from None
     if out is None:
-        sys.stdout.buffer.write(formats.write(pruned, to))
+        sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     else:
-        formats.export(pruned, out, to)
+        writing.write_new(out, data)
     if audit is not None:
-        found = results[0][1]
-        formats.write_new(
-            audit, exports.audit_csv(found) if audit.suffix == ".csv" else exports.as_json(found).encode()
-        )
+        edits, is_csv = results[0][1], audit.suffix.lower() == ".csv"
+        writing.write_new(audit, exports.audit_csv(edits) if is_csv else exports.as_json(edits).encode())
     for session, (result, done) in zip(sessions, results, strict=True):
         warn(
             f"{session.title}: {count(done.messages_before, 'message')} and ~{done.tokens_before:,} tokens became "
@@ -65,6 +74,21 @@ def prune(
             warn("The messages that the recording had already compacted away are left out.")
         for note in done.notes:
             warn(note)
+    if choice is None and len(sessions) < len(found) and results[0][0].messages != sessions[0].messages:
+        warn(f"A pruned log leaves out its inline subagents, which can be pruned on their own. {_choices(found)}")
+
+
+def _chosen(sessions: list[Session], choice: str, path: Path) -> Session:
+    for number, session in enumerate(sessions, 1):
+        if choice in (str(number), session.id):
+            return session
+    raise SpecError(f"{path} has no session {choice!r}. {_choices(sessions)}")
+
+
+def _choices(sessions: list[Session]) -> str:
+    lines = [f"  {number}  {one.id}  {one.title}" for number, one in enumerate(sessions[:CHOICES_SHOWN], 1)]
+    more = [f"  and {len(sessions) - CHOICES_SHOWN:,} more"] * (len(sessions) > CHOICES_SHOWN)
+    return "\n".join(["Choose one with --session:", *lines, *more])
 
 
 def strategies() -> None:

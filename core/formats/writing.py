@@ -12,11 +12,16 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import claude_code
 from ctxlab.core.formats.base import Format, Shape
 from ctxlab.core.formats.registry import FORMATS
-from ctxlab.core.formats.values import as_text, jsonable
+from ctxlab.core.formats.values import jsonable
 from ctxlab.core.model import Session
 
 _SHORT_NAMES = {"openai": "openai-chat", "responses": "openai-responses", "md": "markdown"}
 _BY_NAME = {format.name: format for format in FORMATS}
+
+
+class OneSessionError(FormatError):
+    """Several sessions were given for a file that holds one."""
+
 
 WRITABLE = tuple(format.name for format in FORMATS if format.write or format.convert)
 """Every format that can be written. Some take only a session that was read from them: see `writable`."""
@@ -45,13 +50,11 @@ def write(session: Session | Sequence[Session], format: str | None = None) -> by
     sessions = _listed(session)
     if not sessions:
         raise FormatError("There is no session to write.")
+    sessions = without_inline(sessions, format)
     target = _format(format or default_format(sessions[0]))
     each = [_records(one, target) for one in sessions]
-    if target.name == claude_code.NAME:  # a log that is unchanged holds its inline subagents already
-        held = {as_text(line.get("uuid")) for line in each[0] if line.get("isSidechain")}
-        each[1:] = [lines for lines in each[1:] if not {as_text(line.get("uuid")) for line in lines} <= held]
     if len(each) > 1 and any(len(records) != 1 for records in each):
-        raise FormatError(f"A {target.label} file holds one session. Write these {len(each)} one at a time.")
+        raise OneSessionError(f"A {target.label} file holds one session, and these are {len(each):,}.")
     records, shape = [record for records in each for record in records], _shape(sessions, target)
     if shape == "text":
         text = "\n\n".join(records)
@@ -60,6 +63,14 @@ def write(session: Session | Sequence[Session], format: str | None = None) -> by
     else:
         text = _json(records[0] if shape == "object" and len(records) == 1 else records, indent=2)
     return f"{text}\n".encode("utf-8", "backslashreplace")  # which spells a lone surrogate as JSON does
+
+
+def without_inline(sessions: list[Session], format: str | None = None) -> list[Session]:
+    """The sessions to write in this format. A Claude Code log holds its inline subagents itself, until it is edited."""
+    main = sessions[0]
+    if not main.format == _format(format or default_format(main)).name == claude_code.NAME:
+        return sessions
+    return [one for one in sessions if (one.parent, one.source) != (main.id, main.source)]
 
 
 def export(session: Session | Sequence[Session], path: str | os.PathLike[str], format: str | None = None) -> Path:
@@ -76,14 +87,22 @@ def write_new(path: str | os.PathLike[str], data: bytes) -> Path:
             created = True
             file.write(data)
     except FileExistsError:
-        raise FormatError(
-            f"{target} already exists, and an export never replaces a file. Choose another name."
-        ) from None
+        raise _taken(target) from None
     except OSError as error:
         if created:
             target.unlink(missing_ok=True)
         raise FormatError(f"{target} cannot be written: {error.strerror}.") from error
     return target
+
+
+def check_new(path: Path) -> None:
+    """Refuse, before any work is done, a name that `write_new` would refuse."""
+    if os.path.lexists(path.expanduser()):
+        raise _taken(path)
+
+
+def _taken(path: Path) -> FormatError:
+    return FormatError(f"{path} already exists, and an export never replaces a file. Choose another name.")
 
 
 def _format(name: str) -> Format:

@@ -1,3 +1,4 @@
+import codecs
 import csv
 import io
 import json
@@ -12,6 +13,7 @@ from ctxlab.sample_sessions import SAMPLES
 from ctxlab.storage.store import Store
 from tests.support.chats import agent_run, reply, user
 from tests.support.provider_rules import anthropic_refusals
+from tests.support.transcripts import CLAUDE_CODE, claude_reply, claude_user, jsonl, text, values_in
 
 SUPPORT, AGENT = SAMPLES[0].path, SAMPLES[1].path
 
@@ -66,6 +68,25 @@ def test_prune_writes_a_new_file_with_its_audit_and_never_replaces_one(run, tmp_
     assert anthropic_refusals(request["messages"]) == []
 
 
+def test_prune_takes_a_logs_main_session_or_the_one_named(run, tmp_path):
+    side = [
+        claude_user("s1", None, "Search", isSidechain=True),
+        claude_reply("s2", "s1", text("Found."), isSidechain=True),
+    ]
+    (log := tmp_path / "log.jsonl").write_bytes(AGENT.read_bytes() + jsonl(*side))
+    whole = run("prune", log, "-s", "none")
+    assert values_in(whole.stdout.encode()) == values_in(log.read_bytes())
+    assert "subagents" not in whole.stderr
+    main = run("prune", log, "-s", "distill", "--audit", "audit.CSV")
+    assert "leaves out its inline subagents" in main.stderr
+    assert "Found." not in main.stdout
+    assert (tmp_path / "audit.CSV").read_bytes().startswith(codecs.BOM_UTF8)
+    assert values_in(run("prune", log, "-s", "none", "--session", "2").stdout.encode()) == side
+    assert "  2  " in run("prune", log, "-s", "none", "--session", "3", status=1).stderr
+    (tmp_path / "other.jsonl").write_bytes(jsonl(*CLAUDE_CODE))
+    assert "--session" in run("prune", tmp_path, "-s", "none", status=1).stderr
+
+
 def test_compare_prints_a_verdict_or_json_and_survives_a_bad_file(run, tmp_path):
     (tmp_path / "bad.json").write_text("nonsense")
     arguments = "compare", AGENT, "bad.json", "-s", "none", "-s", "mask:step=10,keep=3", "-s", "distill"
@@ -78,9 +99,9 @@ def test_compare_prints_a_verdict_or_json_and_survives_a_bad_file(run, tmp_path)
     assert (
         mask["cost_usd"] == ctxlab.replay(ctxlab.load(AGENT)[0], "mask:keep=3,step=10", model="gpt-4o").summary.cost_usd
     )
-    text = run(*arguments).stdout
-    assert "Worth pinning" in text
-    assert "not what it would have answered" in text
+    verdict = run(*arguments).stdout
+    assert "Worth pinning" in verdict
+    assert "not what it would have answered" in verdict
 
 
 def test_exports_and_the_terminal_treat_a_transcript_as_text(run, tmp_path):
