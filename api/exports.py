@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,7 +15,8 @@ from ctxlab.core.pruning.audit import Audit, AuditEdit
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.results import Summary
 
-_FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+# Where a spreadsheet may start a cell. One that splits on semicolons or tabs does not see our quotes.
+_FORMULA = re.compile(r'(?:\A|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*+"*+[-=+@＝＋－＠])|\A(?=[\t\r\n])')
 _MEDIANS = ("relative_tokens", "relative_cost", "literal_recall", "line_recall")
 
 
@@ -33,9 +35,7 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
 def _cell(value: object) -> object:
     if isinstance(value, tuple | list):
         value = " ".join(map(str, value))
-    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA) or value.startswith(("\t", "\r", "\n"))):
-        return f"'{value}"
-    return value
+    return _FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
 def audit_csv(audit: Audit) -> bytes:
