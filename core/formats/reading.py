@@ -133,8 +133,12 @@ def _read_files(paths: list[Path], report: ReadReport, progress: Progress) -> It
         tick(0)
         try:
             with path.open("rb", buffering=limits.MB) as file:
-                stream = file if file.seekable() else io.BytesIO(file.read(limits.MAX_RECORD))  # a pipe
-                yield from _read_stream(stream, size, source, tick)
+                if file.seekable():
+                    yield from _read_stream(file, size, source, tick)
+                elif len(piped := file.read(limits.MAX_RECORD + 1)) > limits.MAX_RECORD:
+                    source.skip(f"{limits.too_large('Piped input', limits.MAX_RECORD)} Save it as a file.")
+                else:
+                    yield from _read_stream(io.BytesIO(piped), len(piped), source, tick)
         except OSError as error:
             source.skip(f"{error.strerror or error}.")
         tick(size)

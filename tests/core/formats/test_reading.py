@@ -107,6 +107,21 @@ def test_limits(monkeypatch, limit, data, cause):
         read_all(data)
 
 
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="pipes have no path here")
+def test_a_pipe_is_read_whole_or_refused(monkeypatch):
+    def piped():
+        out, into = os.pipe()
+        with open(into, "wb") as file:
+            file.write(EXAMPLES["pi"])
+        with open(out, "rb"):
+            return list(formats.read(f"/dev/fd/{out}"))
+
+    assert piped()[0].messages == read_one(EXAMPLES["pi"]).messages
+    monkeypatch.setattr(limits, "MAX_RECORD", 500)
+    with pytest.raises(FormatError, match="Piped input is larger"):
+        piped()
+
+
 def test_a_folder_with_a_zip_and_bad_files(tmp_path):
     (tmp_path / "sub").mkdir()
     export = {"conversations.json": EXAMPLES["chatgpt"], "user.json": b"{}", "a.png": b"x", "__MACOSX/._a.json": b"x"}
