@@ -33,7 +33,7 @@ def import_(
     with open_workspace(db) as workspace, progress_bar() as progress:
         imported = workspace.importer.paths(wanted, progress)
     for file in imported.report.files:
-        say(f"{file.file}: {file.format}, {count(file.sessions, 'session')}, {count(file.messages, 'message')}")
+        say(str(file))
     report_problems(imported)
     say(imported.summary)
     if imported.errors or not imported.ids:

@@ -14,6 +14,7 @@ from ctxlab.core.backends.cache import text_key
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.values import as_text
 from ctxlab.core.model import Media, Message, Provider, Session, ToolCall
+from ctxlab.core.words import count
 
 T = TypeVar("T")
 
@@ -45,6 +46,11 @@ class FileRead:
     format: str
     sessions: int = 0
     messages: int = 0
+    abandoned: int = 0  # messages left out, because their branch was retried or edited away
+
+    def __str__(self) -> str:
+        rest = f" ({self.abandoned:,} more on abandoned branches left out)" if self.abandoned else ""
+        return f"{self.file}: {self.format}, {count(self.sessions, 'session')}, {count(self.messages, 'message')}{rest}"
 
 
 @dataclass
@@ -66,6 +72,7 @@ class Source:
     line: int | None = None  # where the record last handed out starts
     path: Path | None = None  # None for an upload, a paste or a file in a zip
     problems: int = 0
+    abandoned: int = 0  # see `FileRead`
 
     @property
     def filename(self) -> str:

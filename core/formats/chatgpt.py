@@ -69,6 +69,7 @@ def _conversation(record: Record, source: Source) -> Session:
     bodies = {id: body for id, node in nodes.items() if (body := as_dict(node.get("message")))}
     times = {id: time for id, body in bodies.items() if (time := as_time(body.get("create_time")))}
     path = live_path({id: node.get("parent") for id, node in nodes.items()}, times, record.get("current_node"))
+    source.abandoned += len(bodies.keys() - path)
     messages: list[Message] = []
     model = as_name(record.get("default_model_slug"))
     list(source.each(filter(bodies.get, path), lambda id: _add(messages, id, bodies[id], model)))

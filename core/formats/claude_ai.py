@@ -68,7 +68,9 @@ def _messages(id: str, entry: Record, model: str | None) -> list[Message]:
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def conversation(record: Record) -> Session:
         model = as_name(record.get("model"))
-        runs = source.each(_ordered(record), lambda pair: _messages(pair[0], pair[1], model))
+        live = _ordered(record)
+        source.abandoned += len(record["chat_messages"]) - len(live)
+        runs = source.each(live, lambda pair: _messages(pair[0], pair[1], model))
         messages = with_call_ids(message for run in runs for message in run)
         id = session_id(NAME, record.get("uuid") or opening(messages))
         return make_session(source, NAME, id, messages, record.get("name"), provider="anthropic")

@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.authors import attribute
+from ctxlab.core.formats.authors import attribute, role_of
 from ctxlab.core.formats.base import Format, Source, session_id
 from ctxlab.core.formats.blocks import read_content
+from ctxlab.core.formats.chat_file import is_message
 from ctxlab.core.formats.claude_code_writing import convert, write
-from ctxlab.core.formats.log import Log
+from ctxlab.core.formats.log import Log, unknown_type
 from ctxlab.core.formats.times import as_time
 from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, has, read_usage
 from ctxlab.core.model import Compaction, Message, Session
@@ -21,6 +22,7 @@ from ctxlab.core.model import Compaction, Message, Session
 NAME = "claude-code"
 CLIENT_MODEL = "<synthetic>"
 TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}  # the best first
+_KINDS = ("assistant", "user", "system")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -44,6 +46,8 @@ class _Thread(Log):
         if bool(record.get("isSidechain")) != self.sidechain or (uuid is not None and uuid in self.nearest):
             return  # another thread's line, or one that a resumed session wrote again
         above = self.nearest.get(record.get("parentUuid"))
+        if kind not in _KINDS and is_message(record.get("message")) and (kind := role_of(kind)) not in _KINDS:
+            raise unknown_type(record.get("type"))
         if kind == "assistant":
             self._reply(record)
         elif kind == "user":

@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ctxlab.core.formats.authors import role_of
 from ctxlab.core.formats.blocks import as_blocks, write_content
 from ctxlab.core.formats.chat_writing import to_anthropic
 from ctxlab.core.formats.convert import anthropic_block, anthropic_dicts
@@ -44,11 +45,15 @@ def write(session: Session) -> list[Record]:
             if compacted:
                 lines.append({**item, "logicalParentUuid": tail})
                 tail = item["uuid"]
-        elif bool(item.get("isSidechain")) == sidechain and item.get("type") not in ("user", "assistant", "progress"):
+        elif bool(item.get("isSidechain")) == sidechain and not _repeats_content(item):
             # Left out: inline subagents, repeated lines and progress notes, which copy what may have been cut.
             lines.append({**item, "parentUuid": tail})
             tail = item["uuid"]
     return lines
+
+
+def _repeats_content(record: Record) -> bool:
+    return record.get("type") == "progress" or role_of(record.get("type")) in ("user", "assistant")
 
 
 def _is_boundary(record: Record) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.base import Format, Source, opening, session_id
 from ctxlab.core.formats.items import ItemLog, edited_items, item_message, new_items
-from ctxlab.core.formats.log import own_records, source_records, weave
+from ctxlab.core.formats.log import own_records, source_records, unknown_type, weave
 from ctxlab.core.formats.times import as_time, iso_time
 from ctxlab.core.formats.values import Record, as_dict, as_name, first, has, read_usage
 from ctxlab.core.model import Message, Session, Text
@@ -53,6 +53,8 @@ class _Rollout(ItemLog):
             self.header = payload
             if text := as_name(as_dict(payload.get("base_instructions")).get("text")):
                 self.add(Message(INSTRUCTIONS_ID, "system", (Text(text),), "client", time, raw=[]), derived=True)
+        elif kind != "response_item" and ("role" in payload or "call_id" in payload):
+            raise unknown_type(kind)
 
     def _event(self, event: Record) -> None:
         kind = event.get("type")

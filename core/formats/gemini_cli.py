@@ -11,22 +11,25 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.authors import attribute
+from ctxlab.core.formats.authors import attribute, role_of
 from ctxlab.core.formats.base import Format, Source, opening, session_id
 from ctxlab.core.formats.blocks import as_blocks, call_input, read_content
 from ctxlab.core.formats.convert import joined, words
 from ctxlab.core.formats.foreign import respelled
-from ctxlab.core.formats.log import Log, own_records, source_records
+from ctxlab.core.formats.log import Log, own_records, source_records, unknown_type
 from ctxlab.core.formats.times import as_time, iso_time
 from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, has, usage_of
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
 
 NAME = "gemini-cli"
 RESULTS = ":results"  # after the id of the reply that they answer
+NOTICES = ("info", "warning", "error")  # shown to the user, and never sent to the model
 
 
 def recognise(record: Any) -> bool:
-    return has(record, "sessionId", "projectHash") or (has(record, "id", "type") and record["type"] == "gemini")
+    return has(record, "sessionId", "projectHash") or (
+        has(record, "id", "type") and as_text(record["type"]).lower() == "gemini"
+    )
 
 
 def _parts(content: Any) -> list[Part]:
@@ -43,7 +46,7 @@ def _result(call: Record, id: str, index: int) -> ToolResult:
 def _messages(record: Record, id: str) -> list[Message]:
     time = as_time(record.get("timestamp"))
     said = [part for part in _parts(record.get("content")) if not isinstance(part, (ToolCall, ToolResult))]
-    if record["type"] == "user":  # one with nothing said only repeats the results
+    if role_of(record["type"]) == "user":  # one with nothing said only repeats the results
         return [Message(id, "user", tuple(said), attribute("user", said)[1], time, raw=[record])] if said else []
     thoughts: list[Part] = [
         Thinking(": ".join(filter(None, (thought.get("subject"), thought.get("description")))), False, f"thought:{i}")
@@ -89,7 +92,9 @@ class _Chat(Log):
             self._put(record, derived=False)
 
     def _put(self, record: Record, derived: bool) -> list[str]:
-        if record.get("type") not in ("user", "gemini"):
+        if role_of(kind := record.get("type")) not in ("user", "assistant"):
+            if record.get("content") and as_text(kind).lower() not in NOTICES:
+                self.source.reject(unknown_type(kind))
             return []
         messages = _messages(record, as_name(record.get("id")) or str(len(self.slots)))
         for message in messages:

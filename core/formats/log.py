@@ -81,6 +81,12 @@ class Log:
         )
 
 
+def unknown_type(kind: Any) -> FormatError:
+    """For a line that holds a message, but whose type says nothing known. Other such lines are only bookkeeping."""
+    named = "no type" if kind is None else f"the unknown type {str(kind)[:40]!r}"
+    return FormatError(f"A line holds a message, but has {named}.")
+
+
 def source_records(session: Session) -> list[Record] | None:
     """The log's records as they were read, or None if the session has been changed since."""
     slots = session.raw if isinstance(session.raw, list) else []

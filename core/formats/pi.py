@@ -8,17 +8,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.backends.cache import text_key
-from ctxlab.core.formats.authors import attribute
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.authors import attribute, role_of
 from ctxlab.core.formats.base import Format, Source, opening, provider_of, session_id
 from ctxlab.core.formats.blocks import call_input, read_content, read_result, result_content, write_content
 from ctxlab.core.formats.convert import joined, words
-from ctxlab.core.formats.log import Log, own_records, source_records, weave
+from ctxlab.core.formats.log import Log, own_records, source_records, unknown_type, weave
 from ctxlab.core.formats.times import as_time, iso_time
 from ctxlab.core.formats.values import Record, as_count, as_dict, as_name, as_text, has, usage_of
 from ctxlab.core.model import Author, Message, Part, Session, Text, ToolCall, ToolResult
 
 NAME = "pi"
 SUMMARIES = ("compaction", "branch_summary")
+_ROLES = {"toolresult": "tool", "bashexecution": "shell"}
 
 
 def recognise(record: Any) -> bool:
@@ -59,19 +61,28 @@ class _Entries(Log):
                 start = self.starts[min(entry or position, position)]
                 kept = [i for i in self.live(summary) if i >= start and self.messages[i].raw[0]["type"] != kind]
                 self.compact([summary, *kept], as_count(record.get("tokensBefore")) or None)
+        elif kind != "message" and has(record.get("message"), "role"):
+            raise unknown_type(kind)
+
+
+def _role(body: Record) -> str | None:
+    return _ROLES.get(name := as_text(body.get("role")).lower()) or role_of(name)
 
 
 def _message(id: str, record: Record, time: float | None) -> Message:
     body = record["message"]
-    if body["role"] == "toolResult":
+    if "role" not in body:
+        raise FormatError("A message has no role.")
+    role = _role(body)
+    if role == "tool":
         result = read_result(body.get("toolCallId"), body.get("content"), body.get("isError"))
         return Message(id, "tool", (result,), "tool", time, raw=[record])
-    if body["role"] == "bashExecution":
+    if role == "shell":
         text = f"$ {as_text(body.get('command'))}\n{as_text(body.get('output'))}"
         return Message(id, "user", (Text(text),), "tool", time, raw=[record])
     parts = tuple(read_content(body.get("content")))
-    if body["role"] != "assistant":
-        author: Author = attribute("user", parts)[1] if body["role"] == "user" else "client"
+    if role != "assistant":  # extensions add roles of their own, which pi sends as the user's
+        author: Author = attribute("user", parts)[1] if role == "user" else "client"
         return Message(id, "user", parts, author, time, raw=[record])
     counts = as_dict(body.get("usage"))
     read, written = as_count(counts.get("cacheRead")), as_count(counts.get("cacheWrite"))
@@ -111,7 +122,7 @@ def _entries(message: Message, tool_names: dict[str, str]) -> list[Record]:
     stamp = {"timestamp": old.get("timestamp", int((as_time(record.get("timestamp")) or 0) * 1000))}
     bodies = []
     for result in message.results:
-        if result.ref is not None and old.get("role") == "toolResult":
+        if result.ref is not None and _role(old) == "tool":
             body = {**old, "content": result_content(old.get("content"), result)}
             body.pop("details", None)  # a second copy of the output as it was
         else:
@@ -121,7 +132,7 @@ def _entries(message: Message, tool_names: dict[str, str]) -> list[Record]:
     role = "assistant" if message.role == "assistant" else "user"
     said = [part for part in message.parts if type(part) is not ToolResult]
     if content := write_content(old.get("content", []), said, _new_block):
-        bodies.append({**(old if old.get("role") == role else {"role": role, **stamp}), "content": content})
+        bodies.append({**(old if _role(old) == role else {"role": role, **stamp}), "content": content})
     return [{**record, "message": body} for body in bodies]
 
 

@@ -52,6 +52,7 @@ def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
             if session.messages or "decay" in session.meta:  # a .decay file has a state to show even without any
                 entry.format, entry.sessions = session.format, entry.sessions + 1
                 entry.messages += len(session.messages)
+                entry.abandoned = source.abandoned
                 if entry.sessions == 1:
                     source.report.files.append(entry)
                 yield session

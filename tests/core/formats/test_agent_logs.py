@@ -1,5 +1,8 @@
 """Codex, Responses, pi, Gemini CLI and the benchmark agents."""
 
+import re
+
+import pytest
 from msgspec.structs import replace
 
 from ctxlab.core import formats
@@ -16,6 +19,7 @@ from tests.support.transcripts import (
     WITH_TOOLS,
     codex_line,
     codex_tokens,
+    gist,
     jsonl,
     pi_line,
     pruned,
@@ -169,3 +173,28 @@ def test_an_atif_continuation_names_its_parent_and_repeats_no_turn():
     more = read_one({**run, "steps": [run["steps"][0], copied, plain]}, "trajectory.cont-1.json")
     assert more.parent == read_one(run, "trajectory.json").id
     assert [message.author for message in more.messages] == ["person", "client", "model", "tool"]
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "pi", "gemini-cli"])
+@pytest.mark.parametrize(("user", "assistant"), [("USER", "ASSISTANT"), ("Human", "AI")])
+def test_a_logs_roles_may_be_spelled_otherwise(name, user, assistant):
+    data = re.sub(rb'(?<=: )"(assistant|gemini)"', f'"{assistant}"'.encode(), WITH_TOOLS[name])
+    data = data.replace(b': "user"', f': "{user}"'.encode())
+    assert data != WITH_TOOLS[name]
+    session = read_one(data)
+    assert gist(session) == gist(read_one(WITH_TOOLS[name]))
+    edited = pruned(session, m2="[cut]", m3="Tea.")
+    assert gist(read_one(formats.write(edited))) == gist(edited)
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "pi", "gemini-cli"])
+def test_a_message_on_a_line_of_an_unknown_type_is_reported_and_kept_in_the_file(name):
+    lines = values_in(WITH_TOOLS[name])
+    at = max(index for index, line in enumerate(lines) if ANSWER in str(line) and line["type"] != "event_msg")
+    lines[at]["type"] = "odd"
+    report = formats.ReadReport()
+    session = read_one(jsonl(*lines), report=report)
+    assert [str(problem) for problem in report.skipped] == [
+        f"test, line {at + 1}: A line holds a message, but has the unknown type 'odd'."
+    ]
+    assert values_in(formats.write(session)) == lines

@@ -73,7 +73,9 @@ def test_chatgpt_follows_the_current_branch_and_bridges_a_missing_parent():
         "first": chatgpt_node("q", "assistant", "First", 1e9 + 1),
         "second": chatgpt_node("q", "assistant", "Second", 1e9 + 2),
     }
-    assert texts(read_one({"mapping": mapping, "current_node": "first"})) == ["Q", "First"]
+    report = formats.ReadReport()
+    assert texts(read_one({"mapping": mapping, "current_node": "first"}, report=report)) == ["Q", "First"]
+    assert str(report.files[0]) == "test: chatgpt, 1 session, 2 messages (1 more on abandoned branches left out)"
     assert texts(read_one({"mapping": mapping, "current_node": "second"})) == ["Q", "Second"]
     mapping["more"] = chatgpt_node("gone", "user", None, 1e9 + 3, parts=[{"asset_pointer": "x"}, "More"])
     session = read_one({"mapping": mapping, "current_node": None})
@@ -86,7 +88,10 @@ def test_claude_ai_follows_parent_links_and_keeps_attachments():
         {"uuid": "a", "sender": "assistant", "text": "First", "parent_message_uuid": "q"},
         {"uuid": "b", "sender": "assistant", "text": "Second", "parent_message_uuid": "q"},
     ]
-    session = read_one({"chat_messages": entries, "current_leaf_message_uuid": "a"})
+    session = read_one(
+        {"chat_messages": entries, "current_leaf_message_uuid": "a"}, report=(report := formats.ReadReport())
+    )
+    assert report.files[0].abandoned == 1
     assert session.to_openai() == [
         {"role": "user", "content": f"Q\n\n{OUTPUT}"},
         {"role": "assistant", "content": "First"},

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from functools import cache
+from itertools import groupby
 
 import pytest
 
@@ -105,6 +106,22 @@ def test_codex(path):
     copied = [total for time, total in running if time[:19] == lines[0]["timestamp"][:19]][-1:]
     own, inherited = (totals(some, "input_tokens", "output_tokens") for some in ([running[-1][1]], copied))
     assert usage(path) == (own[0] - inherited[0], own[1] - inherited[1])
+
+
+@files("openai-responses")
+def test_responses(path):
+    items = records(path)[0]["data"]
+    ours = [item.get("role") == "user" or item["type"].endswith("_output") for item in items]
+    replies = sum(not is_ours for is_ours, _ in groupby(ours))
+    kinds = [item["type"] for item in items]
+    assert counts(path) == (replies, kinds.count("function_call"), kinds.count("function_call_output"))
+    assert len(messages(path)) == replies + sum(ours)
+
+
+@files("langchain")
+def test_langchain(path):
+    said = [({"human": "user", "ai": "assistant"}[one["type"]], one["data"]["content"]) for one in records(path)]
+    assert [(message.role, message.text) for message in messages(path)] == said
 
 
 @files("pi")
