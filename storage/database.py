@@ -76,7 +76,15 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def damaged(self, cause: object) -> StoreError:
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Around code that decodes what was stored, where a ValueError means damage."""
+        try:
+            yield
+        except ValueError as error:
+            raise self._damaged(error) from error
+
+    def _damaged(self, cause: object) -> StoreError:
         return StoreError(
             f"The store {self.path} is damaged or is not a database ({cause}). It was left untouched. "
             "Move it aside and import your sessions again, or name another store with --db."
@@ -95,7 +103,7 @@ class Database:
                     "Nothing was changed. Try again when that program has finished."
                 ) from error
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise self.damaged(cause) from error
+                raise self._damaged(cause) from error
             raise StoreError(f"The store {self.path} cannot be used: {cause}.") from error
         except OSError as error:
             raise StoreError(f"The store {self.path} cannot be used: {error.strerror or error}.") from error

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -24,7 +25,11 @@ PIECE_MESSAGES = 32  # about 100 kB of an agent's log: few rows to write, and li
 PIECE_SLOTS = 128
 COMPRESS_FROM = 1024  # bytes; less gains nothing
 COMPRESSION = 1  # zstd's level: a quarter of the bytes, in less time than the rest would take to write
+THREADS = 2
+THREAD_PIECES = 32  # given to a thread at a time
 _MSGPACK, _JSON = b"m", b"j"
+
+_Value = tuple[str, int, Any]  # a piece before it is encoded
 
 _encoder = msgspec.msgpack.Encoder(enc_hook=jsonable)
 
@@ -67,16 +72,23 @@ def _decode(data: bytes, type: type[T]) -> T:
     return msgspec.convert(json.loads(data[1:]), type)
 
 
-def split(session: Session) -> Iterator[Piece]:
+def split(session: Session) -> list[Piece]:
     """The pieces of a session. Its id and source are left out: they say where it is, not what it is."""
     slots = session.raw if isinstance(session.raw, list) else []
-    compressor = zstandard.ZstdCompressor(COMPRESSION)
-    yield _piece(
-        HEADER, 0, replace(session, id="", source="", messages=(), raw=[] if slots else session.raw), compressor
-    )
+    header = replace(session, id="", source="", messages=(), raw=[] if slots else session.raw)
+    values: list[_Value] = [(HEADER, 0, header)]
     for kind, items, size in ((MESSAGES, session.messages, PIECE_MESSAGES), (SLOTS, slots, PIECE_SLOTS)):
-        for position, start in enumerate(range(0, len(items), size)):
-            yield _piece(kind, position, items[start : start + size], compressor)
+        values += [(kind, start // size, items[start : start + size]) for start in range(0, len(items), size)]
+    if len(values) <= THREAD_PIECES:
+        return _pieces(values)
+    with ThreadPoolExecutor(THREADS) as pool:  # hashing and compressing let go of the interpreter's lock
+        shares = (values[start : start + THREAD_PIECES] for start in range(0, len(values), THREAD_PIECES))
+        return [piece for share in pool.map(_pieces, shares) for piece in share]
+
+
+def _pieces(values: list[_Value]) -> list[Piece]:
+    compressor = zstandard.ZstdCompressor(COMPRESSION)
+    return [_piece(*value, compressor) for value in values]
 
 
 def messages_in(data: bytes) -> list[Message]:

@@ -19,6 +19,7 @@ Status = Literal["added", "updated", "unchanged"]
 
 NO_FINDINGS = {"checked": False, **dict.fromkeys(("sparkline", "onsets", "conflicts", "cost_usd", "worst"))}
 
+_ADD_SESSION, _ADD_PIECES = insert(SESSIONS), insert(PIECES)
 _FAMILY = select(SESSIONS).where(SESSIONS.c.family == bindparam("family")).order_by(SESSIONS.c.messages.desc())
 _DIGESTS = select(PIECES.c.kind, PIECES.c.position, PIECES.c.digest, PIECES.c.key).where(
     PIECES.c.session == bindparam("session")
@@ -35,7 +36,7 @@ class Draft:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.pieces = list(pieces.split(session))
+        self.pieces = pieces.split(session)
         self.digest = pieces.digest_of(b"".join(piece.digest for piece in self.pieces)).hex()
         times = [message.time for message in session.messages if message.time is not None]
         model = session.model
@@ -92,7 +93,7 @@ def save(connection: Connection, draft: Draft, overwrite: bool) -> Saved:
         if session.format == row.format == journal.NAME:  # its calls regroup as it grows, and the file keeps them all
             return _update(connection, row, draft)
     id = session.id if namesake is None else _sibling_id(family, {row.id for row in rows})
-    added = connection.execute(insert(SESSIONS), {**draft.columns, "id": id, "family": family, "revision": 1})
+    added = connection.execute(_ADD_SESSION, {**draft.columns, "id": id, "family": family, "revision": 1})
     _write(connection, added.lastrowid, draft.pieces)
     return Saved(id, "added")
 
@@ -118,7 +119,7 @@ def _update(connection: Connection, row: Row[Any], draft: Draft) -> Saved:
 
 def _write(connection: Connection, session: int, new: list[Piece]) -> None:
     if new:
-        connection.execute(insert(PIECES), [{"session": session, **piece._asdict()} for piece in new])
+        connection.execute(_ADD_PIECES, [{"session": session, **piece._asdict()} for piece in new])
 
 
 def _relation(connection: Connection, row: Row[Any], draft: Draft) -> Literal["newer", "older", "other"]:

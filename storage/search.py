@@ -89,10 +89,8 @@ def catch_up(database: Database, progress: Progress) -> None:
             return
         progress("Indexing for search", done, done + left)
         # Prepared outside the lock, which also gives other writers their turn.
-        try:
+        with database.decoding():
             texts = [[(message.id, _text(message)) for message in pieces.messages_in(piece.data)] for piece in batch]
-        except ValueError as error:
-            raise database.damaged(error) from error
         with database.writing() as connection:
             _index(connection, batch, texts)
         done += len(batch)

@@ -59,19 +59,17 @@ class Store:
         It replaces a stored one that it continues, and an older copy changes nothing. A different conversation with
         the same id is stored beside it, as `ID~2`, unless `overwrite` is set.
         """
-        draft = saving.Draft(session)
-        try:
-            with self._database.writing() as connection:
-                return saving.save(connection, draft, overwrite)
-        except ValueError as error:
-            raise self._database.damaged(error) from error
+        return self.save_all([session], overwrite=overwrite)[0]
+
+    def save_all(self, sessions: Sequence[Session], *, overwrite: bool = False) -> list[Saved]:
+        """`save` each of them, in one transaction."""
+        drafts = [saving.Draft(session) for session in sessions]
+        with self._database.decoding(), self._database.writing() as connection:
+            return [saving.save(connection, draft, overwrite) for draft in drafts]
 
     def load(self, session_id: str) -> Session:
-        try:
-            with self._database.reading() as connection:
-                return saving.stored_session(connection, _row(connection, session_id))
-        except ValueError as error:
-            raise self._database.damaged(error) from error
+        with self._database.decoding(), self._database.reading() as connection:
+            return saving.stored_session(connection, _row(connection, session_id))
 
     def delete(self, session_id: str) -> None:
         """Delete a session with its tags, documents and search entries. Its source file is not touched."""
@@ -188,10 +186,8 @@ class Store:
     def _docs(self, condition: ColumnElement[bool]) -> dict[str, Any]:
         with self._database.reading() as connection:
             rows = connection.execute(select(DOCUMENTS).where(condition).order_by(DOCUMENTS.c.key)).all()
-        try:
+        with self._database.decoding():
             return {row.name: loads(row.value) for row in rows}
-        except ValueError as error:
-            raise self._database.damaged(error) from error
 
     def delete_doc(self, kind: str, name: str, session_id: str | None = None) -> None:
         with self._database.writing() as connection:

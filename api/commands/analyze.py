@@ -75,7 +75,7 @@ def _record(
 
 def _print(session: Session, drifted: DriftReport | None, found: ConflictReport | None) -> None:
     from ctxlab.core.conflicts import TYPE_LABELS
-    from ctxlab.workspace.importing import describe_faults
+    from ctxlab.importing import describe_faults
     from ctxlab.workspace.wording import conflicts_in_words, drift_in_words, turn_of
 
     turns = session.turns

@@ -63,13 +63,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal. Elsewhere, a line now and then, so that a log shows that the run is alive."""
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
     from rich.progress import Progress as Bar
 
-    if not sys.stderr.isatty():
-        yield _Lines()
-        return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     with Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=None)

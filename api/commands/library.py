@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ctxlab.commands.common import Db, open_workspace, print_table, progress_bar, say, warn
+from ctxlab.core.collector import collector_paused
 from ctxlab.core.errors import SpecError
 from ctxlab.core.words import count
 
 if TYPE_CHECKING:
-    from ctxlab.workspace.importing import Imported
+    from ctxlab.importing import Imported
 
 
 def import_(
@@ -23,15 +25,20 @@ def import_(
     db: Db = None,
 ) -> None:
     """Add sessions to the store. Running it again adds only what is new."""
-    from ctxlab.core.formats.discover import find_logs
+    with collector_paused():
+        from ctxlab.core.formats.discover import find_logs
+        from ctxlab.importing import Importer
+        from ctxlab.storage.store import Store
+
+        gc.freeze()  # the modules live as long as the process, so the collector need not search them
 
     wanted = [*(paths or ()), *(find_logs() if find else ())]
     if not wanted:
         raise SpecError(
             "No agent log was found in the usual folders." if find else "Name a path to import, or give --find."
         )
-    with open_workspace(db) as workspace, progress_bar() as progress:
-        imported = workspace.importer.paths(wanted, progress)
+    with Store(db) as store, progress_bar() as progress:  # a `Workspace` would load the whole engine
+        imported = Importer(store).paths(wanted, progress)
     for file in imported.report.files:
         say(str(file))
     report_problems(imported)

@@ -15,7 +15,7 @@ from ctxlab.core.progress import Progress
 from ctxlab.core.replay.prices import check_pricing
 from ctxlab.storage.store import Store, default_path
 from ctxlab.workspace.analyses import Analyses
-from ctxlab.workspace.importing import Imported, Importer
+from ctxlab.importing import Imported, Importer
 from ctxlab.workspace.jobs import Job, Jobs
 from ctxlab.workspace.live import Live
 from ctxlab.workspace.replays import Replays

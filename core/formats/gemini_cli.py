@@ -19,7 +19,7 @@ from ctxlab.core.formats.foreign import respelled
 from ctxlab.core.formats.log import Log, own_records, source_records, unknown_type
 from ctxlab.core.formats.times import as_time, iso_time
 from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, has, usage_of
-from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
+from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
 
 NAME = "gemini-cli"
 RESULTS = ":results"  # after the id of the reply that they answer
@@ -33,6 +33,8 @@ def recognise(record: Any) -> bool:
 
 
 def _parts(content: Any) -> list[Part]:
+    if type(content) is str:
+        return [Text(content, 0)] if content else []
     return read_content([respelled(block) for block in as_blocks(content)])
 
 
@@ -72,11 +74,8 @@ class _Chat(Log):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.header: Record = {}
-
-    def _index(self, id: Any) -> int | None:
-        if id not in self.ids:
-            return None
-        return next(index for index in reversed(range(len(self.messages))) if self.messages[index].id == id)
+        self.places: dict[str, int] = {}  # each message's index, by its id
+        self.latest: dict[str, tuple[Record, list[str]]] = {}  # by id: the record last read, and its messages' ids
 
     def take(self, record: Record) -> None:
         if "$set" in record:
@@ -84,7 +83,7 @@ class _Chat(Log):
             if isinstance(history := record["$set"].get("messages"), list):
                 self._restate(history)
         elif "$rewindTo" in record:
-            if (index := self._index(record["$rewindTo"])) is not None:
+            if (index := self.places.get(record["$rewindTo"])) is not None:
                 self.compact(self.live(index))
         elif "sessionId" in record:
             self.header = self.header | record
@@ -96,23 +95,26 @@ class _Chat(Log):
             if record.get("content") and as_text(kind).lower() not in NOTICES:
                 self.source.reject(unknown_type(kind))
             return []
-        messages = _messages(record, as_name(record.get("id")) or str(len(self.slots)))
+        id = as_name(record.get("id")) or str(len(self.slots))
+        if derived and (known := self.latest.get(id)) and known[0] == record:  # most of a restated history
+            return known[1]
+        messages = _messages(record, id)
         for message in messages:
-            index = self._index(message.id)
+            index = self.places.get(message.id)
             if index is None:
-                self.add(message, derived=derived or not message.raw)
+                self.places[message.id] = self.add(message, derived=derived or not message.raw)
             elif not message.raw:
                 self.messages[index] = message
             elif not derived:
                 self.extend(index, record, ())
                 self.messages[index] = replace(message, raw=self.messages[index].raw)
-        return [message.id for message in messages]
+        self.latest[id] = record, (ids := [message.id for message in messages])
+        return ids
 
     def _restate(self, history: list[Any]) -> None:
         """The whole history, written out again after the app has changed it."""
         ids = [id for record in history for id in self._put(record, derived=True)]
-        places = {message.id: index for index, message in enumerate(self.messages)}
-        if (kept := [places[id] for id in dict.fromkeys(ids)]) != self.live(len(self.messages)):
+        if (kept := [self.places[id] for id in dict.fromkeys(ids)]) != self.live(len(self.messages)):
             self.compact(kept)
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from ctxlab.core.collector import collector_paused
 from ctxlab.core.formats import chunks
 from ctxlab.core.formats.base import MALFORMED, FileRead, Format, Source
 from ctxlab.core.formats.decoding import Numbered
@@ -64,17 +64,12 @@ def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
 
 
 def _uncollected(read: Callable[[], Iterable[Session]]) -> Iterator[Session]:
-    """Build each session with the cycle collector off: JSON has no cycles, and the search for them is slow."""
+    """Pause the collector while each session is built, but not while the caller has it."""
     sessions = None
     while True:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with collector_paused():
             sessions = sessions or iter(read())
             session = next(sessions, None)
-        finally:
-            if collecting:
-                gc.enable()
         if session is None:
             return
         yield session

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ctxlab.core.model import Message, Provider, Session, Text, Thinking, ToolResult
-from ctxlab.core.pruning.context import Context
+from ctxlab.core.model import Message, Provider, Session, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.pruning.stand_ins import USER_FIRST
 from ctxlab.core.turns import steps
+
+if TYPE_CHECKING:
+    from ctxlab.core.pruning.context import Context
 
 
 class Fault(NamedTuple):
@@ -25,31 +27,40 @@ def faults(messages: Sequence[Message], provider: Provider, previous: Message | 
     awaited: list[str] = []
     caller = ""
     for message in messages:
-        for result in message.results:
-            if result.call_id in awaited:
-                awaited.remove(result.call_id)
-            else:
-                yield Fault(message.id, f"result {result.call_id} does not follow its call")
-        if message.role == "tool":
-            previous = message
-            continue
-        yield from (Fault(caller, f"call {call_id} has no result") for call_id in awaited)
-        awaited, caller = [call.id for call in message.calls], message.id
-        if message.role != "system":
-            yield from (Fault(message.id, problem) for problem in _problems(message, provider, previous))
-            previous = message
-    yield from (Fault(caller, f"call {call_id} has no result") for call_id in awaited)
+        calls, usual = [], previous is not None and provider != "gemini"
+        for part in message.parts:  # one pass, since an import checks every message
+            if type(part) is ToolCall:
+                calls.append(part.id)
+            elif type(part) is ToolResult:
+                usual = False
+                if part.call_id in awaited:
+                    awaited.remove(part.call_id)
+                else:
+                    yield Fault(message.id, f"result {part.call_id} does not follow its call")
+            elif type(part) is not Text or not part.text or part.text.isspace():
+                usual = False
+        if message.role != "tool":
+            for call_id in awaited:
+                yield Fault(caller, f"call {call_id} has no result")
+            awaited, caller = calls, message.id
+            if message.role == "system":
+                continue
+            if not (usual and message.parts):  # words and calls alone break none of those rules
+                for problem in _problems(message, provider, previous):
+                    yield Fault(message.id, problem)
+        previous = message
+    for call_id in awaited:
+        yield Fault(caller, f"call {call_id} has no result")
 
 
 def recorded_faults(session: Session) -> list[Fault]:
     """The faults in the requests of the recording itself."""
-    found: dict[Fault, None] = {}
-    previous: Message | None = None
-    for step in steps(session):  # each turn adds whole tool rounds, so what it adds can be checked alone
-        previous = None if step.restart else previous
-        found.update(dict.fromkeys(faults(step.added, session.provider, previous)))
-        previous = next((message for message in reversed(step.added) if message.role != "system"), previous)
-    return list(found)
+    contexts: list[list[Message]] = []  # the last request before each compaction holds all the earlier ones
+    for step in steps(session):
+        if step.restart:
+            contexts.append([])
+        contexts[-1] += step.added
+    return list(dict.fromkeys(fault for context in contexts for fault in faults(context, session.provider)))
 
 
 def _problems(message: Message, provider: Provider, previous: Message | None) -> Iterator[str]:

@@ -14,7 +14,7 @@ from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
-from ctxlab.workspace.importing import Imported
+from ctxlab.importing import Imported
 
 PROBLEMS_SHOWN = 50
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import gc
+import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from ctxlab.core.collector import collector_paused
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import ReadReport
 from ctxlab.core.model import Session
@@ -21,6 +24,10 @@ from ctxlab.sources import read_path, read_upload
 from ctxlab.storage.store import Store
 
 FAULTS_SHOWN = 2
+# Small sessions share a transaction, since a commit costs more than one of them does.
+BATCH_SECONDS = 0.03  # of reading, which bounds what a batch holds however large its messages are
+
+Reader = Callable[[ReadReport], Iterable[Session]]
 
 
 @dataclass
@@ -52,7 +59,7 @@ class Imported:
 
 
 class Importer:
-    """Each session is stored in one transaction, so an import that is cut short can simply be run again."""
+    """A session is stored whole or not at all, so an import that is cut short can simply be run again."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -72,19 +79,42 @@ class Importer:
             self._store.set_tags(session_id, {*self._store.info(session_id).tags, "sample"})
         return imported
 
-    def _import(self, readers: Sequence[Callable[[ReadReport], Iterable[Session]]]) -> Imported:
+    def _import(self, readers: Sequence[Reader]) -> Imported:
         imported = Imported()
-        for read in readers:
-            try:
-                for session in read(imported.report):
-                    saved = self._store.save(session)
-                    imported.ids.append(saved.id)
-                    imported.counts[saved.status] += 1
-                    if faults := describe_faults(session):
-                        imported.faults.append(f"{session.source or session.title}: {faults}")
-            except FormatError as error:
-                imported.errors.append(str(error))
+        with collector_paused():
+            for batch in _batches(_sessions(readers, imported)):
+                if imported.ids:
+                    gc.collect(0)  # the cycles that the last batch's queries left
+                self._save(batch, imported)
+                batch.clear()
         return imported
+
+    def _save(self, batch: list[Session], imported: Imported) -> None:
+        for session, saved in zip(batch, self._store.save_all(batch), strict=True):
+            imported.ids.append(saved.id)
+            imported.counts[saved.status] += 1
+            if faults := describe_faults(session):
+                imported.faults.append(f"{session.source or session.title}: {faults}")
+
+
+def _sessions(readers: Sequence[Reader], imported: Imported) -> Iterator[Session]:
+    for read in readers:
+        try:
+            yield from read(imported.report)
+        except FormatError as error:
+            imported.errors.append(str(error))
+
+
+def _batches(sessions: Iterable[Session]) -> Iterator[list[Session]]:
+    batch: list[Session] = []
+    begun = time.monotonic()
+    for session in sessions:
+        batch.append(session)
+        if time.monotonic() - begun > BATCH_SECONDS:
+            yield batch
+            batch, begun = [], time.monotonic()
+    if batch:
+        yield batch
 
 
 def describe_faults(session: Session) -> str:
