@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ctxlab.core import formats
 from ctxlab.core.errors import FormatError, StoreError
-from ctxlab.core.formats import FileRead, ReadReport
+from ctxlab.core.formats import FileRead, Problem, ReadReport
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 
@@ -42,14 +42,22 @@ def _read_store(path: Path, name: str, report: ReadReport) -> Iterator[Session]:
 
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "store.db")
+        # With no write-ahead log, nobody has it open. A plain read would then leave two new files beside it.
+        mode = "mode=ro" if Path(f"{path.resolve()}-wal").exists() else "immutable=1"
         try:
-            source = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+            source = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
             with closing(source), closing(sqlite3.connect(copy)) as target:
                 source.backup(target)
             with Store(copy) as store:
                 rows = store.sessions()
-                report.files.append(FileRead(name, "store", len(rows), sum(row.messages for row in rows)))
+                report.files.append(entry := FileRead(name, "store"))
                 for row in rows:
-                    yield store.load(row.id)
+                    try:
+                        session = store.load(row.id)
+                    except StoreError:
+                        report.skipped.append(Problem(name, None, f"The session {row.title!r} is damaged."))
+                        continue
+                    entry.sessions, entry.messages = entry.sessions + 1, entry.messages + row.messages
+                    yield session
         except (sqlite3.Error, StoreError) as error:
             raise FormatError(f"{name} cannot be read as a store: {str(error).replace(str(copy), name)}") from error

@@ -12,10 +12,13 @@ from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from ctxlab.core.errors import StoreError
+from ctxlab.core.formats.writing import OWNER_ONLY
 from ctxlab.storage import migrations
 
 WAL_BYTES = 64 * 1024**2  # the write-ahead log is cut back to this after a large import
 RETRY_SECONDS = 0.02
+KEYS_PER_QUERY = 900  # older builds of SQLite take 999 parameters
+CHECKED_BYTES = 500 * 1024**2  # looking through a larger file would hold up every command for seconds
 
 
 class Database:
@@ -23,12 +26,14 @@ class Database:
 
     def __init__(self, path: Path, timeout: float) -> None:
         self.path, self.timeout = path, timeout
+        self._checked = False
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
-                path.touch(0o600)  # transcripts are private
+                path.touch(OWNER_ONLY)
             with closing(self._connect()) as connection:
                 if migrations.version_of(connection, path) < len(migrations.SCRIPTS):
+                    self._check(connection)
                     self._use_wal(connection)
                     migrations.migrate(connection, path)
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
@@ -43,6 +48,14 @@ class Database:
             connection.close()
             raise
         return connection
+
+    def _check(self, connection: sqlite3.Connection) -> None:
+        """Look for damage before the first write, which could spread it. What is sound can still be read."""
+        if not self._checked and self.path.stat().st_size <= CHECKED_BYTES:
+            (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            if finding != "ok":
+                raise self._damaged(finding.splitlines()[-1])
+        self._checked = True
 
     def _use_wal(self, connection: sqlite3.Connection) -> None:
         deadline = time.monotonic() + self.timeout
@@ -68,6 +81,8 @@ class Database:
         with self._explained(), self._engine.begin() as connection:
             driver = connection.connection.driver_connection
             assert driver is not None
+            if write:
+                self._check(driver)
             driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if write and driver.execute("PRAGMA user_version").fetchone()[0] != len(migrations.SCRIPTS):
                 migrations.version_of(driver, self.path)  # a newer release has migrated it since we opened it
@@ -87,7 +102,7 @@ class Database:
     def _damaged(self, cause: object) -> StoreError:
         return StoreError(
             f"The store {self.path} is damaged or is not a database ({cause}). It was left untouched. "
-            "Move it aside and import your sessions again, or name another store with --db."
+            "Move it aside, or name another store with --db. Importing it then rescues the sessions that are whole."
         )
 
     @contextmanager

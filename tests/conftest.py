@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ctxlab.storage.store import Store
+
 # Downloaded models are the one thing that tests share with the real home folder.
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
 
@@ -41,3 +43,9 @@ def home(isolated_environment, tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     use_home(monkeypatch, folder)
     return folder
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "store.db") as opened:
+        yield opened

@@ -116,6 +116,22 @@ def test_damage_inside_a_session_is_noticed(path, kind):
         store.load(store.sessions(tag="kept")[0].id)
 
 
+def test_a_store_with_a_bad_page_is_read_but_never_written(path):
+    ((page,),), ((size,),) = (
+        run(path, "SELECT rootpage FROM sqlite_master WHERE name = 'cache'"),
+        run(path, "PRAGMA page_size"),
+    )
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    before = path.read_bytes()
+    with Store(path) as store:
+        assert store.count() == 2
+        with pytest.raises(StoreError, match=r"store\.db is damaged"):
+            store.save(read_one(EXAMPLES["pi"]))
+    assert path.read_bytes() == before
+
+
 def test_a_folder_is_no_store(tmp_path):
     with pytest.raises(StoreError, match="cannot be used"):
         Store(tmp_path)
