@@ -24,9 +24,13 @@ class Verdict(NamedTuple):
     warnings: list[str]
 
 
-def keeps_enough(summary: Summary, floor: float) -> bool:
+def _least_kept(summary: Summary) -> float:
     shares = (summary.literal_recall, summary.line_recall, summary.instructions_kept)
-    return not summary.invalid_turns and all(share is None or share >= floor for share in shares)
+    return min((share for share in shares if share is not None), default=1.0)
+
+
+def keeps_enough(summary: Summary, floor: float) -> bool:
+    return not summary.invalid_turns and _least_kept(summary) >= floor
 
 
 def best_value(summaries: Sequence[Summary]) -> Summary:
@@ -88,6 +92,9 @@ def verdict(summaries: Sequence[Summary]) -> Verdict:
         return Verdict(best.strategy, f"Ship {best.strategy}. It {describe(best)}.", warnings)
     if saving:
         why = f"every strategy that saves money keeps less than {RECALL_FLOOR:.0%} of the needs or of the instructions"
+        if valid := [summary for summary in saving if not summary.invalid_turns]:
+            nearest = max(valid, key=_least_kept)
+            why += f". The nearest, {nearest.strategy}, {describe(nearest)}"
     elif all(summary.tokens == summary.unpruned_tokens for summary in summaries):
         why = "these strategies find nothing to cut"
     else:

@@ -79,7 +79,9 @@ def test_the_verdict_passes_over_a_cheap_strategy_that_loses_needs_and_warns_of_
     assert judged.best == "distill"
     assert judged.warnings[0].startswith("window:budget=8000 costs")
     assert "more than not pruning" in judged.warnings[0]
-    assert verdict(Runner().compare(SESSIONS, SPECS).summaries).headline.startswith("Do not prune")
+    headline = verdict(Runner().compare(SESSIONS, SPECS).summaries).headline
+    assert headline.startswith("Do not prune")
+    assert "less than not pruning" in headline.partition("The nearest, ")[2]
 
 
 def test_tuning_meets_a_recall_floor_and_reports_on_sessions_it_did_not_see():
