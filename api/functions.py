@@ -74,23 +74,11 @@ def drift(
     An `llm` is sent excerpts around each onset, and words its explanation.
     """
     from ctxlab.core.drift import analyze, explain_with_llm
+    from ctxlab.core.drift.report import shifted_report
 
     session = as_session(messages, system)
     report = analyze(session, anchors={**session.meta.get("anchors", {}), **(anchors or {})}, settings=settings)
     if llm is not None:
         worded = [replace(each, explanation=explain_with_llm(session, each, llm)) for each in report.departures]
         report = replace(report, departures=worded)
-    offset = offset_of(session, messages)
-    if not offset:
-        return report
-    departures = [
-        replace(
-            departure,
-            start=departure.start - offset,
-            recovery=None if departure.recovery is None else departure.recovery - offset,
-            replies=tuple(index - offset for index in departure.replies),
-        )
-        for departure in report.departures
-    ]
-    points = [replace(point, index=point.index - offset) for point in report.points]
-    return replace(report, points=points, onsets=[index - offset for index in report.onsets], departures=departures)
+    return shifted_report(report, -offset_of(session, messages))

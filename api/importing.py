@@ -18,7 +18,7 @@ from ctxlab.core.formats import ReadReport
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.validity import recorded_faults
-from ctxlab.core.words import count
+from ctxlab.core.words import count, first_few
 from ctxlab.sample_sessions import Sample
 from ctxlab.sources import read_path, read_upload
 from ctxlab.storage.store import Store
@@ -123,6 +123,4 @@ def describe_faults(session: Session) -> str:
     if not faults:
         return ""
     indices = {message.id: index for index, message in enumerate(session.messages)}
-    shown = "; ".join(fault.describe(indices) for fault in faults[:FAULTS_SHOWN])
-    more = f"; and {len(faults) - FAULTS_SHOWN} more" * (len(faults) > FAULTS_SHOWN)
-    return shown + more
+    return "; ".join(first_few([fault.describe(indices) for fault in faults], FAULTS_SHOWN))

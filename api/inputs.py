@@ -8,8 +8,8 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from ctxlab.core.errors import SpecError
-from ctxlab.core.formats.chat import SYSTEM_ID, provider_hint, read_messages
-from ctxlab.core.model import Message, Provider, Session
+from ctxlab.core.formats.chat import provider_hint, read_messages
+from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
 from ctxlab.core.pruning.thinking import ThinkingMode
 
 Messages = Sequence[Any] | Session

@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks import findings_conflicts as conflicts
 from benchmarks import findings_drift as drift
 from benchmarks.common import reference_data
-from benchmarks.findings_data import DiskCache
 from benchmarks.findings_speed import report_growth, report_speed
 from ctxlab.core.backends.cache import MemoryCache
+from ctxlab.storage.store import Store
 
 SECTIONS = {
     "cases": conflicts.report_cases,
@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="a file that keeps model outputs between runs; timings never use it")
     options = parser.parse_args()
     reference_data()
-    cache = DiskCache(options.cache) if options.cache else MemoryCache()
+    cache = Store(options.cache).cache if options.cache else MemoryCache()
     for name in options.only:
         SECTIONS[name](cache)
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import random
-import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,23 +105,6 @@ def coding_sessions(part: str) -> list[Session]:
     root = reference_data() / "transcripts"
     paths = [path for pattern in _CODING for path in half(sorted(root.glob(pattern)), part)]
     return [session for path in paths for session in formats.read(path)]
-
-
-class DiskCache:
-    """Keeps model outputs between runs."""
-
-    def __init__(self, path: Path) -> None:
-        self._db = sqlite3.connect(path, timeout=60)
-        self._db.execute("pragma synchronous = off")
-        self._db.execute("create table if not exists c (n, k, v, primary key (n, k))")
-
-    def get_many(self, namespace: str, keys: Sequence[str]) -> dict[str, bytes]:
-        found = (self._db.execute("select k, v from c where n = ? and k = ?", (namespace, key)) for key in keys)
-        return dict(row for cursor in found for row in cursor)
-
-    def put_many(self, namespace: str, items: Mapping[str, bytes]) -> None:
-        with self._db:
-            self._db.executemany("replace into c values (?, ?, ?)", [(namespace, *item) for item in items.items()])
 
 
 def own_chats(part: str) -> list[Case]:

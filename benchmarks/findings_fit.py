@@ -8,7 +8,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from ctxlab.core.conflicts.report import SPEAKING_ROLES
 from ctxlab.core.formats.chat import read_messages
 from ctxlab.core.model import Message
 from ctxlab.core.progress import no_progress
+from ctxlab.storage.store import Store
 
 # How much a (clean, conflicting) example of each set counts. They set the trade between false alarms and misses.
 IMPORTANCE = {
@@ -124,4 +124,4 @@ def fit(found: Sequence[Example]) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(fit(examples(data.DiskCache(Path(sys.argv[1])))))
+    print(fit(examples(Store(sys.argv[1]).cache)))

@@ -14,6 +14,7 @@ Author = Literal["person", "model", "tool", "client"]
 Provider = Literal["openai", "anthropic", "responses", "gemini"]
 MessageClass = Literal["system", "fact", "user", "assistant", "tool", "thinking"]
 
+SYSTEM_ID = "system"  # of a system prompt that was given apart from the messages
 CLEARED_BY_CLIENT = "[Old tool result content cleared]"
 
 

@@ -1,4 +1,4 @@
-"""The texts that repair puts where a provider needs something to be."""
+"""The texts that repair and conversion put where a provider needs something to be."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from ctxlab.core.tokens import MESSAGE_TOKENS, text_tokens
 REMOVED_RESULT = "[Result removed to save space]"
 MISSING_RESULT = "[No result was recorded]"
 BRIDGE = "[Earlier messages omitted]"
+OPENING = "[The conversation starts here]"  # for one that never opened with the user
 
 PLACEHOLDER_TOKENS = MESSAGE_TOKENS + max(text_tokens(REMOVED_RESULT), text_tokens(MISSING_RESULT))
 BRIDGE_TOKENS = MESSAGE_TOKENS + text_tokens(BRIDGE)

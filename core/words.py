@@ -1,6 +1,8 @@
-"""How figures are written for people."""
+"""How figures and lists are written for people."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 
 def count(number: int, noun: str) -> str:
@@ -20,3 +22,9 @@ def dollars(amount: float | None) -> str:
 
 def times(ratio: float | None) -> str:
     return "n/a" if ratio is None else f"{ratio:.2f}×"
+
+
+def first_few(items: Sequence[object], shown: int) -> list[str]:
+    """The first items and, if there are others, how many."""
+    rest = len(items) - shown
+    return [*map(str, items[:shown]), *([f"and {rest:,} more"] if rest > 0 else [])]

@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import delete, insert, select
 
-from ctxlab.storage.database import Database
+from ctxlab.storage.database import KEYS_PER_QUERY, Database
 from ctxlab.storage.tables import CACHE
-
-KEYS_PER_QUERY = 900  # older builds of SQLite take 999 parameters
 
 
 class StoredCache:

@@ -18,12 +18,12 @@ from msgspec.structs import asdict
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.decay import DecayState, journal_beside, read_state
 from ctxlab.core.formats.values import dumps, loads
+from ctxlab.core.formats.writing import OWNER_ONLY
 
 log = logging.getLogger("ctxlab.detector")
 
 LOCK_SECONDS = 5.0  # a writer holds the lock for about a millisecond, so after this long it is stuck
 POLL_SECONDS = 0.002
-OWNER_ONLY = 0o600
 
 
 def open_private(path: str, flags: int) -> int:

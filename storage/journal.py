@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.formats.journal import VERSION, Entry, joined, read_entry
 from ctxlab.core.formats.values import loads
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Provider, Usage
 from ctxlab.storage.decay import open_private
 from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, Sent

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.formats.chat import read_message
 from ctxlab.core.formats.journal import Entry, Spans, numbers
 from ctxlab.core.formats.values import dumps, loads, parsed
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Media, Role, Text, Thinking, ToolCall, ToolResult
 
 KEY_LENGTH = 16

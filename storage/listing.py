@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, and_, or_, select
 
 from ctxlab.core.errors import SpecError
 from ctxlab.storage import search
-from ctxlab.storage.cache import KEYS_PER_QUERY
+from ctxlab.storage.database import KEYS_PER_QUERY
 from ctxlab.storage.tables import SESSIONS, TAGS
 
 _ORDER_COLUMNS = {name: name for name in ("updated", "messages", "tokens", "conflicts", "worst")}

@@ -10,7 +10,7 @@ import typer
 
 from ctxlab.commands.common import Db, open_workspace, read_sessions, say, warn
 from ctxlab.core.errors import SpecError
-from ctxlab.core.words import count
+from ctxlab.core.words import count, first_few
 
 if TYPE_CHECKING:
     from ctxlab.core.model import Session
@@ -86,9 +86,8 @@ def _chosen(sessions: list[Session], choice: str, path: Path) -> Session:
 
 
 def _choices(sessions: list[Session]) -> str:
-    lines = [f"  {number}  {one.id}  {one.title}" for number, one in enumerate(sessions[:CHOICES_SHOWN], 1)]
-    more = [f"  and {len(sessions) - CHOICES_SHOWN:,} more"] * (len(sessions) > CHOICES_SHOWN)
-    return "\n".join(["Choose one with --session:", *lines, *more])
+    lines = [f"{number}  {one.id}  {one.title}" for number, one in enumerate(sessions, 1)]
+    return "\n  ".join(["Choose one with --session:", *first_few(lines, CHOICES_SHOWN)])
 
 
 def strategies() -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
+from ctxlab.core.backends.cache import RecentCache
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
 from ctxlab.core.drift import explain_change, reply_alignment
 from ctxlab.core.drift.fingerprint import clean_text, level_of, similarity
@@ -21,29 +21,9 @@ EXCERPT_CHARS = 1500
 CACHED_VECTORS = 4096  # 6 MB with the default model
 
 
-class RecentCache:
-    """A `Cache` of bounded size, since an app can run for months."""
-
-    def __init__(self) -> None:
-        self._items: dict[tuple[str, str], bytes] = {}
-        self._lock = threading.Lock()
-
-    def get_many(self, namespace: str, keys: Sequence[str]) -> dict[str, bytes]:
-        with self._lock:
-            found = {key: self._items.pop((namespace, key)) for key in keys if (namespace, key) in self._items}
-        self.put_many(namespace, found)
-        return found
-
-    def put_many(self, namespace: str, items: Mapping[str, bytes]) -> None:
-        with self._lock:
-            self._items.update({(namespace, key): value for key, value in items.items()})
-            while len(self._items) > CACHED_VECTORS:
-                del self._items[next(iter(self._items))]
-
-
 class Checker:
     def __init__(self, embedding_model: str, threshold: float) -> None:
-        self.cache = RecentCache()
+        self.cache = RecentCache(CACHED_VECTORS)
         self.embedder = SentenceTransformerEmbedding(embedding_model, self.cache)
         self.threshold = threshold
 

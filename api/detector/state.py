@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.drift.fingerprint import extend_window, fingerprint_text, is_full
 from ctxlab.core.formats.blocks import MEDIA_BLOCKS
 from ctxlab.core.formats.decay import DecayState
 from ctxlab.core.formats.values import Record, as_dict, dumps, loads
+from ctxlab.core.keys import text_key
 from ctxlab.storage.journal_index import Sent
 
 SAME_MODEL = 0.999  # one model's vectors for one text differ only by rounding, from machine to machine

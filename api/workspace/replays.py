@@ -11,9 +11,8 @@ from ctxlab.core.errors import SpecError
 from ctxlab.core.model import MessageClass, Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.audit import Audit
-from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.hand import HandPlan
-from ctxlab.core.pruning.outcome import pruned_session, session_audit
+from ctxlab.core.pruning.outcome import pruned_session, session_audit, session_context
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.corpus import Runner
@@ -25,7 +24,6 @@ from ctxlab.core.replay.workbench import Workbench
 from ctxlab.core.strategies.base import Services
 from ctxlab.core.strategies.spec import format_spec, parse_spec
 from ctxlab.core.strategies.summarize import Summarize
-from ctxlab.core.tokens import tools_tokens
 from ctxlab.workspace.jobs import Job
 
 if TYPE_CHECKING:
@@ -45,7 +43,7 @@ class Replays:
             dismissed=workspace.analyses.ruled(session.id, "dismissed"),
             confirmed=workspace.analyses.ruled(session.id, "confirmed"),
             conflict_settings=workspace.settings.conflicts,
-        ).for_session(session)
+        )
 
     def runner(self, pricing: Pricing | None = None, jobs: int = 1, dask: str | None = None) -> Runner:
         return Runner(pricing or self._workspace.settings.pricing, self.services, jobs, dask)
@@ -54,14 +52,8 @@ class Replays:
         self, session: Session, spec: str, pins: Collection[str] = (), thinking: ThinkingMode = "auto"
     ) -> tuple[Session, Audit]:
         """The context for the turn after the session's last message."""
-        context = Context(
-            parse_spec(spec),
-            session.provider,
-            services=self.services(session),
-            pins=pins,
-            fixed_tokens=tools_tokens(session.tools),
-            binds_prefix=binds_prefix(session.provider, session.model, thinking),
-        )
+        binds = binds_prefix(session.provider, session.model, thinking)
+        context = session_context(session, parse_spec(spec), self.services(session), pins, binds)
         context.advance(session.history())
         return pruned_session(session, context), session_audit(session, context)
 

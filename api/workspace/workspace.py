@@ -13,9 +13,9 @@ from ctxlab.core.backends.llm import ProviderLLM, make_llm
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.replay.prices import check_pricing
+from ctxlab.importing import Imported, Importer
 from ctxlab.storage.store import Store, default_path
 from ctxlab.workspace.analyses import Analyses
-from ctxlab.importing import Imported, Importer
 from ctxlab.workspace.jobs import Job, Jobs
 from ctxlab.workspace.live import Live
 from ctxlab.workspace.replays import Replays

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxlab.core.backends.cache import Cache, text_key
+from ctxlab.core.backends.cache import Cache
+from ctxlab.core.keys import text_key
 from ctxlab.core.progress import Progress
 
 Vectors = NDArray[np.float32]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -28,11 +28,22 @@ class MemoryCache:
         self._items.update({(namespace, key): value for key, value in items.items()})
 
 
-def text_key(*texts: str) -> str:
-    """A key for one text, or for several in order."""
-    digest = hashlib.blake2b(digest_size=16)
-    for text in texts:
-        data = text.encode("utf-8", "surrogatepass")
-        digest.update(len(data).to_bytes(8, "big"))
-        digest.update(data)
-    return digest.hexdigest()
+class RecentCache:
+    """A cache of bounded size, for an app that runs for months."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._items: dict[tuple[str, str], bytes] = {}
+        self._lock = threading.Lock()
+
+    def get_many(self, namespace: str, keys: Sequence[str]) -> dict[str, bytes]:
+        with self._lock:
+            found = {key: self._items.pop((namespace, key)) for key in keys if (namespace, key) in self._items}
+        self.put_many(namespace, found)
+        return found
+
+    def put_many(self, namespace: str, items: Mapping[str, bytes]) -> None:
+        with self._lock:
+            self._items.update({(namespace, key): value for key, value in items.items()})
+            while len(self._items) > self._size:
+                del self._items[next(iter(self._items))]

@@ -7,14 +7,14 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ctxlab.core.backends.language import Language, language_of
-from ctxlab.core.backends.words import NEGATIONS, is_content, stem, words_of
 from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.grammar import Clause, opening_clause, past_lead_in
 from ctxlab.core.conflicts.quantities import Amount, amounts_in
 from ctxlab.core.conflicts.report import Claim, ClaimType
 from ctxlab.core.conflicts.sentences import Sentence, split_sentences
 from ctxlab.core.conflicts.wording import before_note
+from ctxlab.core.english import NEGATIONS, is_content, stem, words_of
+from ctxlab.core.language import Language, language_of
 from ctxlab.core.model import Message
 
 LONGEST_CLAIM = 600  # characters; a longer run without a full stop is pasted data, not a sentence

@@ -9,13 +9,14 @@ from datetime import UTC, date, datetime, time
 import msgspec
 from msgspec.structs import replace
 
-from ctxlab.core.backends.cache import Cache, MemoryCache, text_key
+from ctxlab.core.backends.cache import Cache, MemoryCache
 from ctxlab.core.backends.embedding import Embedding, embedding_name
 from ctxlab.core.backends.llm import LLM, llm_name
 from ctxlab.core.conflicts.llm_judge import LLMJudge
 from ctxlab.core.conflicts.local import LocalScanner
 from ctxlab.core.conflicts.report import Claim, Conflict, ConflictReport, ConflictSettings, Findings
 from ctxlab.core.errors import FormatError, SpecError
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 

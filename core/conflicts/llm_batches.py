@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ctxlab.core.backends.cache import Cache, text_key
+from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.llm import LLM, ask, llm_name
 from ctxlab.core.errors import ModelUnavailableError
+from ctxlab.core.keys import text_key
 from ctxlab.core.progress import Progress
 
 T = TypeVar("T")

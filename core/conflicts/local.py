@@ -9,7 +9,6 @@ from itertools import accumulate
 
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import Embedding, SentenceTransformerEmbedding
-from ctxlab.core.backends.language import language_of
 from ctxlab.core.backends.nli import NLIModel
 from ctxlab.core.conflicts.candidates import Index, candidate_pairs
 from ctxlab.core.conflicts.claims import Statement, chunk_statements, extract_statements, spoken_text
@@ -17,6 +16,7 @@ from ctxlab.core.conflicts.judge import Pair, judge
 from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Findings, name_messages
 from ctxlab.core.conflicts.wording import describe
 from ctxlab.core.errors import ModelUnavailableError
+from ctxlab.core.language import language_of
 from ctxlab.core.model import Message
 from ctxlab.core.progress import Progress
 

@@ -9,10 +9,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
 from ctxlab.core.backends.nli import ENGLISH_NLI, MULTILINGUAL_NLI, SMALL_NLI
 from ctxlab.core.errors import SpecError
+from ctxlab.core.keys import text_key
 
 ClaimType = Literal["fact", "rule", "preference", "rag_chunk"]
 ConflictType = Literal["changed_value", "reversed_instruction", "self_contradiction", "system_breach"]

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from ctxlab.core.backends.cache import Cache, text_key
+from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, Embedding, SentenceTransformerEmbedding, embedding_name
-from ctxlab.core.backends.language import language_of
 from ctxlab.core.drift.alignment import alignments
 from ctxlab.core.drift.explain import describe
 from ctxlab.core.drift.fingerprint import level_of
@@ -18,6 +17,8 @@ from ctxlab.core.drift.scores import fingerprint_scores
 from ctxlab.core.drift.terms import terms_of
 from ctxlab.core.drift.turns import Turn, read_turns
 from ctxlab.core.errors import ModelUnavailableError, SpecError
+from ctxlab.core.keys import text_key
+from ctxlab.core.language import language_of
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 

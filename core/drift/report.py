@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
 from ctxlab.core.drift.fingerprint import DecayLevel
@@ -59,3 +60,18 @@ class DriftReport(Struct, frozen=True):
     @property
     def recoveries(self) -> list[int]:
         return [departure.recovery for departure in self.departures if departure.recovery is not None]
+
+
+def shifted_report(report: DriftReport, by: int) -> DriftReport:
+    """The report with every message index moved."""
+    departures = [
+        replace(
+            departure,
+            start=departure.start + by,
+            recovery=None if departure.recovery is None else departure.recovery + by,
+            replies=tuple(index + by for index in departure.replies),
+        )
+        for departure in report.departures
+    ]
+    points = [replace(point, index=point.index + by) for point in report.points]
+    return replace(report, points=points, onsets=[index + by for index in report.onsets], departures=departures)

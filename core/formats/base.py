@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.values import as_text
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Media, Message, Provider, Session, ToolCall
 from ctxlab.core.words import count
 
@@ -110,6 +111,10 @@ class Source:
             else:
                 yield result
 
+    def each_numbered(self, records: Iterable[Any], read: Callable[[Any, str], T]) -> Iterator[T]:
+        """The same, with each record's position as its id. One that is malformed keeps its place in the numbering."""
+        return self.each(enumerate(records), lambda pair: read(pair[1], str(pair[0])))
+
 
 @dataclass(frozen=True)
 class Format:
@@ -123,6 +128,13 @@ class Format:
     convert: Callable[[Session], list[Any]] | None = None  # from a session of any other format to records
     shape: Shape = "object"  # of its files; a session that was read from another JSON shape is written in that
     suffix: str = ".json"
+
+
+def peek(records: Iterable[Any]) -> tuple[Any, Iterator[Any]]:
+    """The first record, and all of them. It tells whether each is a conversation, or they make up one."""
+    rest = iter(records)
+    head = next(rest)
+    return head, chain([head], rest)
 
 
 def session_id(*identity: Any) -> str:

@@ -10,11 +10,9 @@ from ctxlab.core.formats.base import opening, session_id, title_of
 from ctxlab.core.formats.chat_reading import provider_hint, read_message
 from ctxlab.core.formats.chat_writing import to_anthropic, to_openai, write_message
 from ctxlab.core.formats.values import has
-from ctxlab.core.model import Message, Provider, Session
+from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
 
 __all__ = ["provider_hint", "read_message", "read_messages", "to_anthropic", "to_openai", "write_message"]
-
-SYSTEM_ID = "system"
 
 
 def read_system(system: Any) -> list[Message]:

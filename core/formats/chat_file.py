@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.base import Source, make_session, opening, session_id
-from ctxlab.core.formats.chat import SYSTEM_ID, dialect, read_system
+from ctxlab.core.formats.chat import dialect, read_system
 from ctxlab.core.formats.chat_reading import read_message
 from ctxlab.core.formats.chat_writing import write_message
 from ctxlab.core.formats.convert import joined
 from ctxlab.core.formats.times import as_time
 from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, first, has, read_usage
-from ctxlab.core.model import Message, Provider, Session
+from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
 
 RESPONSE_ID = "response"
 
@@ -34,8 +34,7 @@ def holds_messages(record: Any) -> bool:
 
 
 def read_list(records: Iterable[Any], source: Source) -> list[Message]:
-    """Messages named by position. One that is malformed is reported, and keeps its place in the numbering."""
-    return list(source.each(enumerate(records), lambda numbered: read_message(numbered[1], str(numbered[0]))))
+    return list(source.each_numbered(records, read_message))
 
 
 def billed(message: Message, response: Any) -> Message:

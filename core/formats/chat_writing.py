@@ -13,8 +13,8 @@ from ctxlab.core.formats.chat_reading import provider_hint, read_message
 from ctxlab.core.formats.rounds import paired
 from ctxlab.core.formats.values import Record, as_dict, plain
 from ctxlab.core.model import Message, Provider, Session, Text, Thinking, ToolCall, ToolResult
+from ctxlab.core.stand_ins import OPENING
 
-OPENING = "[The conversation starts here]"  # Anthropic wants the user to speak first
 _FIELDS = ("reasoning_content", "reasoning", "refusal", "function_call")
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.base import Format, Source, content_key, make_session, session_id
+from ctxlab.core.formats.base import Format, Source, content_key, make_session, peek, session_id
 from ctxlab.core.formats.convert import joined
 from ctxlab.core.formats.log import own_records
 from ctxlab.core.formats.times import as_time, unread_time
@@ -41,16 +40,15 @@ def _fact(chunk: Any, *keys: str) -> Any:
     return first(as_dict(as_dict(chunk).get("metadata")) | as_dict(chunk), *keys)
 
 
-def _message(numbered: tuple[int, Any]) -> Message:
-    index, chunk = numbered
+def _message(chunk: Any, id: str) -> Message:
     if not isinstance(chunk, str) and _text_key(chunk) is None:
-        raise FormatError(f"Chunk {index} has no text.")
+        raise FormatError(f"Chunk {id} has no text.")
     text = chunk if isinstance(chunk, str) else chunk[_text_key(chunk)]
-    return Message(str(index), "user", (Text(text),), "client", as_time(_fact(chunk, *DATES)), raw=[chunk])
+    return Message(id, "user", (Text(text),), "client", as_time(_fact(chunk, *DATES)), raw=[chunk])
 
 
 def _session(chunks: Iterable[Any], envelope: Record | None, source: Source) -> Session:
-    messages = list(source.each(enumerate(chunks), _message))
+    messages = list(source.each_numbered(chunks, _message))
     if undated := [date for message in messages if message.time is None and (date := _fact(message.raw[0], *DATES))]:
         source.note(unread_time(undated[0]))
     given = [_fact(message.raw[0], "priority") for message in messages]
@@ -72,13 +70,11 @@ def read_chunks(chunks: Iterable[Any], name: str = "Chunks") -> Session:
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    records = iter(records)
-    head = next(records)
+    head, records = peek(records)
     if _list_key(head) is None:
-        yield _session(chain([head], records), None, source)
+        yield _session(records, None, source)
     else:
-        sets = chain([head], records)
-        yield from source.each(sets, lambda record: _session(record[_list_key(record) or LISTS[0]], record, source))
+        yield from source.each(records, lambda record: _session(record[_list_key(record) or LISTS[0]], record, source))
 
 
 def write(session: Session) -> list[Any]:

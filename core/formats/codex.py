@@ -8,14 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.base import Format, Source, opening, session_id
-from ctxlab.core.formats.items import ItemLog, edited_items, item_message, new_items
+from ctxlab.core.formats.items import INSTRUCTIONS_ID, ItemLog, edited_items, item_message, new_items
 from ctxlab.core.formats.log import own_records, source_records, unknown_type, weave
 from ctxlab.core.formats.times import as_time, iso_time
 from ctxlab.core.formats.values import Record, as_dict, as_name, first, has, read_usage
 from ctxlab.core.model import Message, Session, Text
 
 NAME = "codex"
-INSTRUCTIONS_ID = "instructions"
 COPY_GAP = 1.0  # seconds; a fork copies its parent's lines milliseconds apart, and a model takes longer to answer
 _LINES = ("session_meta", "response_item", "turn_context", "event_msg")
 

@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import journal
 from ctxlab.core.formats.base import Format, Source, content_key, make_session, session_id
 from ctxlab.core.formats.chat import dialect, read_message, read_system
 from ctxlab.core.formats.decoding import parse_line
 from ctxlab.core.formats.values import as_text, has
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Message, Session
 
 NAME = "decay"

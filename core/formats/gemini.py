@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
-from ctxlab.core.formats.base import Format, Source, make_session, opening, session_id
+from ctxlab.core.formats.base import Format, Source, make_session, opening, peek, session_id
 from ctxlab.core.formats.foreign import read_foreign, with_call_ids
 from ctxlab.core.formats.values import Record, as_dict, as_list, first, has
 from ctxlab.core.model import Session
@@ -26,17 +25,16 @@ def request_contents(request: Record) -> list[Any]:
 
 
 def _session(contents: Iterable[Any], source: Source) -> Session:
-    messages = with_call_ids(source.each(enumerate(contents), lambda pair: read_foreign(pair[1], str(pair[0]))))
+    messages = with_call_ids(source.each_numbered(contents, read_foreign))
     return make_session(source, NAME, session_id(NAME, source.filename, opening(messages)), messages, provider="gemini")
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    records = iter(records)
-    head = next(records)
+    head, records = peek(records)
     if has(head, "contents"):
-        yield from source.each(chain([head], records), lambda request: _session(request_contents(request), source))
+        yield from source.each(records, lambda request: _session(request_contents(request), source))
     else:
-        yield _session(chain([head], records), source)
+        yield _session(records, source)
 
 
 FORMAT = Format(NAME, "Gemini contents", recognise, read)

@@ -6,13 +6,12 @@ A reply's record holds its calls and their results too, so it becomes two messag
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
 from ctxlab.core.formats.authors import attribute, role_of
-from ctxlab.core.formats.base import Format, Source, opening, session_id
+from ctxlab.core.formats.base import Format, Source, opening, peek, session_id
 from ctxlab.core.formats.blocks import as_blocks, call_input, read_content
 from ctxlab.core.formats.convert import joined, words
 from ctxlab.core.formats.foreign import respelled
@@ -126,13 +125,11 @@ def _session(records: Iterable[Any], source: Source) -> Session:
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    records = iter(records)
-    head = next(records)
+    head, records = peek(records)
     if isinstance(as_dict(head).get("messages"), list):
-        chats = chain([head], records)
-        yield from source.each(chats, lambda chat: _session([{**chat, "messages": None}, *chat["messages"]], source))
+        yield from source.each(records, lambda chat: _session([{**chat, "messages": None}, *chat["messages"]], source))
     else:
-        yield _session(chain([head], records), source)
+        yield _session(records, source)
 
 
 def _call(call: ToolCall, old: Record, result: ToolResult | None, changed: bool) -> Record:

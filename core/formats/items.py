@@ -19,6 +19,7 @@ from ctxlab.core.formats.log import Log, share_out
 from ctxlab.core.formats.values import Record, as_list, as_name, as_text, first
 from ctxlab.core.model import Media, Message, Part, Role, Text, Thinking, ToolCall, ToolResult, Unknown
 
+INSTRUCTIONS_ID = "instructions"  # of the system message that is recorded apart from the items
 CALLS = {"function_call": "arguments", "custom_tool_call": "input"}  # the key that holds each one's arguments
 CLIENT_ITEMS = ("compaction", "compaction_summary", "item_reference", "mcp_approval_response")
 

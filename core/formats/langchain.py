@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.base import Format, Source, make_session, opening, session_id
+from ctxlab.core.formats.base import Format, Source, make_session, opening, peek, session_id
 from ctxlab.core.formats.blocks import call_input, result_content, write_content
 from ctxlab.core.formats.chat_reading import read_message
 from ctxlab.core.formats.convert import joined, openai_block
@@ -71,18 +70,17 @@ def read_one(record: Record, id: str) -> Message:
 
 
 def _session(records: Iterable[Any], envelope: Record | None, source: Source) -> Session:
-    messages = list(source.each(enumerate(records), lambda pair: read_one(pair[1], str(pair[0]))))
+    messages = list(source.each_numbered(records, read_one))
     id = session_id(NAME, source.filename, opening(messages))
     return make_session(source, NAME, id, messages, raw=envelope and {**envelope, "messages": None})
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    records = iter(records)
-    head = next(records)
+    head, records = peek(records)
     if _holds_messages(head):
-        yield from source.each(chain([head], records), lambda state: _session(state["messages"], state, source))
+        yield from source.each(records, lambda state: _session(state["messages"], state, source))
     else:
-        yield _session(chain([head], records), None, source)
+        yield _session(records, None, source)
 
 
 def _with_body(record: Record, **fields: Any) -> Record:

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.base import Format, Source, opening, session_id
-from ctxlab.core.formats.items import CALLS, ItemLog, edited_items, new_items
+from ctxlab.core.formats.base import Format, Source, opening, peek, session_id
+from ctxlab.core.formats.items import CALLS, INSTRUCTIONS_ID, ItemLog, edited_items, new_items
 from ctxlab.core.formats.log import own_records
 from ctxlab.core.formats.rounds import paired
 from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, has, read_usage
 from ctxlab.core.model import Message, Session, Text
 
 NAME = "openai-responses"
-INSTRUCTIONS_ID = "instructions"
 LISTS = ("data", "items", "input", "output")
 _ITEMS = ("reasoning", "function_call_output", "custom_tool_call_output", *CALLS)
 
@@ -65,13 +63,12 @@ def _session(items: Iterable[Any], envelope: Record | None, source: Source) -> S
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    records = iter(records)
-    head = next(records)
+    head, records = peek(records)
     if not _lists(head):
-        yield _session(chain([head], records), None, source)
+        yield _session(records, None, source)
         return
     yield from source.each(
-        chain([head], records),
+        records,
         lambda record: _session([item for key in _lists(record) for item in record[key]], record, source),
     )
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.authors import attribute, role_of
 from ctxlab.core.formats.base import Format, Source, opening, provider_of, session_id
@@ -16,6 +15,7 @@ from ctxlab.core.formats.convert import joined, words
 from ctxlab.core.formats.log import Log, own_records, source_records, unknown_type, weave
 from ctxlab.core.formats.times import as_time, iso_time
 from ctxlab.core.formats.values import Record, as_count, as_dict, as_name, as_text, has, usage_of
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Author, Message, Part, Session, Text, ToolCall, ToolResult
 
 NAME = "pi"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.convert import legal_name, words
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
-from ctxlab.core.pruning.stand_ins import MISSING_RESULT
+from ctxlab.core.stand_ins import MISSING_RESULT
 
 MAX_CALL_ID = 40  # OpenAI's limit
 

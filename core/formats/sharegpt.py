@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.base import Format, Source, content_key, make_session, session_id
+from ctxlab.core.formats.base import Format, Source, content_key, make_session, peek, session_id
 from ctxlab.core.formats.blocks import as_blocks, call_input
-from ctxlab.core.formats.chat import SYSTEM_ID, read_message
+from ctxlab.core.formats.chat import read_message
 from ctxlab.core.formats.convert import joined, words
 from ctxlab.core.formats.foreign import with_call_ids
 from ctxlab.core.formats.log import own_records
 from ctxlab.core.formats.values import Record, as_dict, as_list, as_name, as_text, dumps, first, has, parsed
-from ctxlab.core.model import Message, Session, Text, ToolCall, ToolResult
+from ctxlab.core.model import SYSTEM_ID, Message, Session, Text, ToolCall, ToolResult
 
 NAME = "sharegpt"
 LISTS = ("conversations", "conversation", "items", "messages")
@@ -37,8 +36,7 @@ def recognise(record: Any) -> bool:
     )
 
 
-def _message(numbered: tuple[int, Record]) -> Message:
-    id, entry = str(numbered[0]), numbered[1]
+def _message(entry: Record, id: str) -> Message:
     speaker, value = first(entry, "from", "role"), first(entry, "value", "content")
     if speaker != "function_call":
         return replace(read_message({"role": speaker, "content": value}, id), raw=[entry])
@@ -53,7 +51,7 @@ def _message(numbered: tuple[int, Record]) -> Message:
 
 def _session(entries: Iterable[Any], record: Record | None, source: Source) -> Session:
     outer = record or {}
-    messages = with_call_ids(source.each(enumerate(entries), _message))
+    messages = with_call_ids(source.each_numbered(entries, _message))
     if system := as_name(outer.get("system")):
         messages.insert(0, Message(SYSTEM_ID, "system", (Text(system),), "client", raw=[]))
     id = session_id(NAME, outer.get("id"), content_key(messages))
@@ -64,13 +62,11 @@ def _session(entries: Iterable[Any], record: Record | None, source: Source) -> S
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    records = iter(records)
-    head = next(records)
+    head, records = peek(records)
     if has(head, "from"):
-        yield _session(chain([head], records), None, source)
+        yield _session(records, None, source)
     else:
-        rows = chain([head], records)
-        yield from source.each(rows, lambda row: _session(row[_list_key(row) or LISTS[0]], row, source))
+        yield from source.each(records, lambda row: _session(row[_list_key(row) or LISTS[0]], row, source))
 
 
 def _entries(message: Message) -> list[Record]:

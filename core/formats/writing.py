@@ -15,6 +15,7 @@ from ctxlab.core.formats.registry import FORMATS
 from ctxlab.core.formats.values import jsonable
 from ctxlab.core.model import Session
 
+OWNER_ONLY = 0o600  # for every file that we make: transcripts are private, as the agents' own logs are
 _SHORT_NAMES = {"openai": "openai-chat", "responses": "openai-responses", "md": "markdown"}
 _BY_NAME = {format.name: format for format in FORMATS}
 
@@ -82,8 +83,7 @@ def write_new(path: str | os.PathLike[str], data: bytes) -> Path:
     target = Path(path).expanduser()
     created = False
     try:
-        # Transcripts are private, as the agents' own logs are.
-        with open(target, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(target, "xb", opener=lambda name, flags: os.open(name, flags, OWNER_ONLY)) as file:
             created = True
             file.write(data)
     except FileExistsError:

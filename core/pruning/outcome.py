@@ -1,12 +1,30 @@
-"""A finished context, put back in terms of its session."""
+"""From a session to its context, and from a finished context back to the session's terms."""
 
 from __future__ import annotations
+
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.context import Context
+from ctxlab.core.strategies.base import Services, Strategy
+from ctxlab.core.tokens import tools_tokens
+
+
+def session_context(
+    session: Session, chain: Sequence[Strategy], services: Services, pins: Collection[str], binds_prefix: bool
+) -> Context:
+    """An empty context with the session's rules and tools."""
+    return Context(
+        chain,
+        session.provider,
+        services=services.for_session(session),
+        pins=pins,
+        fixed_tokens=tools_tokens(session.tools),
+        binds_prefix=binds_prefix,
+    )
 
 
 def pruned_session(session: Session, context: Context) -> Session:

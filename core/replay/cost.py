@@ -25,16 +25,15 @@ class Biller:
         self._pricing = pricing
         self._usual = session.model
         self._last: Message | None = None
-        self._tariffs: dict[str | None, Tariff] = {}
-        self.tariff = self._tariff_of(pricing.model or self._usual, [])
-        self._tariffs.clear()
+        self._tariffs: dict[str | None, tuple[Tariff, str | None]] = {}
+        self.tariff = self._look_up(pricing.model or self._usual)[0]
         self.cold: CacheBreak | None = None  # why nothing is cached for the turn now being billed
         self.notes: list[str] = []
         self.models: dict[str, None] = {}
 
     def start_turn(self, reply: Message) -> None:
         last, self._last = self._last, reply
-        self.tariff = self._tariff_of(self._pricing.model or reply.model or self._usual, self.notes)
+        self.tariff = self._tariff_of(self._pricing.model or reply.model or self._usual)
         self.models[self.tariff.model] = None
         self.cold = None
         if last is None:
@@ -54,16 +53,23 @@ class Biller:
 
     def charge(self, charge: Charge) -> float:
         """The cost of a strategy's own model call."""
-        price = self._tariff_of(charge.model, self.notes).at(charge.input_tokens)
+        price = self._tariff_of(charge.model).at(charge.input_tokens)
         return (charge.input_tokens * price.input + charge.output_tokens * price.output) / MILLION
 
-    def _tariff_of(self, model: str | None, notes: list[str]) -> Tariff:
+    def _tariff_of(self, model: str | None) -> Tariff:
+        found, note = self._look_up(model)
+        if note and note not in self.notes:
+            self.notes.append(note)
+        return found
+
+    def _look_up(self, model: str | None) -> tuple[Tariff, str | None]:
+        """The model's tariff, and a note if another's stands in for it."""
         if model not in self._tariffs:
-            found = tariff(model or REFERENCE_MODEL, self._pricing)
+            found, note = tariff(model or REFERENCE_MODEL, self._pricing), None
             if "*" not in self._pricing.prices and (found is None or model is None):
                 cause = f"No price is known for {model}" if model else "The recording names no model"
-                notes.append(f"{cause}, so it is priced as {REFERENCE_MODEL}. You can name a model or give a price.")
+                note = f"{cause}, so it is priced as {REFERENCE_MODEL}. You can name a model or give a price."
             found = found or tariff(REFERENCE_MODEL, self._pricing)
             assert found is not None, "genai-prices no longer lists the reference model"
-            self._tariffs[model] = found
+            self._tariffs[model] = found, note
         return self._tariffs[model]

@@ -8,6 +8,7 @@ from functools import partial
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.context import Context
+from ctxlab.core.pruning.outcome import session_context
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.pruning.validity import Fault, FaultWatch, recorded_faults
 from ctxlab.core.replay.calibration import Calibration, calibrate
@@ -18,7 +19,7 @@ from ctxlab.core.replay.recall import RecallWatch
 from ctxlab.core.replay.results import Change, Replay, Totals, Turn, summarise
 from ctxlab.core.strategies.base import Services, Strategy
 from ctxlab.core.strategies.spec import format_spec
-from ctxlab.core.tokens import message_tokens, tools_tokens
+from ctxlab.core.tokens import message_tokens
 from ctxlab.core.turns import Step, steps
 
 FAULTS_SHOWN = 3  # per turn; a broken strategy can have hundreds
@@ -40,7 +41,6 @@ class Replayer:
         self.indices = {message.id: index for index, message in enumerate(session.messages)}
         self.steps = list(steps(session))
         self.binds = binds_prefix(session.provider, self.pricing.model or session.model, thinking)
-        self.fixed_tokens = tools_tokens(session.tools)
         self.recorded_faults = dict.fromkeys(recorded_faults(session))
 
     def run(
@@ -69,14 +69,7 @@ class Replayer:
         return Replay(self.session.id, tuple(turns), summary, self.calibration, tuple(run.biller.models), found)
 
     def context(self, chain: Sequence[Strategy], services: Services | None, pins: Collection[str]) -> Context:
-        return Context(
-            chain,
-            self.session.provider,
-            services=(services or Services()).for_session(self.session),
-            pins=pins,
-            fixed_tokens=self.fixed_tokens,
-            binds_prefix=self.binds,
-        )
+        return session_context(self.session, chain, services or Services(), pins, self.binds)
 
     def describe(self, fault: Fault) -> str:
         return fault.describe(self.indices)

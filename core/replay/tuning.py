@@ -7,8 +7,8 @@ from itertools import product
 
 from msgspec import Struct
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.errors import SpecError
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.replay.comparison import Failure

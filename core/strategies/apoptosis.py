@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import AliasChoices
 
-from ctxlab.core.model import Message, MessageClass
+from ctxlab.core.model import SYSTEM_ID, Message, MessageClass
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.strategies.base import Planner, Services, Strategy, param
 
@@ -54,7 +54,7 @@ class _Decay:
         params = self._params
         recorded: list[Message] = history.recording.messages
         # A system prompt that was passed apart from the messages is not one of the opening messages.
-        stable = params.stable_prefix + (bool(recorded) and recorded[0].id == "system")
+        stable = params.stable_prefix + (bool(recorded) and recorded[0].id == SYSTEM_ID)
         for index in range(max(self._seen, stable), len(history)):
             self._living.setdefault(recorded[index].kind, deque()).append(index)
         self._seen = len(history)

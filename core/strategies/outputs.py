@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from ctxlab.core.model import Message, Part, Text, ToolResult
 from ctxlab.core.tokens import MEDIA_TOKENS, text_tokens
 
+_NOTE_TOKENS = 10  # of the note that says what was cut
+
 
 def outputs(message: Message) -> list[tuple[int, Text | ToolResult]]:
     """The parts of a message that are tool output, with their positions."""
@@ -51,6 +53,3 @@ def shorten(text: str, max_tokens: int, head: float = 0.6) -> str:
         end = end[1:]
     note = f"[... {len(text) - len(start) - len(end):,} characters cut ...]"
     return "\n".join(filter(None, (start, note, end)))
-
-
-_NOTE_TOKENS = 10

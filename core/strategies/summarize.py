@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ctxlab.core.backends.cache import text_key
 from ctxlab.core.errors import ModelUnavailableError, SpecError
+from ctxlab.core.keys import text_key
 from ctxlab.core.model import Media, Message, Thinking, ToolCall, new_message
 from ctxlab.core.pruning.plan import Charge, History, Plan
 from ctxlab.core.strategies.base import Planner, Services, Strategy, param

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import streamlit as st
 
-from ctxlab.core.errors import CtxlabError
 from ctxlab.core.formats.discover import find_logs
+from ctxlab.core.words import first_few
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
+from ctxlab.importing import Imported
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
-from ctxlab.importing import Imported
 
 PROBLEMS_SHOWN = 50
 
@@ -77,17 +78,14 @@ def own_sessions(workspace: Workspace, with_samples: bool) -> None:
 
 def watched_folders(workspace: Workspace) -> None:
     def watch() -> None:
-        try:
+        with keeping_error("watch"):
             if text := _typed_path("watch-path"):
                 workspace.live.watch(Path(text), remember=True)
-        except CtxlabError as error:
-            st.session_state["watch-error"] = str(error)
 
     with st.form("watch", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         st.text_input("A folder of .decay files, journals or agent logs to follow", key="watch-path")
         st.form_submit_button("Watch", on_click=watch)
-    if error := st.session_state.pop("watch-error", None):
-        note(error, "error")
+    show_error("watch")
     for number, folder in enumerate(workspace.live.folders):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             note(f"Watching {folder}", "muted")
@@ -123,8 +121,7 @@ def _import_report(imported: Imported) -> None:
         note(error, "error")
     if imported.ids:
         note(imported.summary, "info")
-    for label, problems in imported.problems:
-        if problems is not imported.errors:
-            with st.expander(f"{label} ({len(problems):,})", expanded=not imported.ids):
-                more = [f"and {len(problems) - PROBLEMS_SHOWN:,} more"] * (len(problems) > PROBLEMS_SHOWN)
-                note("\n".join([*map(str, problems[:PROBLEMS_SHOWN]), *more]), "muted")
+    for label, cases in [("Read", imported.report.files), *imported.problems]:
+        if cases and cases is not imported.errors:
+            with st.expander(f"{label} ({len(cases):,})", expanded=not imported.ids):
+                note("\n".join(first_few(cases, PROBLEMS_SHOWN)), "muted")

@@ -10,10 +10,10 @@ import streamlit as st
 
 from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
 from ctxlab.core.drift import Departure, DriftReport
-from ctxlab.core.errors import CtxlabError
 from ctxlab.core.model import MessageClass, Session
 from ctxlab.core.words import count
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.messages import preview
 from ctxlab.dashboard.components.text import in_place, note, snippet
 from ctxlab.dashboard.panels import progress
@@ -114,10 +114,8 @@ def _departure(workspace: Workspace, found: Findings, departure: Departure) -> N
 
 def _anchors(workspace: Workspace, session: Session) -> None:
     def add() -> None:
-        try:
+        with keeping_error("anchor"):
             workspace.analyses.set_anchor(session.id, st.session_state["anchor-name"], st.session_state["anchor-text"])
-        except CtxlabError as error:
-            st.session_state["anchor-error"] = str(error)
 
     anchors = workspace.analyses.anchors(session)
     with st.expander(f"Anchors ({len(anchors)})", key="anchors"):
@@ -132,8 +130,7 @@ def _anchors(workspace: Workspace, session: Session) -> None:
             st.text_input("Name", key="anchor-name")
             st.text_area("What it is about", key="anchor-text", height=68)
             st.form_submit_button("Add anchor", on_click=add)
-        if error := st.session_state.pop("anchor-error", None):
-            note(error, "error")
+        show_error("anchor")
 
 
 def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -> None:

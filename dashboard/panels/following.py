@@ -8,11 +8,11 @@ from itertools import islice
 
 import streamlit as st
 
-from ctxlab.core.errors import CtxlabError
 from ctxlab.core.words import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline
 from ctxlab.dashboard.components.chart import chart
+from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import note, snippet
 from ctxlab.dashboard.palette import GREY, PINK, RED
@@ -99,10 +99,8 @@ def alerts(workspace: Workspace) -> None:
 
 
 def _attempt(key: str, make: Callable[[], str]) -> None:
-    try:
+    with keeping_error(key):
         navigation.put("session", make())
-    except CtxlabError as error:
-        st.session_state[key] = str(error)
 
 
 def paste(workspace: Workspace) -> None:
@@ -121,9 +119,8 @@ def paste(workspace: Workspace) -> None:
             label_visibility="collapsed",
             placeholder="User: …\nAssistant: …\n\nJSON messages work too. Put a blank line between chunks.",
         )
-        st.form_submit_button("Check", type="primary", on_click=_attempt, args=("paste-error", check))
-    if error := st.session_state.pop("paste-error", None):
-        note(error, "error")
+        st.form_submit_button("Check", type="primary", on_click=_attempt, args=("paste", check))
+    show_error("paste")
 
 
 def followed(workspace: Workspace) -> None:
@@ -167,6 +164,5 @@ def _add_message(workspace: Workspace, session_id: str, chunks: bool) -> None:
             placeholder=f"Add a {what}, to a copy of this session",
             label_visibility="collapsed",
         )
-        st.form_submit_button("Add and check", on_click=_attempt, args=("add-error", add))
-    if error := st.session_state.pop("add-error", None):
-        note(error, "error")
+        st.form_submit_button("Add and check", on_click=_attempt, args=("add", add))
+    show_error("add")

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 import streamlit as st
 from msgspec.structs import replace
 
-from ctxlab.core.errors import CtxlabError, SpecError
+from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.replay.workbench import Workbench
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels.strategy import spec_editor
 from ctxlab.workspace import Workspace
@@ -95,17 +96,14 @@ def strategy(workspace: Workspace, editing: Editing, bench: Workbench | None) ->
 
 def saved_plans(workspace: Workspace, editing: Editing) -> None:
     def save() -> None:
-        try:
+        with keeping_error("plan"):
             workspace.saved.save_plan(editing.session_id, st.session_state["plan-name"], editing.plan)
-        except CtxlabError as error:
-            st.session_state["plan-error"] = str(error)
 
     st.subheader("Saved plans", anchor=False, help="Your current plan is kept as you work. Name it to come back to it.")
     with st.form("save-plan", border=False, clear_on_submit=True), st.container(horizontal=True, wrap=False):
         st.text_input("Plan name", key="plan-name", placeholder="Name this plan", label_visibility="collapsed")
         st.form_submit_button("Save", on_click=save)
-    if error := st.session_state.pop("plan-error", None):
-        note(error, "error")
+    show_error("plan")
     for number, (name, plan) in enumerate(workspace.saved.plans(editing.session_id).items()):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             note(name)

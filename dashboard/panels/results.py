@@ -13,7 +13,7 @@ from ctxlab.core.replay.measures import MEASURES, Measure
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
 from ctxlab.core.strategies.spec import as_code
-from ctxlab.core.words import percent, times
+from ctxlab.core.words import first_few, percent, times
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import comparison as figures
 from ctxlab.dashboard.components.chart import chart
@@ -40,8 +40,7 @@ def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
     if judged.warnings:
         note("\n".join(judged.warnings), "warning")
     if comparison.failures:
-        more = [f"and {len(comparison.failures) - 5} more"] * (len(comparison.failures) > 5)
-        note("\n".join([*(f"Left out {failure}" for failure in comparison.failures[:5]), *more]), "error")
+        note("\n".join(first_few([f"Left out {failure}" for failure in comparison.failures], 5)), "error")
     if not comparison.summaries:
         return
     summary_table(

@@ -119,7 +119,7 @@ def sessions(workspace: Workspace) -> None:
     progress.rerun_when_changed(listed, infos)
 
 
-def row(info: SessionInfo, current: bool = False) -> Row:
+def row(info: SessionInfo) -> Row:
     about = [
         info.format,
         "subagent or fork" if info.parent else "",
@@ -138,7 +138,6 @@ def row(info: SessionInfo, current: bool = False) -> Row:
             "–" if info.cost_usd is None else dollars(info.cost_usd),
             _date(info.updated),
         ],
-        current,
     )
 
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from ctxlab.core.errors import SpecError
 from ctxlab.core.strategies.base import Strategy
 from ctxlab.core.strategies.parameters import Parameter, parameters, summary
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.strategies.spec import build_strategy, format_spec, format_value, parse_spec
+from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.navigation import controlled
 from ctxlab.workspace import Workspace
@@ -24,10 +24,8 @@ def spec_editor(workspace: Workspace, key: str, spec: str, on_change: Callable[[
     chain = list(parse_spec(spec))
 
     def attempt(make: Callable[[], str]) -> None:
-        try:
+        with keeping_error(key):
             on_change(workspace.replays.checked(make()))
-        except SpecError as error:
-            st.session_state[f"{key}-error"] = str(error)
 
     def exchange(position: int, make: Make) -> None:
         attempt(lambda: format_spec([*chain[:position], *make(), *chain[position + 1 :]]))
@@ -48,8 +46,7 @@ def spec_editor(workspace: Workspace, key: str, spec: str, on_change: Callable[[
         help="The same, as text. Paste one here, or copy it for the CLI.",
         **controlled(f"{key}-text", spec, lambda text: attempt(lambda: text)),
     )
-    if error := st.session_state.pop(f"{key}-error", None):
-        note(error, "error")
+    show_error(key)
 
 
 def _link(key: str, strategy: Strategy, position: int, removable: bool, exchange: Callable[[Make], None]) -> None:

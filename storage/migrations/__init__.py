@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ctxlab.core.errors import StoreError
+from ctxlab.core.formats.writing import OWNER_ONLY
 
 APPLICATION_ID = int.from_bytes(b"ctxl", "big")  # marks the file as ours, so that no other database is migrated
 SCRIPTS = sorted(Path(__file__).parent.glob("[0-9]*.sql"))
@@ -60,7 +61,7 @@ def _back_up(path: Path, version: int) -> None:
     backup = path.with_name(f"{path.name}.v{version}.bak")
     partial = backup.with_suffix(".partial")
     partial.unlink(missing_ok=True)
-    partial.touch(0o600)
+    partial.touch(OWNER_ONLY)
     with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial)) as target:
         source.backup(target)
     os.replace(partial, backup)

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from ctxlab.core import formats
 from ctxlab.storage.journal import Call, Journal
 from ctxlab.storage.journal_index import snapshot
-from tests.support.calls import assistant, recorded, user
+from tests.support.calls import recorded
+from tests.support.chats import reply as assistant
+from tests.support.chats import user
 
 SYSTEM = {"role": "system", "content": "Be helpful."}
 clock = count(1_700_000_000)

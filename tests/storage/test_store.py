@@ -27,12 +27,6 @@ from tests.support.transcripts import (
 )
 
 
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path / "store.db") as opened:
-        yield opened
-
-
 def chat(*texts):
     return read_messages([{"role": ("user", "assistant")[i % 2], "content": words} for i, words in enumerate(texts)])
 

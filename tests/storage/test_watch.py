@@ -9,7 +9,6 @@ from ctxlab.core.errors import FormatError
 from ctxlab.detector import ContextDecayDetector
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.storage import watch, watch_files
-from ctxlab.storage.store import Store
 from ctxlab.storage.watch import Watcher
 from tests.support.calls import DECAY_FIXTURES, ask
 from tests.support.provider_server import ProviderServer
@@ -24,12 +23,6 @@ def eventually(condition):
         assert time.monotonic() < deadline, "the watcher did not get there"
         time.sleep(0.01)
     return result
-
-
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path / "store.db") as opened:
-        yield opened
 
 
 @pytest.fixture

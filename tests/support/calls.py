@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ctxlab.core.formats.reading import read
+from tests.support.chats import user
 
 DECAY_FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "decay"
 SCRIPT = json.loads((DECAY_FIXTURES / "expected-scores.json").read_text())
@@ -17,14 +18,6 @@ SYSTEM = "You help with bicycles."
 
 def recorded(path):
     return list(read(path))
-
-
-def user(text):
-    return {"role": "user", "content": text}
-
-
-def assistant(text):
-    return {"role": "assistant", "content": text}
 
 
 def ask(client, history, text, **options):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.chat import SYSTEM_ID, read_system
+from ctxlab.core.formats.chat import read_system
 from ctxlab.core.formats.values import Record
-from ctxlab.core.model import Message, Provider, Session, Usage
+from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session, Usage
 
 Arguments = dict[str, Any]
 

@@ -10,7 +10,8 @@ import pytest
 
 from ctxlab.core.model import Usage
 from ctxlab.detector import ContextDecayDetector
-from tests.support.calls import CLAUDE, SYSTEM, ask, call, client_for, recorded, run, said, start, tool_round, user
+from tests.support.calls import CLAUDE, SYSTEM, ask, call, client_for, recorded, run, said, start, tool_round
+from tests.support.chats import user
 from tests.support.provider_server import Reply
 
 APIS = ("anthropic", "chat", "responses", "gemini")

@@ -11,7 +11,8 @@ from ctxlab.core.backends import embedding
 from ctxlab.core.errors import ModelUnavailableError, SpecError
 from ctxlab.detector import ContextDecayDetector, DecayLevel, files
 from ctxlab.sample_sessions import SAMPLES
-from tests.support.calls import DECAY_FIXTURES, SCRIPT, ask, client_for, recorded, run, said, user
+from tests.support.calls import DECAY_FIXTURES, SCRIPT, ask, client_for, recorded, run, said
+from tests.support.chats import user
 from tests.support.provider_server import Reply
 
 STEPS = SCRIPT["steps"]

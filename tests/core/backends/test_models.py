@@ -12,10 +12,10 @@ import pytest
 from ctxlab.core.backends.batches import BATCH_CHARS, run_cached
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding, embed
-from ctxlab.core.backends.language import language_of
 from ctxlab.core.backends.models import load_model, model_states
 from ctxlab.core.backends.nli import CONTRADICTION, ENTAILMENT, NLIModel
 from ctxlab.core.errors import CancelledError, ModelUnavailableError, SpecError
+from ctxlab.core.language import language_of
 
 
 def run_python(source, **environment):
@@ -80,7 +80,8 @@ print(sorted(load_model("lab/tiny", os.listdir)), model_states()["lab/tiny"].sta
 def test_with_no_network_and_no_model_the_error_says_what_to_do_and_cached_text_needs_neither(tmp_path):
     source = """
 import sys
-from ctxlab.core.backends.cache import MemoryCache, text_key
+from ctxlab.core.backends.cache import MemoryCache
+from ctxlab.core.keys import text_key
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
 from ctxlab.core.backends.models import model_states
 from ctxlab.core.errors import ModelUnavailableError

@@ -8,14 +8,11 @@ from openai.types.chat import ChatCompletionMessage
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.chat import provider_hint, read_message, read_messages, to_anthropic, to_openai, write_message
 from ctxlab.core.model import Text, Thinking, ToolResult, new_message
-from ctxlab.core.pruning.stand_ins import MISSING_RESULT
+from ctxlab.core.stand_ins import MISSING_RESULT
+from tests.support.chats import user
 from tests.support.transcripts import ANTHROPIC, CHAT, OUTPUT, call, result, text, use
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
-
-
-def user(content):
-    return {"role": "user", "content": content}
 
 
 @pytest.mark.parametrize(("records", "provider"), [(CHAT, "openai"), (ANTHROPIC, "anthropic")])
