@@ -9,6 +9,7 @@ import argparse
 import json
 import re
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -20,13 +21,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks.common import print_table, reference_data
+from ctxlab.importing import Importer
 from ctxlab.storage.store import Store
-from ctxlab.workspace import Workspace
 
 T = TypeVar("T")
 
 MB = 10**6
-LOGS = {"Claude Code": "claude-code/entire-*/*.jsonl", "Codex": "codex/*/*-0.jsonl", "pi": "pi/*.jsonl"}
+LOGS = {
+    "Claude Code": "claude-code/entire-*/*.jsonl",
+    "Codex": "codex/*/*-0.jsonl",
+    "pi": "pi/*.jsonl",
+    "Fine-tuning rows": "openai-finetune/*.jsonl",
+}
 _IDS = re.compile(rb'(?:\b[0-9a-f]{4}(?=[0-9a-f]{4}-[0-9a-f]{4}-)|(?<=msg_)\w{4}|(?<=toolu_)\w{4}|(?<="call_)\w{4})')
 
 
@@ -71,14 +77,22 @@ def load(path: Path) -> tuple[float, float, int, int]:
     """Seconds to import into a new store, seconds to index, sessions, and peak bytes of memory."""
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        workspace = Workspace(Path(folder, "store.db"))
-        workspace.importer.paths([path])
-        workspace.store.close()  # which moves the write-ahead log into the file
+        with Store(Path(folder, "store.db")) as store:  # closing it moves the write-ahead log into the file
+            Importer(store).paths([path])
         imported = time.perf_counter()
         with Store(Path(folder, "store.db")) as store:
             store.index()
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
             return imported - start, time.perf_counter() - imported, store.count(), peak
+
+
+def command(path: Path) -> float:
+    """Seconds for all of `ctxlab import`, from starting Python to its exit."""
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = [sys.executable, "-m", "ctxlab", "import", str(path), "--db", str(Path(folder, "store.db"))]
+        start = time.perf_counter()
+        subprocess.run(arguments, check=True, capture_output=True)
+        return time.perf_counter() - start
 
 
 def afresh(work: Callable[[Path], T], path: Path) -> T:
@@ -100,12 +114,13 @@ def main() -> None:
             make_log(small, pattern, options.log_mb * MB // 10)
             make_log(large, pattern, options.log_mb * MB)
             runs = [
-                (afresh(parse, large), afresh(load, small)[0], *afresh(load, large)[:2]) for _ in range(options.runs)
+                (afresh(parse, large), command(large), afresh(load, small)[0], *afresh(load, large)[:2])
+                for _ in range(options.runs)
             ]
-            parsed, tenth, whole, indexed = map(min, zip(*runs, strict=True))
-            ratios = f"{whole / parsed:.1f}", f"{whole / tenth:.1f}"
-            rows.append([name, f"{parsed:.2f} s", f"{whole:.2f} s", *ratios, f"{indexed:.1f} s"])
-        header = ["`json.loads`", "Import", "Import ÷ `json.loads`", "Import ÷ that of a tenth", "Search index, later"]
+            parsed, commanded, tenth, whole, indexed = map(min, zip(*runs, strict=True))
+            against = [f"{seconds:.2f} s ({seconds / parsed:.1f}×)" for seconds in (whole, commanded)]
+            rows.append([name, f"{parsed:.2f} s", *against, f"{whole / tenth:.1f}", f"{indexed:.1f} s"])
+        header = ["`json.loads`", "Import", "Whole command", "Import ÷ that of a tenth", "Search index, later"]
         print_table([f"Log of {options.log_mb} MB", *header], rows)
         make_export(large, options.export_mb * MB)
         seconds, _, sessions, peak = afresh(load, large)
