@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import traces
 from ctxlab.core.formats.base import Format, Source
 from ctxlab.core.formats.times import as_time
@@ -23,6 +24,7 @@ from ctxlab.core.formats.values import (
 from ctxlab.core.model import Session, ToolCall, Usage
 
 NAME = "langfuse"
+TYPES = ("GENERATION", "TOOL", "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
 
 
 def _is_observation(record: Any) -> bool:
@@ -53,12 +55,15 @@ def _span(observation: Record) -> traces.Span:
     trace, id, parent = (as_text(observation.get(key)) for key in ("traceId", "id", "parentObservationId"))
     place = (trace, id, parent, as_time(observation.get("startTime")))
     given, returned = observation.get("input"), observation.get("output")
-    if observation.get("type") == "GENERATION":
+    kind = as_text(observation.get("type")).strip().upper()
+    if kind not in TYPES and (observation.get("model") or observation.get("usageDetails")):
+        raise FormatError(f"Observation {id} names a model or its usage, but has the unknown type {kind[:40]!r}.")
+    if kind == "GENERATION":
         model = as_name(first(observation, "model", "providedModelName"))
         tools = tuple(as_list(as_dict(parsed(given)).get("tools")))
         prompt, reply = traces.read_prompt(given), traces.read_reply(returned)
         return traces.ModelCall(*place, prompt, reply, model, _usage(observation), tools)
-    if observation.get("type") == "TOOL":
+    if kind == "TOOL":
         facts = as_dict(as_dict(parsed(observation.get("metadata"))).get("attributes"))
         name = as_text(facts.get("ai.toolCall.name") or observation.get("name"))
         return traces.ToolRun(

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.authors import attribute
 from ctxlab.core.formats.base import Format, Source, opening, provider_of, session_id
 from ctxlab.core.formats.blocks import read_content
@@ -18,6 +19,7 @@ from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_na
 from ctxlab.core.model import Media, Message, Part, Session, Text, ToolCall, ToolResult
 
 NAME = "openhands"
+SOURCES = ("user", "agent", "environment")
 NOISE = ("null", "agent_state_changed", "change_agent_state", "initialize", "recall", "condensation_request")
 
 
@@ -40,6 +42,7 @@ class _Events(Log):
         blank = Message(id, "user", (), "client", time, raw=[record])
         if kind in NOISE:
             return
+        origin = as_text(record.get("source")).strip().lower()
         if "observation" in record:
             self._observation(record, blank)
         elif kind == "system":
@@ -47,11 +50,13 @@ class _Events(Log):
             self.add(replace(blank, role="system", parts=tuple(read_content(args.get("content")))))
         elif kind == "condensation":
             self._condensation(args, blank)
-        elif record["source"] == "agent":
+        elif origin not in SOURCES:
+            raise FormatError(f"Event {id} has the source {origin[:40]!r}; the sources are {', '.join(SOURCES)}.")
+        elif origin == "agent":
             self._action(record, args, replace(blank, role="assistant", author="model"))
         elif kind == "message":
             parts = [*read_content(args.get("content")), *(Media("image") for _ in as_list(args.get("image_urls")))]
-            author = attribute("user", parts)[1] if record["source"] == "user" else "client"
+            author = attribute("user", parts)[1] if origin == "user" else "client"
             self.add(replace(blank, parts=tuple(parts), author=author))
 
     def _action(self, record: Record, args: Record, blank: Message) -> None:

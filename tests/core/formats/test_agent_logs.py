@@ -198,3 +198,12 @@ def test_a_message_on_a_line_of_an_unknown_type_is_reported_and_kept_in_the_file
         f"test, line {at + 1}: A line holds a message, but has the unknown type 'odd'."
     ]
     assert values_in(formats.write(session)) == lines
+
+
+@pytest.mark.parametrize(("name", "word"), [("openhands", b'"agent"'), ("langfuse", b'"GENERATION"')])
+def test_a_keyword_is_read_in_any_case_and_reported_if_unknown(name, word):
+    data = WITH_TOOLS[name]
+    assert gist(read_one(data.replace(word, word.swapcase()))) == gist(read_one(data))
+    report = formats.ReadReport()
+    read_one(b'"odd"'.join(data.rsplit(word, 1)), report=report)
+    assert ["'odd'" in problem.reason.lower() for problem in report.skipped] == [True]
