@@ -66,9 +66,10 @@ def prune(
         edits, is_csv = results[0][1], audit.suffix.lower() == ".csv"
         writing.write_new(audit, exports.audit_csv(edits) if is_csv else exports.as_json(edits).encode())
     for session, (result, done) in zip(sessions, results, strict=True):
+        change = f"{abs(done.reduction):.0%} {'more' if done.reduction < 0 else 'fewer'}"  # repair can add some
         warn(
             f"{session.title}: {count(done.messages_before, 'message')} and ~{done.tokens_before:,} tokens became "
-            f"{done.messages_after:,} and ~{done.tokens_after:,} ({done.reduction:.0%} fewer tokens)."
+            f"{done.messages_after:,} and ~{done.tokens_after:,} ({change} tokens)."
         )
         if session.compactions and not result.compactions:
             warn("The messages that the recording had already compacted away are left out.")
