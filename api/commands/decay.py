@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctxlab.commands.common import AsJson, say, warn
 from ctxlab.core.errors import FormatError, StoreError
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ def check(
             show_default=False,
         ),
     ] = None,
-    as_json: AsJson = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Score the latest reply in a .decay file, and move its checkpoint there."""
     from dataclasses import asdict
@@ -57,9 +56,9 @@ def check(
             if latest := decay.read():
                 decay.write(after_check(latest, state, vectors))
     else:
-        warn(f"{file} has no fingerprint yet, so there is nothing to compare and the scores are 1.")
+        typer.echo(f"{file} has no fingerprint yet, so there is nothing to compare and the scores are 1.", err=True)
     summary = f"{report}\n  alignment  : {report.alignment:.3f}"
-    say(json.dumps(asdict(report), indent=2) if as_json else summary)
+    typer.echo(json.dumps(asdict(report), indent=2) if as_json else _printable(summary))
 
 
 def status(file: FileOption = DEFAULT_FILE) -> None:
@@ -76,7 +75,7 @@ def status(file: FileOption = DEFAULT_FILE) -> None:
         if decay.journal.exists()
         else "none",
     }
-    say("\n".join(f"{name:<13}: {value}" for name, value in rows.items()))
+    typer.echo(_printable("\n".join(f"{name:<13}: {value}" for name, value in rows.items())))
 
 
 def reset(
@@ -97,7 +96,7 @@ def reset(
         journal = decay.journal in present and (yes or typer.confirm(question, err=True))
         decay.delete(journal=journal)
     for path in present:
-        say(f"{'Kept' if path.exists() else 'Deleted'} {path}")
+        typer.echo(f"{'Kept' if path.exists() else 'Deleted'} {path}")
 
 
 def _open(file: Path) -> tuple[DecayFile, DecayState]:
@@ -117,3 +116,11 @@ def _named(file: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise StoreError(f"{file}: {error.strerror or error}.") from error
+
+
+def _printable(text: str) -> str:
+    """A conversation's text without what a terminal would act on, or could not encode.
+
+    Stricter than `common.printable`: direction overrides and other invisible characters go too.
+    """
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)

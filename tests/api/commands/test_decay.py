@@ -46,7 +46,12 @@ def test_check_explains_locally_moves_the_checkpoint_and_is_no_new_session(path,
 
 def test_check_asks_the_provider_with_explain(path, server):
     server.say("Wine,\x1b[2J not bicycles.")
-    assert 'why: "Wine,\ufffd[2J not bicycles."' in run("check", "--explain").stdout
+    assert 'why: "Wine,?[2J not bicycles."' in run("check", "--explain").stdout
+
+
+def test_check_shows_no_invisible_character(path, server):
+    server.say("Wine,\u202e not\u200b bicycles.")
+    assert 'why: "Wine,? not? bicycles."' in run("check", "--explain").stdout
 
 
 def test_check_says_when_there_is_no_fingerprint(path):
