@@ -76,14 +76,18 @@ def test_pins_system_text_and_the_newest_typed_message_stay(spec, conversation, 
     messages = [*messages, user("The newest typed message. " * 40)]
     pins = data.draw(st.sets(st.integers(0, len(messages) - 1), max_size=3))
     pruned = Pruner(spec, thinking="drop_block")(messages, pins=pins)
-    assert [
-        edit for edit in pruned.audit.edits if edit.index in pins and edit.action == "drop" and edit.by != "repair"
-    ] == []
+    annotates = "mode=annotate" in spec  # which adds a block or a message, and takes nothing away
+    # An insert is listed under the message that it goes before.
+    allowed = ("insert", "replace") if annotates else ("insert",) if spec.startswith("summarize") else ()
+    touched = [edit for edit in pruned.audit.edits if edit.index in pins and edit.by != "repair"]
+    assert [edit for edit in touched if edit.action not in allowed] == []
     for index, message in enumerate(messages):
         plain = message["role"] != "tool" and isinstance(message["content"], str) and message["content"]
         if plain and (message["role"] == "system" or index == len(messages) - 1 or index in pins):
-            # An annotation adds a block to the message, and takes nothing from it.
-            assert any(sent["content"] and blocks_of(sent)[0] == blocks_of(message)[0] for sent in pruned.messages)
+            if annotates:
+                assert any(sent["content"] and blocks_of(sent)[0] == blocks_of(message)[0] for sent in pruned.messages)
+            else:
+                assert any(sent is message for sent in pruned.messages)
 
 
 @pytest.mark.parametrize(
