@@ -81,4 +81,5 @@ def drift(
     if llm is not None:
         worded = [replace(each, explanation=explain_with_llm(session, each, llm)) for each in report.departures]
         report = replace(report, departures=worded)
-    return shifted_report(report, -offset_of(session, messages))
+    offset = offset_of(session, messages)
+    return shifted_report(report, -offset) if offset else report

@@ -53,15 +53,15 @@ def prune(
             )
             for session in sessions
         ]
+    pruned = [session for session, _ in results]
     try:
-        data = writing.write([session for session, _ in results], to)
+        if out is None:
+            sys.stdout.buffer.write(writing.write(pruned, to))
+            sys.stdout.buffer.flush()
+        else:
+            writing.export(pruned, out, to)
     except writing.OneSessionError as error:
         raise SpecError(f"{path}: {error} {_choices(found)}") from None
-    if out is None:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-    else:
-        writing.write_new(out, data)
     if audit is not None:
         edits, is_csv = results[0][1], audit.suffix.lower() == ".csv"
         writing.write_new(audit, exports.audit_csv(edits) if is_csv else exports.as_json(edits).encode())
@@ -75,7 +75,7 @@ def prune(
             warn("The messages that the recording had already compacted away are left out.")
         for note in done.notes:
             warn(note)
-    if choice is None and len(sessions) < len(found) and results[0][0].messages != sessions[0].messages:
+    if choice is None and len(sessions) < len(found) and pruned[0].messages != sessions[0].messages:
         warn(f"A pruned log leaves out its inline subagents, which can be pruned on their own. {_choices(found)}")
 
 

@@ -18,7 +18,7 @@ from ctxlab.core.formats.foreign import respelled
 from ctxlab.core.formats.log import Log, own_records, source_records, unknown_type
 from ctxlab.core.formats.times import as_time, iso_time
 from ctxlab.core.formats.values import Record, as_count, as_dict, as_list, as_name, as_text, has, usage_of
-from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
+from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
 
 NAME = "gemini-cli"
 RESULTS = ":results"  # after the id of the reply that they answer
@@ -32,8 +32,6 @@ def recognise(record: Any) -> bool:
 
 
 def _parts(content: Any) -> list[Part]:
-    if type(content) is str:
-        return [Text(content, 0)] if content else []
     return read_content([respelled(block) for block in as_blocks(content)])
 
 

@@ -27,28 +27,24 @@ def faults(messages: Sequence[Message], provider: Provider, previous: Message | 
     awaited: list[str] = []
     caller = ""
     for message in messages:
-        calls, usual = [], previous is not None and provider != "gemini"
+        calls = []
         for part in message.parts:  # one pass, since an import checks every message
             if type(part) is ToolCall:
                 calls.append(part.id)
+            elif type(part) is ToolResult and part.call_id in awaited:
+                awaited.remove(part.call_id)
             elif type(part) is ToolResult:
-                usual = False
-                if part.call_id in awaited:
-                    awaited.remove(part.call_id)
-                else:
-                    yield Fault(message.id, f"result {part.call_id} does not follow its call")
-            elif type(part) is not Text or not part.text or part.text.isspace():
-                usual = False
-        if message.role != "tool":
-            for call_id in awaited:
-                yield Fault(caller, f"call {call_id} has no result")
-            awaited, caller = calls, message.id
-            if message.role == "system":
-                continue
-            if not (usual and message.parts):  # words and calls alone break none of those rules
-                for problem in _problems(message, provider, previous):
-                    yield Fault(message.id, problem)
-        previous = message
+                yield Fault(message.id, f"result {part.call_id} does not follow its call")
+        if message.role == "tool":
+            previous = message
+            continue
+        for call_id in awaited:
+            yield Fault(caller, f"call {call_id} has no result")
+        awaited, caller = calls, message.id
+        if message.role != "system":
+            for problem in _problems(message, provider, previous):
+                yield Fault(message.id, problem)
+            previous = message
     for call_id in awaited:
         yield Fault(caller, f"call {call_id} has no result")
 
