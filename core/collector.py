@@ -10,7 +10,8 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     collecting = gc.isenabled()
-    gc.disable()
+    if collecting:  # only the thread that will turn it back on may turn it off
+        gc.disable()
     try:
         yield
     finally:
