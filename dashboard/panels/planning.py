@@ -96,14 +96,14 @@ def strategy(workspace: Workspace, editing: Editing, bench: Workbench | None) ->
 
 def saved_plans(workspace: Workspace, editing: Editing) -> None:
     def save() -> None:
-        with keeping_error("plan"):
+        with keeping_error("save-plan"):
             workspace.saved.save_plan(editing.session_id, st.session_state["plan-name"], editing.plan)
 
     st.subheader("Saved plans", anchor=False, help="Your current plan is kept as you work. Name it to come back to it.")
     with st.form("save-plan", border=False, clear_on_submit=True), st.container(horizontal=True, wrap=False):
         st.text_input("Plan name", key="plan-name", placeholder="Name this plan", label_visibility="collapsed")
         st.form_submit_button("Save", on_click=save)
-    show_error("plan")
+    show_error("save-plan")
     for number, (name, plan) in enumerate(workspace.saved.plans(editing.session_id).items()):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             note(name)

@@ -155,6 +155,9 @@ def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_pa
         settle(page)
         halved = metrics(page)
         assert int(re.sub(r"\D", "", halved[0])) <= int(re.sub(r"\D", "", whole[0])) / 2
+        press(page, "Save")
+        heading = page.get_by_role("heading", name="Saved plans")
+        assert page.get_by_role("alert").bounding_box()["y"] > heading.bounding_box()["y"]
         enter(page, "Plan name", "Half")
         enter(page, "Spec", "maks")
         expect(page.get_by_role("alert")).to_contain_text("There is no strategy 'maks'")
