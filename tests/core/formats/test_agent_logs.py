@@ -46,6 +46,15 @@ def test_codex_counts_a_repeated_total_once():
     assert (prompts(session), session.model, session.provider) == ([100, 120], "gpt-5", "responses")
 
 
+def test_codex_developer_text_is_system_text_and_an_echo_is_no_message():
+    rules = codex_line("response_item", **said("developer", "Be brief."))
+    echo = codex_line("event_msg", type="exec_command_end", call_id="c1", stdout="again")
+    report = formats.ReadReport()
+    session = read_one(jsonl(CODEX[0], rules, *CODEX[1:], echo), report=report)
+    assert gist(session) == [("system", "client", "Be brief.", [], []), *gist(read_one(jsonl(*CODEX)))]
+    assert not report.skipped
+
+
 def test_a_codex_fork_does_not_count_its_parents_usage():
     own = [
         codex_line("response_item", **said("user", "Go on")),

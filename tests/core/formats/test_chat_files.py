@@ -82,6 +82,27 @@ def test_chatgpt_follows_the_current_branch_and_bridges_a_missing_parent():
     assert (texts(session), session.messages[2].parts[0]) == (["Q", "Second", "More"], Media("image"))
 
 
+def test_chatgpt_content_that_has_no_parts():
+    mapping = {
+        "c": chatgpt_node(None, "user", None, content_type="user_editable_context", user_instructions="Be brief."),
+        "q": chatgpt_node("c", "user", ASK),
+        "call": chatgpt_node("q", "assistant", None, recipient="browser", content_type="code", text="open(0)"),
+        "quote": chatgpt_node("call", "tool", None, content_type="tether_quote", text=OUTPUT),
+    }
+    assert gist(read_one({"mapping": mapping, "current_node": "quote"})) == [
+        ("system", "client", "Be brief.", [], []),
+        ("user", "person", ASK, [], []),
+        ("assistant", "model", "", ["browser"], []),
+        ("tool", "tool", "", [], [OUTPUT]),
+    ]
+
+
+def test_a_call_written_as_text_is_answered_by_tool_output():
+    said = [("user", ASK), ("assistant", "<function=bash>ls</function>"), ("user", "OBSERVATION:\ncafé.txt")]
+    session = read_one({"messages": [{"role": role, "content": content} for role, content in said]})
+    assert [message.author for message in session.messages] == ["person", "model", "tool"]
+
+
 def test_claude_ai_follows_parent_links_and_keeps_attachments():
     entries = [
         {"uuid": "q", "sender": "human", "text": "Q", "attachments": [{"extracted_content": OUTPUT}]},
