@@ -102,7 +102,7 @@ class Database:
     def _damaged(self, cause: object) -> StoreError:
         return StoreError(
             f"The store {self.path} is damaged or is not a database ({cause}). It was left untouched. "
-            "Move it aside, or name another store with --db. Importing it then rescues the sessions that are whole."
+            "Move it aside, or name another store with --db. Importing it may then rescue some of its sessions."
         )
 
     @contextmanager
