@@ -50,36 +50,41 @@ def choice(name: str, options: Sequence[str]) -> str:
     return value if value in options else options[0]
 
 
-def controlled(name: str, value: object, on_change: Callable[[Any], None]) -> dict[str, Any]:
+def controlled(name: str, value: object, on_change: Callable[[Any], None], /, **default: object) -> dict[str, Any]:
     """The arguments that make a widget show this value, and report another.
 
     A value that came from elsewhere gets a new widget. Set on the old one, it could be undone by a poll that the
     browser sent with the old value before it had drawn the new.
+
+    `default` is the value again, as the widget takes it: `value=`, `index=` or `default=`. Without it, the value is
+    sent only once, and a browser that is still loading the widget's script when the page runs again never gets it.
     """
     state = st.session_state
     version = state.get(f"{name}-version", 0)
     if f"{name}@{version}" not in state or state[f"{name}@{version}"] != value:
         state[f"{name}-version"] = version = version + 1
     key = f"{name}@{version}"
-    if key not in state:
+    if key not in state and not default:
         state[key] = value
 
     def report() -> None:
         if state[key] != value:
             on_change(state[key])
 
-    return {"key": key, "on_change": report}
+    return {"key": key, "on_change": report, **default}
 
 
-def bound(name: str, value: object) -> dict[str, Any]:
+def bound(name: str, value: object, /, **default: object) -> dict[str, Any]:
     """The arguments for a widget whose value lives in the URL."""
-    return controlled(f"url-{name}", value, partial(put, name))
+    return controlled(f"url-{name}", value, partial(put, name), **default)
 
 
 def switch(name: str, label: str, options: Sequence[str]) -> str:
     """A row of buttons, one of which is on."""
     current = choice(name, options)
-    st.segmented_control(label, options, required=True, label_visibility="collapsed", **bound(name, current))
+    st.segmented_control(
+        label, options, required=True, label_visibility="collapsed", **bound(name, current, default=current)
+    )
     return current
 
 

@@ -38,7 +38,7 @@ def chosen(workspace: Workspace) -> Shown | None:
             format_func=labels.__getitem__,
             select_all=True,
             wrap=False,
-            **navigation.bound("session", ids),
+            **navigation.bound("session", ids, default=ids),
         )
         st.multiselect(
             "Strategies",
@@ -48,7 +48,7 @@ def chosen(workspace: Workspace) -> Shown | None:
             select_all=False,
             help="Pick two to six, or type a spec such as dedupe+window:budget=32000.",
             format_func=clean,
-            **navigation.controlled("specs", specs, lambda new: navigation.put("s", new or ["none"])),
+            **navigation.controlled("specs", specs, lambda new: navigation.put("s", new or ["none"]), default=specs),
         )
     with st.container(horizontal=True):
         _builder(workspace, specs)

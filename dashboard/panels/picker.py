@@ -74,7 +74,10 @@ def session_header(workspace: Workspace, links: dict[str, str]) -> Session:
             label_visibility="collapsed",
             width=240,
             **navigation.controlled(
-                "session-picker", session_id, lambda id: st.query_params.from_dict({"session": id})
+                "session-picker",
+                session_id,
+                lambda id: st.query_params.from_dict({"session": id}),
+                index=list(labels).index(session_id),
             ),
         )
     return workspace.session(session_id)

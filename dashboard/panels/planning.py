@@ -86,11 +86,12 @@ def strategy(workspace: Workspace, editing: Editing, bench: Workbench | None) ->
         st.number_input("Fit to % of its size", 1, 100, 50, 5, key="fit", help="Sets distill with that budget.")
         st.button("Fit", on_click=fit, disabled=bench is None)
     spec_editor(workspace, "plan", editing.plan.spec, use)
-    if editing.plan.thinking == "drop_block" or (bench is not None and bench.waiting):
+    dropping = editing.plan.thinking == "drop_block"
+    if dropping or (bench is not None and bench.waiting):
         st.toggle(
             "My requests set drop_block",
             help="Then edits need not wait for the tool loop to end.",
-            **navigation.controlled("drop-block", editing.plan.thinking == "drop_block", drop_block),
+            **navigation.controlled("drop-block", dropping, drop_block, value=dropping),
         )
 
 

@@ -112,7 +112,7 @@ def _one_session(comparison: Comparison) -> str:
             format_func=labels.__getitem__,
             label_visibility="collapsed",
             width=480,
-            **navigation.bound("of", current),
+            **navigation.bound("of", current, index=ids.index(current)),
         )
     return current
 
@@ -192,7 +192,7 @@ def losses(comparison: Comparison) -> None:
             format_func=clean,
             label_visibility="collapsed",
             width=320,
-            **navigation.bound("lost", spec),
+            **navigation.bound("lost", spec, index=lossy.index(spec)),
         )
         (outcome,) = comparison.of(spec, _one_session(comparison))
     if not outcome.misses:

@@ -61,16 +61,23 @@ def sessions(workspace: Workspace) -> None:
             type="search",
             placeholder="Search titles, tags and messages",
             label_visibility="collapsed",
-            **navigation.bound("q", query),
+            **navigation.bound("q", query, value=query),
         )
         if len(tags) > 1:
             st.selectbox(
-                "Tag", tags, format_func=clean, label_visibility="collapsed", width=170, **navigation.bound("tag", tag)
+                "Tag",
+                tags,
+                format_func=clean,
+                label_visibility="collapsed",
+                width=170,
+                **navigation.bound("tag", tag, index=tags.index(tag)),
             )
         st.toggle(
             "Worst first",
             help="The most onsets and contradictions first.",
-            **navigation.controlled("worst", order == "worst", lambda on: sort("worst" if on else "updated")),
+            **navigation.controlled(
+                "worst", order == "worst", lambda on: sort("worst" if on else "updated"), value=order == "worst"
+            ),
         )
         if not any(not job.finished for job in workspace.jobs.in_lane("batch")) and (
             waiting := store.count_unchecked()

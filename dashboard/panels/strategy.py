@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import streamlit as st
 
@@ -44,7 +44,7 @@ def spec_editor(workspace: Workspace, key: str, spec: str, on_change: Callable[[
     st.text_input(
         "Spec",
         help="The same, as text. Paste one here, or copy it for the CLI.",
-        **controlled(f"{key}-text", spec, lambda text: attempt(lambda: text)),
+        **controlled(f"{key}-text", spec, lambda text: attempt(lambda: text), value=spec),
     )
     show_error(key)
 
@@ -56,8 +56,11 @@ def _link(key: str, strategy: Strategy, position: int, removable: bool, exchange
             del values[parameter.name]
         exchange(lambda: [build_strategy(strategy.name, values)])
 
-    choose = controlled(key, strategy.name, lambda name: exchange(lambda: [build_strategy(name, {})]))
-    st.selectbox("Then" if position else "Strategy", list(strategies()), **choose)
+    names = list(strategies())
+    choose = controlled(
+        key, strategy.name, lambda name: exchange(lambda: [build_strategy(name, {})]), index=names.index(strategy.name)
+    )
+    st.selectbox("Then" if position else "Strategy", names, **choose)
     note(summary(type(strategy)), "muted")
     declared = parameters(type(strategy))
     for start in range(0, len(declared), 2):
@@ -83,25 +86,26 @@ def _link(key: str, strategy: Strategy, position: int, removable: bool, exchange
 
 
 def _control(parameter: Parameter, value: Any, key: str, on_change: Callable[[Any], None]) -> None:
-    def showing(shown: object) -> dict[str, Any]:
-        return {"help": parameter.description, **controlled(f"{key}-{parameter.name}", shown, on_change)}
+    def showing(shown: object, **default: object) -> dict[str, Any]:
+        return {"help": parameter.description, **controlled(f"{key}-{parameter.name}", shown, on_change, **default)}
 
     label = parameter.name.replace("_", " ").capitalize()
     if parameter.choices:
-        st.selectbox(label, parameter.choices, **showing(value))
+        index = parameter.choices.index(value) if value in parameter.choices else None
+        st.selectbox(label, parameter.choices, **showing(value, index=index))
     elif parameter.kind == "boolean":
-        st.toggle(label, **showing(value))
+        st.toggle(label, **showing(value, value=value))
     elif parameter.kind in ("integer", "number"):
         kind = int if parameter.kind == "integer" else float
         low, high = (None if limit is None else kind(limit) for limit in (parameter.minimum, parameter.maximum))
         step = 0.05 if kind is float else 1000 if parameter.default is None or parameter.default >= 1000 else 1
-        start: Literal["min"] | None = None if parameter.default is None else "min"  # None lets the field be emptied
-        st.number_input(
-            label, low, high, start, step, placeholder="none", **showing(None if value is None else kind(value))
-        )
+        number = None if value is None else kind(value)
+        # Only a field whose default is None can be emptied.
+        start = {**showing(number), "value": None} if parameter.default is None else showing(number, value=number)
+        st.number_input(label, low, high, step=step, placeholder="none", **start)
     else:
         text = "" if value is None else format_value(value).strip('"')
-        st.text_input(label, placeholder="a|b" if parameter.kind == "array" else None, **showing(text))
+        st.text_input(label, placeholder="a|b" if parameter.kind == "array" else None, **showing(text, value=text))
 
 
 def may_run(workspace: Workspace, session_ids: Sequence[str], specs: Sequence[str], key: str) -> bool:

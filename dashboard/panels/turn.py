@@ -43,7 +43,9 @@ def stepper(turn: int, total: int) -> None:
     st.button(
         "Previous", icon=":material/chevron_left:", disabled=turn <= 1, on_click=navigation.put, args=("turn", turn - 1)
     )
-    st.number_input("Turn", 1, total, label_visibility="collapsed", width=90, **navigation.bound("turn", turn))
+    st.number_input(
+        "Turn", 1, total, label_visibility="collapsed", width=90, **navigation.bound("turn", turn, value=turn)
+    )
     st.button(
         "Next",
         icon=":material/chevron_right:",

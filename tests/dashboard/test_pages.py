@@ -119,6 +119,21 @@ def test_a_decay_file_opens_on_its_fingerprint_and_chunks_say_why_they_have_no_t
     expect(page.get_by_text("that the store does not hold")).to_be_visible()
 
 
+def test_widgets_whose_scripts_load_late_show_their_values(page, dashboard):
+    held, scripts = [], "**/static/js/{TextInput,NumberInput,Selectbox}*"
+    page.route(scripts, lambda route: held.append(route))
+    page.goto(dashboard.url("prune", session=AGENT, s="mask:keep=3"))
+    page.get_by_text("Largest", exact=True).click()  # which runs the page again
+    expect(page).to_have_url(re.compile("Largest"))
+    page.wait_for_timeout(1000)
+    assert held
+    for route in held:
+        route.continue_()
+    expect(page.get_by_role("textbox", name="Spec")).to_have_value("mask:keep=3")
+    expect(page.get_by_role("combobox", name="Strategy")).to_have_value("mask")
+    expect(page.get_by_role("spinbutton", name="Keep")).to_have_value("3")
+
+
 def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_path):
     offline = {"HF_HOME": str(tmp_path / "none"), "HF_HUB_OFFLINE": "1"}
     with serving(tmp_path / "store.db", SAMPLES[1].path, env=offline) as dashboard:
