@@ -17,10 +17,11 @@ from ctxlab.core.model import Message, Role, Session
 NAME = "text"
 # These begin ordinary lines too often, as in "Model: gpt-4o", to be taken for speakers.
 _SPEAKER = "|".join(name for name in ROLES if name not in ("model", "function", "observation", "developer"))
+_COLOUR = r"(?:\x1b\[[0-9;]{0,40}m){0,4}"  # which a terminal's log keeps around a name
 _LABEL = re.compile(
-    r"[ \t>]{0,8}(?:\[(?P<time>[^\]]{1,40})\] ?)?"
-    rf"(?P<heading>#{{1,4}} )?[*_]{{0,2}}(?P<speaker>{_SPEAKER})(?: said)?"
-    r"(?:[*_]{0,2} ?[:：](?:\*\*|__)?|(?(heading)[*_]{0,2}\s*$|(?!)))",
+    rf"{_COLOUR}[ \t>]{{0,8}}(?:\[(?P<time>[^\]]{{1,40}})\] ?)?"
+    rf"(?P<heading>#{{1,4}} )?[*_]{{0,2}}{_COLOUR}(?P<speaker>{_SPEAKER})(?: said)?{_COLOUR}"
+    rf"(?:[*_]{{0,2}} ?[:：](?:\*\*|__)?(?: ?\x1b\[0{{0,2}}m)?|(?(heading)[*_]{{0,2}}\s*$|(?!)))",
     re.IGNORECASE | re.ASCII,
 )
 _FENCE = re.compile(r" {0,3}(```|~~~)")

@@ -171,6 +171,7 @@ def test_every_otel_envelope_and_spelling():
         "## User\nHi; there, you\n## Assistant\n\nHello",
         "You said:\nHi; there, you\nChatGPT said:\nHello",
         "[10:02] USER : Hi; there, you\n[10:03] bot：Hello",
+        "\x1b[1;32mUser: \x1b[0mHi; there, you\n\x1b[1m\x1b[38;5;33mAssistant\x1b[0m: Hello",
     ],
 )
 def test_tables_and_pastes_as_people_write_them(saved):
