@@ -22,7 +22,9 @@ def prune(
     path: Annotated[Path, typer.Argument(help="A transcript. It is never changed.")],
     spec: Annotated[str, typer.Option("--strategy", "-s", help="A spec; see `ctxlab strategies`.")],
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A new file. Default: standard output.")] = None,
-    to: Annotated[str | None, typer.Option(help="openai-chat, anthropic, markdown... Default: its own format.")] = None,
+    to: Annotated[
+        str | None, typer.Option(help="openai-chat, anthropic, markdown... Default: its own format, if it is written.")
+    ] = None,
     pin: Annotated[list[int] | None, typer.Option(help="The index of a message that must stay.")] = None,
     audit: Annotated[Path | None, typer.Option(help="Write the audit to this new .json or .csv file.")] = None,
     drop_block: Annotated[
@@ -62,6 +64,9 @@ def prune(
             writing.export(pruned, out, to)
     except writing.OneSessionError as error:
         raise SpecError(f"{path}: {error} {_choices(found)}") from None
+    own, written = pruned[0].format, writing.default_format(pruned[0])
+    if to is None and written != own:
+        warn(f"The {own} format is only read, so this is written as {written}. Choose another with --to.")
     if audit is not None:
         edits, is_csv = results[0][1], audit.suffix.lower() == ".csv"
         writing.write_new(audit, exports.audit_csv(edits) if is_csv else exports.as_json(edits).encode())

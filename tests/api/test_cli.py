@@ -68,6 +68,15 @@ def test_prune_writes_a_new_file_with_its_audit_and_never_replaces_one(run, tmp_
     assert anthropic_refusals(request["messages"]) == []
 
 
+def test_prune_says_so_when_it_cannot_write_a_files_own_format(run, tmp_path):
+    (paste := tmp_path / "paste.txt").write_text("User: Hi\nAssistant: Hello")
+    done = run("prune", paste, "-s", "none")
+    assert "written as openai-chat" in done.stderr
+    assert json.loads(done.stdout)["messages"] == [user("Hi"), reply("Hello")]
+    assert "written as" not in run("prune", paste, "-s", "none", "--to", "anthropic").stderr
+    assert "written as" not in run("prune", AGENT, "-s", "none").stderr
+
+
 def test_prune_takes_a_logs_main_session_or_the_one_named(run, tmp_path):
     side = [
         claude_user("s1", None, "Search", isSidechain=True),
