@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ctxlab.commands.common import AsJson, say, warn
 from ctxlab.core.errors import FormatError, StoreError
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def check(
             show_default=False,
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score the latest reply in a .decay file, and move its checkpoint there."""
     from dataclasses import asdict
@@ -56,7 +57,7 @@ def check(
             if latest := decay.read():
                 decay.write(after_check(latest, state, vectors))
     else:
-        typer.echo(f"{file} has no fingerprint yet, so there is nothing to compare and the scores are 1.", err=True)
+        warn(f"{file} has no fingerprint yet, so there is nothing to compare and the scores are 1.")
     summary = f"{report}\n  alignment  : {report.alignment:.3f}"
     typer.echo(json.dumps(asdict(report), indent=2) if as_json else _printable(summary))
 
@@ -96,7 +97,7 @@ def reset(
         journal = decay.journal in present and (yes or typer.confirm(question, err=True))
         decay.delete(journal=journal)
     for path in present:
-        typer.echo(f"{'Kept' if path.exists() else 'Deleted'} {path}")
+        say(f"{'Kept' if path.exists() else 'Deleted'} {path}")
 
 
 def _open(file: Path) -> tuple[DecayFile, DecayState]:
