@@ -24,10 +24,7 @@ install-dev: .venv/.installed-dev
 lint: install-dev types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	cd build/src && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
+	$(BIN)/lint-imports --no-cache
 
-# mypy and editors cannot follow the package mapping in pyproject.toml, so they get a tree of links.
 types: install-dev
-	rm -rf build/src && mkdir -p build/src/ctxlab
-	cd build/src/ctxlab && ln -s ../../../api/* ../../../core ../../../storage ../../../dashboard ../../../sample_sessions .
-	cd build/src && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache --strict -p ctxlab
+	$(BIN)/mypy --strict -p ctxlab

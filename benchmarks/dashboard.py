@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from benchmarks.common import print_table
 from benchmarks.long_session import real_session, repeated
 from ctxlab.core.model import Session
-from ctxlab.inputs import as_session
+from ctxlab.core.pruning.inputs import as_session
 from ctxlab.workspace import Workspace
 from tests.support.dashboard import Dashboard, chromium, free_port, serving, settle, wait_for_port
 

@@ -12,7 +12,7 @@ from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.nli import SMALL_NLI, NLIModel
 from ctxlab.core.conflicts import Conflict, ConflictSettings
 from ctxlab.core.conflicts.judge import judge
-from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.progress import no_progress
 from ctxlab.delta_prune import DeltaPrune
 

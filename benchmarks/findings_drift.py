@@ -11,7 +11,7 @@ from benchmarks.findings_data import half, rows
 from ctxlab.core import formats
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.drift import analyze
-from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Message, Session
 
 WITHIN = 4  # replies after the join

@@ -21,7 +21,7 @@ from ctxlab.core.conflicts import judge
 from ctxlab.core.conflicts.candidates import Index, candidate_pairs
 from ctxlab.core.conflicts.claims import extract_statements, spoken_text
 from ctxlab.core.conflicts.report import SPEAKING_ROLES
-from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Message
 from ctxlab.core.progress import no_progress
 from ctxlab.storage.store import Store

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks.common import print_table, reference_data
-from ctxlab.importing import Importer
+from ctxlab.storage.importing import Importer
 from ctxlab.storage.store import Store
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from langchain_core.messages.utils import count_tokens_approximately
 
 from ctxlab.core.model import Message, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.quotes import decoded
-from ctxlab.core.strategies.base import Planner, Services, Strategy
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy
+from ctxlab.core.text.literals import decoded
 
 BUDGET = 32_000
 Prune = Callable[[list[BaseMessage]], Sequence[BaseMessage]]

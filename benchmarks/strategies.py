@@ -21,13 +21,13 @@ from benchmarks.common import print_table, reference_data
 from benchmarks.long_session import real_session, repeated
 from benchmarks.peers import BUDGET, Bioma, Trim, as_langchain, trim
 from ctxlab.core import formats
-from ctxlab.core.replay.prices import Price, Pricing
+from ctxlab.core.billing.prices import Price, Pricing
+from ctxlab.core.pruning.inputs import as_session
 from ctxlab.core.replay.results import Summary, pool
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.strategies.spec import parse_spec
-from ctxlab.core.tokens import message_tokens
-from ctxlab.core.words import count, percent
-from ctxlab.inputs import as_session
+from ctxlab.core.text.tokens import message_tokens
+from ctxlab.core.text.wording import count, percent
 
 LONG = 24_000  # tokens
 SHORTER = 12_000

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -165,6 +165,8 @@ class Session(Struct, frozen=True):
     meta: dict[str, Any] = field(default_factory=dict)  # small JSON facts for other layers
     raw: Any = None  # what the file holds besides messages; only its format looks inside
 
+    openai_writer: ClassVar[Callable[[Session], list[dict[str, Any]]]]  # the package supplies it, from the formats
+
     def __repr__(self) -> str:
         return f"Session({self.id!r}, {len(self.messages)} messages, format={self.format!r}, title={self.title!r})"
 
@@ -191,9 +193,7 @@ class Session(Struct, frozen=True):
 
     def to_openai(self) -> list[dict[str, Any]]:
         """Every message as an OpenAI chat dict."""
-        from ctxlab.core.formats.chat import to_openai  # the formats import this module
-
-        return to_openai(self)
+        return Session.openai_writer(self)
 
 
 def _blank(message: Message, call_ids: set[str]) -> Message:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from ctxlab.core.errors import StoreError
-from ctxlab.core.formats.writing import OWNER_ONLY
+from ctxlab.core.formats.export.writing import OWNER_ONLY
 from ctxlab.storage import migrations
 
 WAL_BYTES = 64 * 1024**2  # the write-ahead log is cut back to this after a large import

@@ -6,24 +6,18 @@ import json
 import logging
 import os
 import stat
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock
 from msgspec.structs import asdict
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.decay import DecayState, journal_beside, read_state
-from ctxlab.core.formats.values import dumps, loads
-from ctxlab.core.formats.writing import OWNER_ONLY
+from ctxlab.core.formats.export.writing import OWNER_ONLY
+from ctxlab.core.formats.io.values import dumps, loads
+from ctxlab.core.formats.readers.decay import DecayState, journal_beside, read_state
+from ctxlab.storage.locks import WriteLock
 
 log = logging.getLogger("ctxlab.detector")
-
-LOCK_SECONDS = 5.0  # a writer holds the lock for about a millisecond, so after this long it is stuck
-POLL_SECONDS = 0.002
 
 
 def open_private(path: str, flags: int) -> int:
@@ -36,16 +30,7 @@ class DecayFile:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))  # the app may change its folder later
         self.journal = journal_beside(self.path)
         self._draft = self.path.with_name(f".{self.path.name}.tmp")
-        self._lock_path = self.path.with_name(f".{self.path.name}.lock")
-        self._locks = threading.local()
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other writers from this file and its journal. Raises `OSError`, as does a time-out."""
-        if getattr(self._locks, "process", None) != os.getpid():  # a forked child needs a lock of its own
-            self._locks.process, self._locks.lock = os.getpid(), FileLock(self._lock_path)
-        with self._locks.lock.acquire(LOCK_SECONDS, POLL_SECONDS):
-            yield
+        self.locked = WriteLock(self.path).held  # for this file and its journal
 
     def read(self) -> DecayState | None:
         """The file's state, or None if there is no file."""

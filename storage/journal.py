@@ -11,12 +11,13 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from ctxlab.core.formats.journal import VERSION, Entry, joined, read_entry
-from ctxlab.core.formats.values import loads
-from ctxlab.core.keys import text_key
+from ctxlab.core.formats.io.values import loads
+from ctxlab.core.formats.readers.journal import VERSION, JournalEntry, joined, read_entry
 from ctxlab.core.model import Provider, Usage
+from ctxlab.core.text.keys import text_key
 from ctxlab.storage.decay import open_private
 from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, Sent
+from ctxlab.storage.locks import WriteLock
 from ctxlab.storage.tail import Tail
 
 
@@ -44,12 +45,18 @@ def new_id() -> str:
 
 
 class Journal:
-    """One run's view of a journal that other processes may write too. Its user holds the `.decay` file's lock."""
+    """One run's view of a journal that other processes may write too. Whoever calls `append` holds a lock."""
 
     def __init__(self, path: Path) -> None:
         self._run = new_id()
         self._tail = Tail(path)
         self._index = JournalIndex()
+        self._lock = WriteLock(path.with_suffix(""))  # that of the `.decay` file that it would lie beside
+
+    def record(self, call: Call) -> None:
+        """Take the lock and append the call."""
+        with self._lock.held():
+            self.append(call)
 
     def read_ahead(self) -> None:
         """Read what earlier runs wrote, so that the first call need not. This alone needs no lock."""
@@ -80,7 +87,7 @@ class Journal:
                 self._index.add(read_entry(loads(line)))
         return bool(rest)
 
-    def _entry(self, call: Call, fingerprint: str | None) -> Entry:
+    def _entry(self, call: Call, fingerprint: str | None) -> JournalEntry:
         known, context, new, restated = self._index.place(call.request, self._run, call.after)
         audit = dict(call.audit or {})
         edits = {tuple(edit.values()): edit for edit in audit.pop("edits", ())}
@@ -94,7 +101,7 @@ class Journal:
                 shared[key] = loads(text)
             return key
 
-        return Entry(
+        return JournalEntry(
             ctxlab_journal=VERSION,
             id=new_id(),
             conversation=known.id if known else new_id(),
@@ -122,7 +129,7 @@ class Journal:
         )
 
 
-def _encode(entry: Entry) -> bytes:
+def _encode(entry: JournalEntry) -> bytes:
     try:
         return msgspec.json.encode(entry) + b"\n"
     except UnicodeEncodeError:  # a lone surrogate, which only an escape can hold

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ctxlab.core.formats.chat import read_message
-from ctxlab.core.formats.journal import Entry, Spans, numbers
-from ctxlab.core.formats.values import dumps, loads, parsed
-from ctxlab.core.keys import text_key
+from ctxlab.core.formats.io.values import dumps, loads, parsed
+from ctxlab.core.formats.readers.journal import JournalEntry, Spans, numbers
+from ctxlab.core.formats.wire.chat_reading import read_message
 from ctxlab.core.model import Media, Role, Text, Thinking, ToolCall, ToolResult
+from ctxlab.core.text.keys import text_key
 
 KEY_LENGTH = 16
 DISTINCTIVE_CHARS = 60  # a longer reply is unlikely to occur in two conversations; "Done." and greetings do
@@ -86,7 +86,7 @@ class JournalIndex:
         # By (last input, reply); "" stands for either one. The values are sets in order of last use.
         self._exchanges: dict[tuple[str, str], dict[Conversation, None]] = defaultdict(dict)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         self.shared.update(entry.shared)
         known = self.conversations.setdefault(entry.conversation, Conversation(entry.conversation))
         for number, key in enumerate(entry.keys, entry.first):

@@ -15,7 +15,7 @@ import msgspec
 import zstandard
 from msgspec.structs import replace
 
-from ctxlab.core.formats.values import jsonable
+from ctxlab.core.formats.io.values import jsonable
 from ctxlab.core.model import Message, Session
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
-from ctxlab.core.formats import decay, journal
+from ctxlab.core.formats.readers import decay, journal
 from ctxlab.core.model import Message, Session
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.text.tokens import message_tokens
 from ctxlab.storage import pieces
 from ctxlab.storage.pieces import Piece
 from ctxlab.storage.tables import PIECES, SESSIONS

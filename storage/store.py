@@ -11,7 +11,7 @@ import platformdirs
 from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, insert, select, update
 
 from ctxlab.core.errors import StoreError
-from ctxlab.core.formats.values import loads
+from ctxlab.core.formats.io.values import loads
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.storage import listing, saving, search

@@ -18,11 +18,11 @@ class AnyText(TypeDecorator[str]):
         return value if value is None or value.isascii() else value.encode("utf-8", "backslashreplace").decode()
 
 
-class Row(SQLModel):
+class StoredRow(SQLModel):
     metadata = MetaData()  # our own, so that an app's `create_all` does not make our tables in its database
 
 
-class SessionRow(Row, table=True):
+class SessionRow(StoredRow, table=True):
     """What the library lists. The session itself is in its pieces."""
 
     __tablename__ = "sessions"
@@ -51,7 +51,7 @@ class SessionRow(Row, table=True):
     worst: int | None
 
 
-class PieceRow(Row, table=True):
+class PieceRow(StoredRow, table=True):
     __tablename__ = "pieces"
     key: int = Field(primary_key=True)
     session: int
@@ -61,13 +61,13 @@ class PieceRow(Row, table=True):
     data: bytes
 
 
-class TagRow(Row, table=True):
+class TagRow(StoredRow, table=True):
     __tablename__ = "tags"
     session: int = Field(primary_key=True)
     tag: str = Field(primary_key=True, sa_type=AnyText)
 
 
-class DocumentRow(Row, table=True):
+class DocumentRow(StoredRow, table=True):
     __tablename__ = "documents"
     key: int = Field(primary_key=True)
     session: int | None
@@ -76,19 +76,19 @@ class DocumentRow(Row, table=True):
     value: bytes
 
 
-class CacheRow(Row, table=True):
+class CacheRow(StoredRow, table=True):
     __tablename__ = "cache"
     namespace: str = Field(primary_key=True, sa_type=AnyText)
     key: str = Field(primary_key=True, sa_type=AnyText)
     value: bytes
 
 
-class UnindexedRow(Row, table=True):
+class UnindexedRow(StoredRow, table=True):
     __tablename__ = "unindexed"
     piece: int = Field(primary_key=True)
 
 
-class PassageRow(Row, table=True):
+class PassageRow(StoredRow, table=True):
     """One message in the search index. Its text is the row of `words` with the same key."""
 
     __tablename__ = "passages"
@@ -99,7 +99,7 @@ class PassageRow(Row, table=True):
 
 
 def _table(row: Any) -> Table:
-    return Row.metadata.tables[row.__tablename__]
+    return StoredRow.metadata.tables[row.__tablename__]
 
 
 # Queries use the tables, not the classes: an import writes many rows, and needs no object for each.

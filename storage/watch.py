@@ -15,8 +15,9 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from ctxlab.core.errors import CtxlabError, FormatError
-from ctxlab.core.formats import Problem, ReadReport, decay
-from ctxlab.core.formats.limits import MB
+from ctxlab.core.formats import Problem, ReadReport
+from ctxlab.core.formats.io.limits import MB
+from ctxlab.core.formats.readers import decay
 from ctxlab.core.formats.reading import SKIPPED_FOLDERS
 from ctxlab.core.model import Session
 from ctxlab.storage.store import Store
@@ -30,7 +31,7 @@ KEPT_BYTES = 256 * MB  # of the files last changed stay parsed; an older one tha
 MAX_PROBLEMS = 50
 
 
-class _Events(FileSystemEventHandler):
+class _FileEvents(FileSystemEventHandler):
     def __init__(self, changed: Callable[[Path], None]) -> None:
         self._changed = changed
 
@@ -163,7 +164,7 @@ class Watcher:
         for folder in inodes.keys() - self._observers.keys():
             observer = Observer()
             try:
-                observer.schedule(_Events(self._changed), str(folder), recursive=True)
+                observer.schedule(_FileEvents(self._changed), str(folder), recursive=True)
                 observer.start()
                 self._observers[folder] = inodes[folder], observer
             except OSError as error:  # such as the system's limit on watches

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctxlab.core import formats
-from ctxlab.core.formats import ReadReport, limits
-from ctxlab.core.formats.base import Source
-from ctxlab.core.formats.decoding import parse_line
-from ctxlab.core.formats.values import loads
+from ctxlab.core.formats import ReadReport
+from ctxlab.core.formats.io import limits
+from ctxlab.core.formats.io.decoding import parse_line
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.values import loads
 from ctxlab.core.model import Session
 from ctxlab.storage.tail import Tail
 

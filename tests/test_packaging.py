@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from tests.support.dashboard import CHROMIUM, chromium, press, serving
 from tests.support.shared import ROOT
 
-SOURCES = ("api", "core", "storage", "dashboard", "sample_sessions")
+SOURCES = ("ctxlab", "core", "storage", "dashboard", "sample_sessions")
 
 
 def run(*command, **options):
@@ -26,7 +26,7 @@ def run(*command, **options):
 def source(tmp_path):
     copy = tmp_path / "source"
     for name in SOURCES:
-        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / name, copy / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     return copy

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxlab.core.backends.cache import Cache
-from ctxlab.core.keys import text_key
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.keys import text_key
 
 Vectors = NDArray[np.float32]
 Item = tuple[str, ...]

@@ -11,11 +11,11 @@ from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.grammar import Clause, opening_clause, past_lead_in
 from ctxlab.core.conflicts.quantities import Amount, amounts_in
 from ctxlab.core.conflicts.report import Claim, ClaimType
-from ctxlab.core.conflicts.sentences import Sentence, split_sentences
 from ctxlab.core.conflicts.wording import before_note
-from ctxlab.core.english import NEGATIONS, is_content, stem, words_of
-from ctxlab.core.language import Language, language_of
 from ctxlab.core.model import Message
+from ctxlab.core.text.english import NEGATIONS, is_content, stem, words_of
+from ctxlab.core.text.language import Language, language_of
+from ctxlab.core.text.sentences import Sentence, split_sentences
 
 LONGEST_CLAIM = 600  # characters; a longer run without a full stop is pasted data, not a sentence
 LEAST_PROSE = 0.7  # the share of a claim's characters that are letters, digits or spaces; code and logs have fewer

@@ -14,11 +14,11 @@ from ctxlab.core.backends.embedding import Embedding, embedding_name
 from ctxlab.core.backends.llm import LLM, llm_name
 from ctxlab.core.conflicts.llm_judge import LLMJudge
 from ctxlab.core.conflicts.local import LocalScanner
-from ctxlab.core.conflicts.report import Claim, Conflict, ConflictReport, ConflictSettings, Findings
+from ctxlab.core.conflicts.report import Claim, Conflict, ConflictReport, ConflictSettings, Scan
 from ctxlab.core.errors import FormatError, SpecError
-from ctxlab.core.keys import text_key
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.text.keys import text_key
 
 RULES = 2  # raise it when a change makes stored reports stale
 SUSPECT = 0.1  # a second opinion also hears the local judge's near misses, down to this confidence
@@ -110,7 +110,7 @@ class ConflictFinder:
     def _judge(self, progress: Progress) -> LLMJudge | None:
         return None if self._llm is None else LLMJudge(self._llm, self.settings, self._cache, progress)
 
-    def _report(self, found: Findings) -> ConflictReport:
+    def _report(self, found: Scan) -> ConflictReport:
         notes = list(found.gaps)
         if not found.claims and not notes:
             notes.append("No statement was found to check. Questions, code, tool output and narration are left out.")

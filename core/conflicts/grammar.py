@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ctxlab.core.english import AUXILIARIES, DEFINITE, PREPOSITIONS, PRONOUNS, is_content, stem, word_set
+from ctxlab.core.text.english import AUXILIARIES, DEFINITE, PREPOSITIONS, PRONOUNS, is_content, stem, word_set
 
 # Verbs common in requests and in statements about products, plans and code. They show where a subject ends.
 VERBS = word_set(

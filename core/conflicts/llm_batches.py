@@ -14,8 +14,8 @@ import msgspec
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.llm import LLM, ask, llm_name
 from ctxlab.core.errors import ModelUnavailableError
-from ctxlab.core.keys import text_key
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.keys import text_key
 
 T = TypeVar("T")
 

@@ -17,11 +17,11 @@ from ctxlab.core.backends.llm import LLM
 from ctxlab.core.conflicts.claims import spoken_text
 from ctxlab.core.conflicts.llm_batches import BATCH_CHARS, Questioner
 from ctxlab.core.conflicts.prompts import EXTRACT, judge_prompt
-from ctxlab.core.conflicts.report import Claim, ClaimType, Conflict, ConflictSettings, Findings, name_messages
-from ctxlab.core.conflicts.sentences import split_sentences
+from ctxlab.core.conflicts.report import Claim, ClaimType, Conflict, ConflictSettings, Scan, name_messages
 from ctxlab.core.conflicts.wording import describe
 from ctxlab.core.model import Message
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.sentences import split_sentences
 
 SIMILARITY = 0.7  # delta-prune's default
 MOST_PAIRS = 5000  # with no embedding, pairs grow with the square of the claims; this bounds the memory they take
@@ -75,14 +75,14 @@ class LLMJudge:
             self._gaps.append(f"The LLM quoted text that is not in {name_messages(invented)}; it was left out.")
         return [claims[place] for place in sorted(claims)]
 
-    def judge(self, claims: list[Claim], embedding: Embedding | None) -> Findings:
+    def judge(self, claims: list[Claim], embedding: Embedding | None) -> Scan:
         """Judges every pair of claims from different messages or, with an embedding, the similar ones."""
         pairs = [(claims[i], claims[j]) for i, j in self._pairs(claims, embedding)]
         verdicts = self._verdicts(pairs)
         conflicts = [self._conflict(*pair, verdict) for pair, verdict in zip(pairs, verdicts, strict=True)]
-        return Findings(claims, self._kept(conflicts), self._gaps, sum(verdict is not None for verdict in verdicts))
+        return Scan(claims, self._kept(conflicts), self._gaps, sum(verdict is not None for verdict in verdicts))
 
-    def review(self, local: Findings) -> Findings:
+    def review(self, local: Scan) -> Scan:
         """Has the last word on the local judge's suspects. Where it gives none, the local verdict stands."""
         suspects = sorted(local.conflicts, key=lambda conflict: -conflict.confidence)
         verdicts = self._verdicts([(suspect.claim_a, suspect.claim_b) for suspect in suspects])
@@ -90,7 +90,7 @@ class LLMJudge:
             suspect if verdict is None else self._conflict(suspect.claim_a, suspect.claim_b, verdict)
             for suspect, verdict in zip(suspects, verdicts, strict=True)
         ]
-        return Findings(local.claims, self._kept(conflicts), local.gaps + self._gaps, local.judged_pairs)
+        return Scan(local.claims, self._kept(conflicts), local.gaps + self._gaps, local.judged_pairs)
 
     def _pairs(self, claims: list[Claim], embedding: Embedding | None) -> list[tuple[int, int]]:
         """Most promising first, since a cap cuts from the end."""

@@ -13,12 +13,12 @@ from ctxlab.core.backends.nli import NLIModel
 from ctxlab.core.conflicts.candidates import Index, candidate_pairs
 from ctxlab.core.conflicts.claims import Statement, chunk_statements, extract_statements, spoken_text
 from ctxlab.core.conflicts.judge import Pair, judge
-from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Findings, name_messages
+from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Scan, name_messages
 from ctxlab.core.conflicts.wording import describe
 from ctxlab.core.errors import ModelUnavailableError
-from ctxlab.core.language import language_of
 from ctxlab.core.model import Message
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.language import language_of
 
 # A replay scans before every turn, and must not wait for an absent network each time.
 RETRY_SECONDS = 60
@@ -53,7 +53,7 @@ class LocalScanner:
         self._missing = ""  # why the multilingual models cannot be had
         self._retry_at = 0.0
 
-    def scan(self, messages: Sequence[Message], progress: Progress) -> Findings:
+    def scan(self, messages: Sequence[Message], progress: Progress) -> Scan:
         if self._retry_is_due():
             self._messages = []
         same = 0
@@ -73,7 +73,7 @@ class LocalScanner:
         self._messages = list(messages)
         return self._findings([claim for entry in self._entries for claim in entry.claims], self._entries, "message")
 
-    def scan_chunks(self, chunks: list[Claim], progress: Progress) -> Findings:
+    def scan_chunks(self, chunks: list[Claim], progress: Progress) -> Scan:
         if self._retry_is_due():
             self._messages = []
         entries = [_Entry([]) for _ in range(chunks[-1].source_turn + 1 if chunks else 0)]
@@ -135,7 +135,7 @@ class LocalScanner:
         for entry in fresh:
             entry.conflicts.sort(key=lambda c: (c.claim_b.start, c.claim_a.source_turn, c.claim_a.start))
 
-    def _findings(self, claims: list[Claim], entries: list[_Entry], noun: str) -> Findings:
+    def _findings(self, claims: list[Claim], entries: list[_Entry], noun: str) -> Scan:
         gaps = []
         if unread := [index for index, entry in enumerate(entries) if entry.unread]:
             gaps.append(f"Text in {name_messages(unread, noun)} was not checked: the models cannot read its language.")
@@ -145,4 +145,4 @@ class LocalScanner:
                 f"Text in {name_messages(foreign, noun)} is not in English, and was not checked. {self._missing}"
             ] * bool(foreign)
         conflicts = [conflict for entry in entries for conflict in entry.conflicts]
-        return Findings(claims, conflicts, gaps, sum(entry.judged for entry in entries))
+        return Scan(claims, conflicts, gaps, sum(entry.judged for entry in entries))

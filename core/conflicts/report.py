@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
 from ctxlab.core.backends.nli import ENGLISH_NLI, MULTILINGUAL_NLI, SMALL_NLI
 from ctxlab.core.errors import SpecError
-from ctxlab.core.keys import text_key
+from ctxlab.core.text.keys import text_key
 
 ClaimType = Literal["fact", "rule", "preference", "rag_chunk"]
 ConflictType = Literal["changed_value", "reversed_instruction", "self_contradiction", "system_breach"]
@@ -130,7 +130,7 @@ class ConflictReport(Struct, frozen=True):
         return replace(self, conflicts=[conflict for conflict in self.conflicts if conflict.key not in dismissed])
 
 
-class Findings(Struct):
+class Scan(Struct):
     """What one of the finder's stages returns."""
 
     claims: list[Claim] = []

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from ctxlab.core.conflicts.claims import Statement
 from ctxlab.core.conflicts.grammar import is_verb, opening_clause
-from ctxlab.core.english import DEFINITE, PRONOUNS, is_content, stem, word_set, words_of
+from ctxlab.core.text.english import DEFINITE, PRONOUNS, is_content, stem, word_set, words_of
 
 PARALLEL = 0.4  # sentences with this share of their words in the same order are compared slot by slot
 LONGEST_SLOT = 3  # words; a longer difference is a rewording

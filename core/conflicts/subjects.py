@@ -13,7 +13,7 @@ from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.claims import Statement
 from ctxlab.core.conflicts.quantities import compare_amounts
 from ctxlab.core.conflicts.slots import lacks, names, noun_subject, rival_modifiers, swaps
-from ctxlab.core.english import DEFINITE, stem, word_set
+from ctxlab.core.text.english import DEFINITE, stem, word_set
 
 # One can do these to many things at once, so another object is no contradiction.
 _MANY = word_set(

@@ -11,16 +11,16 @@ from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, Embedding, Sentenc
 from ctxlab.core.drift.alignment import alignments
 from ctxlab.core.drift.explain import describe
 from ctxlab.core.drift.fingerprint import level_of
-from ctxlab.core.drift.onsets import find_spans
+from ctxlab.core.drift.onsets import find_excursions
 from ctxlab.core.drift.report import DriftPoint, DriftReport, DriftSettings
 from ctxlab.core.drift.scores import fingerprint_scores
 from ctxlab.core.drift.terms import terms_of
-from ctxlab.core.drift.turns import Turn, read_turns
+from ctxlab.core.drift.turns import Exchange, read_turns
 from ctxlab.core.errors import ModelUnavailableError, SpecError
-from ctxlab.core.keys import text_key
-from ctxlab.core.language import language_of
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.text.keys import text_key
+from ctxlab.core.text.language import language_of
 
 RULES = 2  # raise it when a change makes stored reports stale
 FOREIGN_SHARE = 0.2  # of the replies; under it they are flagged, rather than the whole session read by a weaker model
@@ -97,14 +97,14 @@ def analyze(
             f"The session is too short for an onset, which takes {settings.min_replies} replies after the opening."
         )
 
-    spans = find_spans(turns, length, [terms_of(text) for text in anchors.values()], settings)
-    departures = [describe(turns, span, spans) for span in spans]
+    excursions = find_excursions(turns, length, [terms_of(text) for text in anchors.values()], settings)
+    departures = [describe(turns, excursion, excursions) for excursion in excursions]
     onsets = [departure.start for departure in departures]
     points = _points(turns, length, scores)
     return DriftReport(points, onsets, departures, settings.threshold, not skipped, notes, signed)
 
 
-def _points(turns: list[Turn], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:
+def _points(turns: list[Exchange], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:
     points = []
     shown = turns[0]
     for position, (turn, (score, recent)) in enumerate(zip(turns, scores, strict=True)):

@@ -6,10 +6,10 @@ import json
 from collections.abc import Sequence
 
 from ctxlab.core.backends.llm import LLM, ask
-from ctxlab.core.drift.onsets import Span, mean_alignment
+from ctxlab.core.drift.onsets import Excursion, mean_alignment
 from ctxlab.core.drift.report import Departure
 from ctxlab.core.drift.terms import changed_terms
-from ctxlab.core.drift.turns import Turn
+from ctxlab.core.drift.turns import Exchange
 from ctxlab.core.model import Message, Session
 
 EXCERPT_CHARS = 1200
@@ -18,15 +18,15 @@ SHOWN_REPLIES = 3
 DESCRIBED_TURNS = 12  # a long departure wanders on; its first turns say what happened at the onset
 
 
-def describe(turns: Sequence[Turn], span: Span, spans: Sequence[Span]) -> Departure:
-    """The departure over `span`, explained without a model. `spans` are all of the session's."""
-    away = [turn for turn in turns[span.start : span.recovery] if turn.weight]
-    earlier = {at for other in spans for at in range(other.start, other.recovery or len(turns))}
-    before = [text for at, turn in enumerate(turns[: span.start]) if at not in earlier for text in turn.prose]
+def describe(turns: Sequence[Exchange], excursion: Excursion, excursions: Sequence[Excursion]) -> Departure:
+    """The departure over `excursion`, explained without a model. `excursions` are all of the session's."""
+    away = [turn for turn in turns[excursion.start : excursion.recovery] if turn.weight]
+    earlier = {at for other in excursions for at in range(other.start, other.recovery or len(turns))}
+    before = [text for at, turn in enumerate(turns[: excursion.start]) if at not in earlier for text in turn.prose]
     came, went = changed_terms(before, [text for turn in away[:DESCRIBED_TURNS] for text in turn.prose])
     clearest = sorted(away[:DESCRIBED_TURNS], key=lambda turn: (-turn.weight, turn.alignment))[:SHOWN_REPLIES]
-    start = turns[span.start].index
-    recovery = None if span.recovery is None else turns[span.recovery].index
+    start = turns[excursion.start].index
+    recovery = None if excursion.recovery is None else turns[excursion.recovery].index
     ending = "It has not come back." if recovery is None else f"It comes back at message {recovery}."
     length = "1 reply" if len(away) == 1 else f"{len(away)} replies"
     explanation = (

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ctxlab.core.english import is_content, stem, word_set
+from ctxlab.core.text.english import is_content, stem, word_set
 
 READ_CHARS = 20_000  # of one message; more of a bulky tool result adds time and no new subject
 SHOWN_TERMS = 5

@@ -1,8 +1,8 @@
 """Transcript formats: finding a file's format from its content, reading it, and writing sessions back."""
 
-from ctxlab.core.formats.base import FileRead, Problem, ReadReport
+from ctxlab.core.formats.export.writing import WRITABLE, default_format, suffix, writable, write, write_file, write_new
+from ctxlab.core.formats.io.source import FileRead, Problem, ReadReport
 from ctxlab.core.formats.reading import SUFFIXES, read, read_bytes, read_records, read_text
-from ctxlab.core.formats.writing import WRITABLE, default_format, export, suffix, writable, write, write_new
 
 __all__ = [
     "SUFFIXES",
@@ -11,7 +11,6 @@ __all__ = [
     "Problem",
     "ReadReport",
     "default_format",
-    "export",
     "read",
     "read_bytes",
     "read_records",
@@ -19,5 +18,6 @@ __all__ = [
     "suffix",
     "writable",
     "write",
+    "write_file",
     "write_new",
 ]

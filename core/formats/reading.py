@@ -14,9 +14,10 @@ from typing import IO, Any, NamedTuple
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats import decay, limits
-from ctxlab.core.formats.base import MALFORMED, Problem, ReadReport, Source
-from ctxlab.core.formats.decoding import Numbered, decode
+from ctxlab.core.formats.io import limits
+from ctxlab.core.formats.io.decoding import Numbered, decode
+from ctxlab.core.formats.io.source import MALFORMED, Problem, ReadReport, Source
+from ctxlab.core.formats.readers import decay
 from ctxlab.core.formats.recognition import sessions_in
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress

@@ -7,11 +7,12 @@ from itertools import chain
 from typing import Any
 
 from ctxlab.core.collector import collector_paused
-from ctxlab.core.formats import chunks
-from ctxlab.core.formats.base import MALFORMED, FileRead, Format, Source
-from ctxlab.core.formats.decoding import Numbered
+from ctxlab.core.formats.io.decoding import Numbered
+from ctxlab.core.formats.io.source import MALFORMED, FileRead, Source
+from ctxlab.core.formats.io.values import has
+from ctxlab.core.formats.readers import chunks
+from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.registry import FORMATS
-from ctxlab.core.formats.values import has
 from ctxlab.core.model import Session
 
 SNIFFED = 500  # records; a log may open with dozens that are not messages

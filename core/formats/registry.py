@@ -1,10 +1,10 @@
-"""Every format, in the order in which each is offered a record: the particular before the general."""
+"""Every format that is read, in the order in which each is offered a record: the particular before the general."""
 
 from __future__ import annotations
 
 from importlib import import_module
 
-from ctxlab.core.formats.base import Format
+from ctxlab.core.formats.readers.shared.base import Format
 
 _MODULES = (
     "journal",
@@ -20,8 +20,8 @@ _MODULES = (
     "swe_agent",
     "atif",
     "openhands",
-    "langfuse",
-    "otel",
+    "traces.langfuse",
+    "traces.otel",
     "sharegpt",
     "langchain",
     "gemini",
@@ -31,7 +31,6 @@ _MODULES = (
     "chunks",
     "csv_table",
     "plain_text",
-    "markdown",
 )
 
-FORMATS: tuple[Format, ...] = tuple(import_module(f"{__package__}.{name}").FORMAT for name in _MODULES)
+FORMATS: tuple[Format, ...] = tuple(import_module(f"{__package__}.readers.{name}").FORMAT for name in _MODULES)

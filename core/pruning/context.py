@@ -15,9 +15,8 @@ from ctxlab.core.pruning.audit import Audit, AuditEdit
 from ctxlab.core.pruning.plan import Charge, Edit, History, Plan
 from ctxlab.core.pruning.recording import Recording
 from ctxlab.core.pruning.repair import bridge, mend
-from ctxlab.core.strategies.base import Planner, Services, Strategy
-from ctxlab.core.strategies.spec import format_spec
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, format_spec
+from ctxlab.core.text.tokens import message_tokens
 
 WAITING = (
     "New edits wait for the tool loop to end, because its thinking is signed for the messages before it. To edit now, "

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import Edit
 from ctxlab.core.pruning.thinking import ThinkingMode
-from ctxlab.core.quotes import decoded
-from ctxlab.core.strategies.outputs import shorten
+from ctxlab.core.text.literals import decoded
+from ctxlab.core.text.shortening import shorten
 
 HandAction = Literal["keep", "pin", "drop", "shorten", "edit"]
 

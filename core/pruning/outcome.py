@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.context import Context
-from ctxlab.core.strategies.base import Services, Strategy
-from ctxlab.core.tokens import tools_tokens
+from ctxlab.core.pruning.strategy import Services, Strategy
+from ctxlab.core.text.tokens import tools_tokens
 
 
 def session_context(

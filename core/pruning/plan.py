@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from ctxlab.core.model import Message, Provider, ToolCall
+from ctxlab.core.placeholders import BRIDGE_TOKENS, PLACEHOLDER_TOKENS, USER_FIRST
 from ctxlab.core.pruning.recording import Recording
-from ctxlab.core.stand_ins import BRIDGE_TOKENS, PLACEHOLDER_TOKENS, USER_FIRST
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.text.tokens import message_tokens
 
 Action = Literal["drop", "replace", "insert", "keep"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ctxlab.core.model import Message, Provider, Thinking
-from ctxlab.core.pruning.rounds import Rounds
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.rounds import Rounds
+from ctxlab.core.text.tokens import message_tokens
 
 
 class Recording:

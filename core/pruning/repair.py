@@ -7,8 +7,8 @@ sent in its place, which may be nothing, or the message with others before or af
 from __future__ import annotations
 
 from ctxlab.core.model import Message, Part, Text, Thinking, ToolResult, new_message
+from ctxlab.core.placeholders import BRIDGE, MISSING_RESULT, REMOVED_RESULT, USER_FIRST
 from ctxlab.core.pruning.plan import Edit, History
-from ctxlab.core.stand_ins import BRIDGE, MISSING_RESULT, REMOVED_RESULT, USER_FIRST
 
 
 def mend(history: History, index: int, strip_thinking: bool) -> tuple[list[Message], list[Edit]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxlab.core.model import Message, Provider, Session, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.stand_ins import USER_FIRST
+from ctxlab.core.placeholders import USER_FIRST
 from ctxlab.core.turns import steps
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from statistics import median
 
 from msgspec import Struct
 
-from ctxlab.core.replay.cost import CacheBreak
+from ctxlab.core.billing.cost import CacheBreak
 from ctxlab.core.replay.results import Miss, PinSuggestion, Replay, Summary, pool
-from ctxlab.core.words import count
+from ctxlab.core.text.wording import count
 
 USUAL_SPECS = ("none", "distill", "mask:keep=10,step=10", "window:budget=32000")
 MISSES_KEPT = 500  # per session and strategy; the totals count them all

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ctxlab.core.billing.prices import Pricing, check_pricing
 from ctxlab.core.errors import CancelledError, CtxlabError, SpecError, import_extra
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.replay.comparison import Comparison, Failure, Outcome, gather, outcome_of
-from ctxlab.core.replay.prices import Pricing, check_pricing
 from ctxlab.core.replay.run import Replayer
-from ctxlab.core.strategies.base import Services
-from ctxlab.core.strategies.spec import format_spec, parse_spec
+from ctxlab.core.strategies.spec import parse_spec
 
 CONNECT_SECONDS = 15
 

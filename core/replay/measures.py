@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ctxlab.core.replay.results import Summary
-from ctxlab.core.words import dollars, percent, times
+from ctxlab.core.text.wording import dollars, percent, times
 
 
 class Measure(NamedTuple):

@@ -6,7 +6,7 @@ import json
 from typing import Literal, NamedTuple
 
 from ctxlab.core.model import Message, Session
-from ctxlab.core.quotes import forms, lines_in, literals_in, shown_texts, tokens_in
+from ctxlab.core.text.literals import forms, lines_in, literals_in, shown_texts, tokens_in
 from ctxlab.core.turns import steps
 
 NeedKind = Literal["literal", "line"]

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxlab.core.billing.calibration import Calibration
+from ctxlab.core.billing.cost import CacheBreak
 from ctxlab.core.model import Message
 from ctxlab.core.pruning.audit import AuditEdit
-from ctxlab.core.replay.calibration import Calibration
-from ctxlab.core.replay.cost import CacheBreak
 from ctxlab.core.replay.needs import NeedKind
 
 

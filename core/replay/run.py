@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import partial
 
+from ctxlab.core.billing.calibration import Calibration, calibrate
+from ctxlab.core.billing.cost import Biller, CacheBreak
+from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.outcome import session_context
+from ctxlab.core.pruning.strategy import Services, Strategy, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.pruning.validity import Fault, FaultWatch, recorded_faults
-from ctxlab.core.replay.calibration import Calibration, calibrate
-from ctxlab.core.replay.cost import Biller, CacheBreak
 from ctxlab.core.replay.needs import Needs
-from ctxlab.core.replay.prices import Pricing
 from ctxlab.core.replay.recall import RecallWatch
 from ctxlab.core.replay.results import Change, Replay, Totals, Turn, summarise
-from ctxlab.core.strategies.base import Services, Strategy
-from ctxlab.core.strategies.spec import format_spec
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.turns import Step, steps
 
 FAULTS_SHOWN = 3  # per turn; a broken strategy can have hundreds

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ctxlab.core.model import Message, MessageClass, Session
 from ctxlab.core.pruning.audit import AuditEdit
 from ctxlab.core.replay.results import Change, Replay
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.turns import steps
 
 Fate = Literal["kept", "protected", "edited", "dropped"]

@@ -8,16 +8,17 @@ from itertools import product
 from msgspec import Struct
 
 from ctxlab.core.errors import SpecError
-from ctxlab.core.keys import text_key
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.pruning.strategy import format_spec
 from ctxlab.core.replay.comparison import Failure
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import RECALL_FLOOR, describe, keeps_enough
 from ctxlab.core.strategies.parameters import parameters
 from ctxlab.core.strategies.registry import strategies
-from ctxlab.core.strategies.spec import build_strategy, format_spec
+from ctxlab.core.strategies.spec import build_strategy
+from ctxlab.core.text.keys import text_key
 
 HOLD_OUT_FROM = 6  # sessions; with fewer, a third would be too few to say anything
 CHAINS = ("dedupe+mask:keep=10,step=10", "truncate:max_tokens=2000+distill")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxlab.core.replay.results import Summary
-from ctxlab.core.words import dollars, percent
+from ctxlab.core.text.wording import dollars, percent
 
 RECALL_FLOOR = 0.95  # what a strategy must keep, of needs and of instructions, to be recommended
 SAME_COST = 1.05  # strategies this close to the cheapest are told apart by recall: estimates are no finer

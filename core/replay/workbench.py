@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ctxlab.core.billing.calibration import Calibration, calibrate
+from ctxlab.core.billing.cost import MILLION, Biller
+from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.hand import Choice, HandPlan, edit_for
 from ctxlab.core.pruning.outcome import pruned_session, session_audit
 from ctxlab.core.pruning.plan import Edit
+from ctxlab.core.pruning.strategy import Services
 from ctxlab.core.pruning.validity import FaultWatch
-from ctxlab.core.replay.calibration import Calibration, calibrate
-from ctxlab.core.replay.cost import MILLION, Biller
 from ctxlab.core.replay.needs import Need
-from ctxlab.core.replay.prices import Pricing
 from ctxlab.core.replay.recall import cause, held_in, says
 from ctxlab.core.replay.results import Miss
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Entry, Timeline
-from ctxlab.core.strategies.base import Services
 from ctxlab.core.strategies.spec import parse_spec
 
 

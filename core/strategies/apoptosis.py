@@ -7,7 +7,7 @@ from pydantic import AliasChoices
 
 from ctxlab.core.model import SYSTEM_ID, Message, MessageClass
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 
 
 class Apoptosis(Strategy):

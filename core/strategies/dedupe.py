@@ -5,9 +5,9 @@ from typing import Literal
 
 from ctxlab.core.model import Message, Text, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 from ctxlab.core.strategies.outputs import outputs, rewritten, with_changes
-from ctxlab.core.tokens import text_tokens
+from ctxlab.core.text.tokens import text_tokens
 
 
 class Dedupe(Strategy):

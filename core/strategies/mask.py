@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Part, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.quotes import decoded
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 from ctxlab.core.strategies.outputs import output_tokens, outputs, rewritten, with_changes
-from ctxlab.core.tokens import text_tokens
+from ctxlab.core.text.literals import decoded
+from ctxlab.core.text.tokens import text_tokens
 
 MASK = "[Old tool output removed]"
 

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Strategy
+from ctxlab.core.pruning.strategy import Strategy
 
 
 class NoPruning(Strategy):

@@ -7,9 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, Text, ToolResult
-from ctxlab.core.tokens import MEDIA_TOKENS, text_tokens
-
-_NOTE_TOKENS = 10  # of the note that says what was cut
+from ctxlab.core.text.tokens import MEDIA_TOKENS, text_tokens
 
 
 def outputs(message: Message) -> list[tuple[int, Text | ToolResult]]:
@@ -34,22 +32,3 @@ def rewritten(part: Text | ToolResult, text: str) -> Part:
 def with_changes(message: Message, changes: Mapping[int, Part]) -> Message:
     """The message with the parts at these positions exchanged."""
     return message.with_parts(changes.get(position, part) for position, part in enumerate(message.parts))
-
-
-def shorten(text: str, max_tokens: int, head: float = 0.6) -> str:
-    """The start and the end of a text, cut at line ends where there are any near, with a note of what is missing."""
-    tokens = text_tokens(text)
-    if tokens <= max_tokens:
-        return text
-    room = max(0, len(text) * (max_tokens - _NOTE_TOKENS) // tokens)
-    start, end = text[: int(room * head)], text[len(text) - (room - int(room * head)) :]
-    if (line_end := start.rfind("\n")) > len(start) // 2:
-        start = start[:line_end]
-    if 0 <= (line_end := end.find("\n")) < len(end) // 2:
-        end = end[line_end + 1 :]
-    if start and "\ud800" <= start[-1] <= "\udbff":
-        start = start[:-1]
-    if end and "\udc00" <= end[0] <= "\udfff":
-        end = end[1:]
-    note = f"[... {len(text) - len(start) - len(end):,} characters cut ...]"
-    return "\n".join(filter(None, (start, note, end)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ctxlab.core.strategies.base import Strategy
+from ctxlab.core.pruning.strategy import Strategy
 
 
 @dataclass(frozen=True)

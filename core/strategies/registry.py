@@ -7,8 +7,8 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from ctxlab.core.errors import SpecError
+from ctxlab.core.pruning.strategy import Strategy
 from ctxlab.core.strategies.apoptosis import Apoptosis
-from ctxlab.core.strategies.base import Strategy
 from ctxlab.core.strategies.dedupe import Dedupe
 from ctxlab.core.strategies.distill import Distill
 from ctxlab.core.strategies.mask import Mask

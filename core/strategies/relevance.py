@@ -8,8 +8,8 @@ from itertools import chain, islice
 
 from ctxlab.core.model import Message
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.quotes import shown_texts
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
+from ctxlab.core.text.literals import shown_texts
 
 # Both bound the work of one turn, so that a replay stays linear in the session's length.
 POSTINGS = 200  # a word leads to its newest so many units; a commoner one says little about relevance anyway

@@ -9,7 +9,7 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 
 from ctxlab.core.errors import SpecError
-from ctxlab.core.strategies.base import Strategy
+from ctxlab.core.pruning.strategy import Strategy
 from ctxlab.core.strategies.registry import strategy_named
 
 
@@ -52,25 +52,6 @@ def build_strategy(name: str, values: Mapping[str, Any]) -> Strategy:
             raise SpecError(f"{name} has no parameter {key!r}. It takes: {', '.join(fields) or 'none'}.") from None
         where = f"{key}={values.get(key, '')}: " if key else ""
         raise SpecError(f"{name}: {where}{first['msg'].removeprefix('Value error, ')}.") from None
-
-
-def format_spec(chain: Iterable[Strategy]) -> str:
-    """The spec of a chain, with the parameters that were given."""
-    links = []
-    for strategy in chain:
-        given = [key for key in type(strategy).model_fields if key in strategy.model_fields_set]
-        settings = ",".join(f"{key}={format_value(getattr(strategy, key))}" for key in given)
-        links.append(f"{strategy.name}:{settings}" if settings else strategy.name)
-    return "+".join(links)
-
-
-def format_value(value: object) -> str:
-    if isinstance(value, bool) or value is None:
-        return str(value).lower()
-    text = "|".join(map(str, value)) if isinstance(value, tuple) else str(value)
-    if isinstance(value, float):
-        text = text.removesuffix(".0")
-    return f'"{text}"' if "," in text or "+" in text else text
 
 
 def as_code(spec: str, pins: Iterable[int] = ()) -> str:

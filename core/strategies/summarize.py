@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ctxlab.core.errors import ModelUnavailableError, SpecError
-from ctxlab.core.keys import text_key
 from ctxlab.core.model import Media, Message, Thinking, ToolCall, new_message
 from ctxlab.core.pruning.plan import Charge, History, Plan
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
-from ctxlab.core.strategies.outputs import shorten
-from ctxlab.core.tokens import text_tokens
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
+from ctxlab.core.text.keys import text_key
+from ctxlab.core.text.shortening import shorten
+from ctxlab.core.text.tokens import text_tokens
 
 PART_TOKENS = 4_000  # of one output shown to the summariser, so that a huge one cannot overflow its window
 PATIENCE = 3  # failures in a row before the model is left alone for the rest of the history

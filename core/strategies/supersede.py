@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ctxlab.core.model import Message, Text, new_message
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 
 if TYPE_CHECKING:
     from ctxlab.core.conflicts import Conflict, ConflictReport

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Text, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
-from ctxlab.core.strategies.outputs import outputs, shorten, with_changes
-from ctxlab.core.tokens import text_tokens
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
+from ctxlab.core.strategies.outputs import outputs, with_changes
+from ctxlab.core.text.shortening import shorten
+from ctxlab.core.text.tokens import text_tokens
 
 
 class Truncate(Strategy):

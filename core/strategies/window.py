@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 
 
 class Window(Strategy):

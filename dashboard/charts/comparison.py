@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from ctxlab.core.replay.comparison import Outcome
 from ctxlab.core.replay.results import Summary
-from ctxlab.core.words import percent, times
+from ctxlab.core.text.wording import percent, times
 from ctxlab.dashboard.charts.common import axis, figure, line_styles, thinned, turn_axis
 from ctxlab.dashboard.components.text import escaped
 from ctxlab.dashboard.palette import GREY, strategy_colour, strategy_name

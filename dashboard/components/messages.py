@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 
 from ctxlab.core.model import Media, Message, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.quotes import decoded, shown_texts
 from ctxlab.core.replay.timeline import Entry
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.text.literals import decoded, shown_texts
+from ctxlab.core.text.tokens import message_tokens
 from ctxlab.dashboard.components.mount import Event, mount
 from ctxlab.dashboard.components.text import snippet
 from ctxlab.dashboard.palette import CLASSES, FATES

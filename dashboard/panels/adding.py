@@ -8,13 +8,13 @@ from pathlib import Path
 import streamlit as st
 
 from ctxlab.core.formats.discover import find_logs
-from ctxlab.core.words import first_few
+from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
-from ctxlab.importing import Imported
 from ctxlab.sample_sessions import SAMPLES
+from ctxlab.storage.importing import Imported
 from ctxlab.workspace import Workspace
 
 PROBLEMS_SHOWN = 50

@@ -11,18 +11,18 @@ from typing import Any, cast
 import streamlit as st
 from msgspec.structs import replace
 
-from ctxlab import exports
 from ctxlab.core import formats
 from ctxlab.core.pruning.hand import Choice, HandAction, editable
 from ctxlab.core.replay.workbench import Figures, Workbench
 from ctxlab.core.strategies.spec import as_code
-from ctxlab.core.words import count, dollars
+from ctxlab.core.text.wording import count, dollars
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.text import clean, note
 from ctxlab.dashboard.panels.losses import miss_table
 from ctxlab.dashboard.panels.planning import Editing
+from ctxlab.workspace import exports
 
 PAGE = 15
 ACTIONS = ("Keep", "Drop", "Pin", "Shorten", "Edit")

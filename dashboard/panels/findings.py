@@ -11,7 +11,7 @@ import streamlit as st
 from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
 from ctxlab.core.drift import Departure, DriftReport
 from ctxlab.core.model import MessageClass, Session
-from ctxlab.core.words import count
+from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.messages import preview

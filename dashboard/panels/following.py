@@ -8,7 +8,7 @@ from itertools import islice
 
 import streamlit as st
 
-from ctxlab.core.words import count
+from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline
 from ctxlab.dashboard.components.chart import chart
@@ -16,7 +16,7 @@ from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import note, snippet
 from ctxlab.dashboard.palette import GREY, PINK, RED
-from ctxlab.dashboard.panels import findings, overview, progress, shelf, turn
+from ctxlab.dashboard.panels import findings, overview, progress, session_list, turn
 from ctxlab.dashboard.panels.picker import name_of
 from ctxlab.workspace import Workspace
 
@@ -57,8 +57,8 @@ def watched(workspace: Workspace) -> None:
             "muted",
         )
         return
-    rows = [Row(info.id, shelf.row(info).cells[:4], info.id == current) for info in infos]
-    columns = [Column(column.label, column.align, column.help) for column in shelf.COLUMNS[:4]]
+    rows = [Row(info.id, session_list.row(info).cells[:4], info.id == current) for info in infos]
+    columns = [Column(column.label, column.align, column.help) for column in session_list.COLUMNS[:4]]
     table("Watched sessions", columns, rows, opens=True, on_event=lambda event: navigation.put("session", event.id))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from ctxlab.core.words import count
+from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.survival import survival_map
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline

@@ -9,7 +9,7 @@ from pathlib import PurePath
 import streamlit as st
 
 from ctxlab.core.model import Session
-from ctxlab.core.words import count
+from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.text import clean, note, snippet
 from ctxlab.storage.store import SessionInfo

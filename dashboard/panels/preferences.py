@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from ctxlab.core.backends.llm import PROVIDERS, make_llm
 from ctxlab.core.backends.models import model_states
+from ctxlab.core.billing.prices import parse_price
 from ctxlab.core.conflicts import ConflictSettings
 from ctxlab.core.drift import DriftSettings
 from ctxlab.core.errors import CtxlabError, SpecError
-from ctxlab.core.replay.prices import parse_price
 from ctxlab.dashboard.components.text import note
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.settings import Settings

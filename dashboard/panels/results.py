@@ -6,14 +6,13 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from ctxlab import exports
 from ctxlab.core.errors import CtxlabError
 from ctxlab.core.replay.comparison import MISSES_KEPT, Comparison
 from ctxlab.core.replay.measures import MEASURES, Measure
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
 from ctxlab.core.strategies.spec import as_code
-from ctxlab.core.words import first_few, percent, times
+from ctxlab.core.text.wording import first_few, percent, times
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import comparison as figures
 from ctxlab.dashboard.components.chart import chart
@@ -27,7 +26,7 @@ from ctxlab.dashboard.panels.losses import miss_table
 from ctxlab.dashboard.panels.strategy import may_run
 from ctxlab.dashboard.panels.turn import stepper
 from ctxlab.dashboard.report import report
-from ctxlab.workspace import Workspace
+from ctxlab.workspace import Workspace, exports
 
 MESSAGES = 10
 SESSIONS = 20

@@ -8,10 +8,10 @@ from typing import Any
 
 import streamlit as st
 
-from ctxlab.core.strategies.base import Strategy
+from ctxlab.core.pruning.strategy import Strategy, format_spec, format_value
 from ctxlab.core.strategies.parameters import Parameter, parameters, summary
 from ctxlab.core.strategies.registry import strategies
-from ctxlab.core.strategies.spec import build_strategy, format_spec, format_value, parse_spec
+from ctxlab.core.strategies.spec import build_strategy, parse_spec
 from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.navigation import controlled

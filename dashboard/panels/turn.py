@@ -12,7 +12,7 @@ from ctxlab.core.model import Session
 from ctxlab.core.replay.timeline import Entry, Timeline
 from ctxlab.core.strategies.apoptosis import Apoptosis
 from ctxlab.core.strategies.spec import parse_spec
-from ctxlab.core.words import count
+from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.messages import card, message_list, preview, recorded
 from ctxlab.dashboard.components.table import Cell, Column, Row, table

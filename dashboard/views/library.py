@@ -3,7 +3,7 @@
 import streamlit as st
 
 from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.panels import adding, progress, shelf
+from ctxlab.dashboard.panels import adding, progress, session_list
 from ctxlab.workspace import shared_workspace
 
 workspace = shared_workspace()
@@ -31,4 +31,4 @@ if empty:
     adding.own_sessions(workspace, with_samples=False)
     progress.rerun_when_changed(lambda: bool(workspace.store.count()), False)
 else:
-    shelf.sessions(workspace)
+    session_list.sessions(workspace)

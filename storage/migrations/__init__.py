@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ctxlab.core.errors import StoreError
-from ctxlab.core.formats.writing import OWNER_ONLY
+from ctxlab.core.formats.export.writing import OWNER_ONLY
 
 APPLICATION_ID = int.from_bytes(b"ctxl", "big")  # marks the file as ours, so that no other database is migrated
 SCRIPTS = sorted(Path(__file__).parent.glob("[0-9]*.sql"))

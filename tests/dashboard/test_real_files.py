@@ -5,7 +5,7 @@ from importlib.resources import files
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from ctxlab.workspace import shared_workspace
+from ctxlab.workspace import Workspace, share
 from tests.support.shared import DATA, TRANSCRIPTS, needs_data
 
 PATHS = sorted([*(TRANSCRIPTS / "claude-code").rglob("*.jsonl"), *(DATA / "decay").glob("*.decay")])
@@ -28,9 +28,9 @@ VIEWS = [
 
 @needs_data
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_it_opens_on_every_page(path, tmp_path, monkeypatch):
-    monkeypatch.setenv("CTXLAB_DB", str(tmp_path / "store.db"))
-    workspace = shared_workspace()
+def test_it_opens_on_every_page(path, tmp_path, request):
+    share(workspace := Workspace(tmp_path / "store.db"))
+    request.addfinalizer(workspace.close)
     imported = workspace.importer.paths([path])
     assert imported.ids
     app = AppTest.from_file(str(files("ctxlab.dashboard") / "app.py"), default_timeout=120).run()

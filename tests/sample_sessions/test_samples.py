@@ -5,7 +5,7 @@ from genai_prices import Usage, calc_price
 
 from ctxlab.core import formats
 from ctxlab.core.drift import analyze
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.text.tokens import message_tokens
 from ctxlab.sample_sessions import SAMPLES
 
 FOLDER = SAMPLES[0].path.parent

@@ -16,7 +16,7 @@ from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Compaction, Usage
 from ctxlab.storage import migrations
 from ctxlab.storage.store import Store
-from ctxlab.storage.tables import Row
+from ctxlab.storage.tables import StoredRow
 from tests.support.transcripts import ANSWER, EXAMPLES, gist, jsonl, read_one, values_in
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -47,7 +47,7 @@ def run(path, sql):
 def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path):
     with Store(tmp_path / "new.db") as store:
         assert run(store.path, "PRAGMA journal_mode") == [("wal",)]
-        for name, table in Row.metadata.tables.items():
+        for name, table in StoredRow.metadata.tables.items():
             assert [column[1] for column in run(store.path, f"PRAGMA table_info({name})")] == list(table.c.keys())
 
 

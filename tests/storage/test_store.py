@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxlab.core import formats
 from ctxlab.core.errors import SpecError, StoreError
-from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.storage.store import ORDERS, Store, default_path
 from tests.support.transcripts import (
     CLAUDE_CODE,

@@ -6,8 +6,8 @@ import json
 from collections.abc import Container
 from typing import Any
 
-from ctxlab.core.quotes import MIN_LINE, decoded, literals_in
 from ctxlab.core.strategies.distill.excerpt import Excerpt, keys_in
+from ctxlab.core.text.literals import MIN_LINE, decoded, literals_in
 
 MIN_LENGTH = 160  # characters; a shorter argument is a path or a command, which says what the call did
 MAX_LEFT = 0.7  # a cut that leaves more than this share is not worth the harder reading

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 from ctxlab.core.strategies.distill.cutting import Cutter
 from ctxlab.core.strategies.outputs import outputs
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.quotes import shown_texts, unpacked
 from ctxlab.core.strategies.distill.arguments import shorten_arguments
 from ctxlab.core.strategies.distill.excerpt import Excerpt, keys_in
-from ctxlab.core.strategies.distill.worth import Source, choose
+from ctxlab.core.strategies.distill.worth import Output, choose
 from ctxlab.core.strategies.outputs import output_tokens, outputs, rewritten, with_changes
-from ctxlab.core.tokens import text_tokens
+from ctxlab.core.text.literals import shown_texts, unpacked
+from ctxlab.core.text.tokens import text_tokens
 
 SMALL_OUTPUT = 40  # tokens; the note on a cut would take most of the saving
 ASKED_LENGTH = 300  # characters of a call that say what it was about
@@ -76,7 +76,7 @@ class Cutter:
 
     def cut_outputs(self, history: History, plan: Plan, indices: Sequence[int], share: float, final: bool) -> list[int]:
         """Leave `share` of these messages' tool output. Returns the messages that had any worth cutting."""
-        sources: dict[tuple[int, int], Source] = {}
+        sources: dict[tuple[int, int], Output] = {}
         messages: dict[int, Message] = {}
         quota = 0.0
         for index in indices:
@@ -84,7 +84,7 @@ class Cutter:
             for position, part in outputs(message) if message else ():
                 if message and output_tokens(part) > SMALL_OUTPUT and RELAYED not in part.text[:ASKED_LENGTH]:
                     messages[index] = message
-                    sources[index, position] = Source(Excerpt(part.text, unpack=True), _asked(history, index, part))
+                    sources[index, position] = Output(Excerpt(part.text, unpack=True), _asked(history, index, part))
                     quota += share * text_tokens(part.text)
                     self.forget(index)
         choose(list(sources.values()), quota, self._held, self._shown)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from ctxlab.core.quotes import MIN_LINE, decoded, forms, literals_in, without_numbering
+from ctxlab.core.text.literals import MIN_LINE, decoded, forms, literals_in, without_numbering
 
 GAP = "…"
 SMALL_GAP = 12  # characters; a closing brace or a blank line reads better than a mark for it, and costs no more

@@ -12,9 +12,9 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ctxlab.core.quotes import MIN_LINE
 from ctxlab.core.strategies.distill.excerpt import Excerpt
-from ctxlab.core.tokens import CHARS_PER_TOKEN, text_tokens
+from ctxlab.core.text.literals import MIN_LINE
+from ctxlab.core.text.tokens import CHARS_PER_TOKEN, text_tokens
 
 LINE_ODDS = 0.8  # of a line, against a name
 FILE_ODDS = 3.0  # the output is of a call that names a file
@@ -30,7 +30,7 @@ _NOISE = re.compile(r"^[Tt]est|^\d\w*[.:-]\d|\d[a-f]+\d[a-f]|^\d{5}")
 _FILE = re.compile(r"\w\.[a-z]{1,4}\b")
 
 
-class Source(NamedTuple):
+class Output(NamedTuple):
     excerpt: Excerpt
     asked: str  # the call, or the reply, that brought this output
 
@@ -43,7 +43,7 @@ class _Item(NamedTuple):
     name: str | None  # None for the whole line
 
 
-def choose(sources: Sequence[Source], quota: float, held: Container[str], shown: Counter[str]) -> None:
+def choose(sources: Sequence[Output], quota: float, held: Container[str], shown: Counter[str]) -> None:
     """Fill the excerpts with up to `quota` tokens of what `held` lacks. `shown` counts the messages that had each."""
     offered: set[str] = set()
 

@@ -15,7 +15,7 @@ from ctxlab.core.backends.embedding import SentenceTransformerEmbedding, embed
 from ctxlab.core.backends.models import load_model, model_states
 from ctxlab.core.backends.nli import CONTRADICTION, ENTAILMENT, NLIModel
 from ctxlab.core.errors import CancelledError, ModelUnavailableError, SpecError
-from ctxlab.core.language import language_of
+from ctxlab.core.text.language import language_of
 
 
 def run_python(source, **environment):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.conflicts import ConflictFinder, ConflictReport, ConflictSettings
 from ctxlab.core.errors import CancelledError, FormatError, ModelUnavailableError, SpecError
-from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Message, Session, Text
 
 CACHE = MemoryCache()

@@ -17,7 +17,7 @@ from ctxlab.core.drift import (
 )
 from ctxlab.core.drift.terms import Vocabulary
 from ctxlab.core.errors import ModelUnavailableError, SpecError
-from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Session
 from tests.support.llm_server import llm_server
 from tests.support.shared import TRANSCRIPTS, needs_data

@@ -6,9 +6,12 @@ from msgspec.structs import replace
 from openai.types.chat import ChatCompletionMessage
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.chat import provider_hint, read_message, read_messages, to_anthropic, to_openai, write_message
+from ctxlab.core.formats.wire.anthropic import to_anthropic
+from ctxlab.core.formats.wire.chat import read_messages, write_message
+from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
+from ctxlab.core.formats.wire.openai_chat import to_openai
 from ctxlab.core.model import Text, Thinking, ToolResult, new_message
-from ctxlab.core.stand_ins import MISSING_RESULT
+from ctxlab.core.placeholders import MISSING_RESULT
 from tests.support.chats import user
 from tests.support.transcripts import ANTHROPIC, CHAT, OUTPUT, call, result, text, use
 

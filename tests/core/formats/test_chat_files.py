@@ -6,7 +6,7 @@ import pytest
 
 from ctxlab.core import formats
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.chunks import read_chunks
+from ctxlab.core.formats.readers.chunks import read_chunks
 from ctxlab.core.model import Media, Usage
 from tests.support.transcripts import (
     ANSWER,

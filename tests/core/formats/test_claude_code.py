@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from ctxlab.core import formats
-from ctxlab.core.formats.chat import to_anthropic
+from ctxlab.core.formats.wire.anthropic import to_anthropic
 from ctxlab.core.model import CLEARED_BY_CLIENT, Usage, new_message
 from tests.support.transcripts import (
     ANSWER,

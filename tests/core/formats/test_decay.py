@@ -6,7 +6,7 @@ import pytest
 from ctxlab.core import formats
 from ctxlab.core.drift import analyze
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.decay import accumulate
+from ctxlab.core.formats.readers.decay import accumulate
 from tests.support.calls import DECAY_FIXTURES, SCRIPT, recorded
 
 STEPS = SCRIPT["steps"]

@@ -7,8 +7,8 @@ import pytest
 
 from ctxlab.core import formats
 from ctxlab.core.errors import CancelledError, FormatError
-from ctxlab.core.formats import decoding, limits
 from ctxlab.core.formats.discover import find_logs
+from ctxlab.core.formats.io import decoding, limits
 from tests.support.transcripts import (
     CHAT,
     CLAUDE_CODE,

@@ -4,7 +4,7 @@ import pytest
 
 from ctxlab.core import formats
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.chat import read_messages
+from ctxlab.core.formats.wire.chat import read_messages
 from tests.support.transcripts import CHAT, EXAMPLES, jsonl, read_all, read_one
 
 
@@ -13,11 +13,11 @@ def test_an_export_never_replaces_a_file(tmp_path):
     log.write_bytes(EXAMPLES["claude-code"])
     (session,) = formats.read(log)
     with pytest.raises(FormatError, match="already exists"):
-        formats.export(session, log)
+        formats.write_file(session, log)
     assert log.read_bytes() == EXAMPLES["claude-code"]
-    assert formats.export(session, tmp_path / "new.jsonl").read_bytes() == formats.write(session)
+    assert formats.write_file(session, tmp_path / "new.jsonl").read_bytes() == formats.write(session)
     with pytest.raises(FormatError, match="cannot be written"):
-        formats.export(session, tmp_path / "missing" / "new.jsonl")
+        formats.write_file(session, tmp_path / "missing" / "new.jsonl")
 
 
 def test_defaults_and_suffixes():

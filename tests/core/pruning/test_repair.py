@@ -3,11 +3,11 @@ from msgspec.structs import replace
 
 import ctxlab
 from ctxlab.core import formats
-from ctxlab.core.formats.chat import write_message
+from ctxlab.core.formats.wire.chat import write_message
 from ctxlab.core.model import Message, Session, Text, ToolCall, ToolResult
 from ctxlab.core.pruning.thinking import binds_prefix
 from ctxlab.core.pruning.validity import faults
-from ctxlab.core.tokens import message_tokens
+from ctxlab.core.text.tokens import message_tokens
 from tests.support.chats import Summariser, bulk, call, reply, result, system, user
 from tests.support.provider_rules import (
     anthropic_refusals,

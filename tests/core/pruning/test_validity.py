@@ -2,10 +2,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxlab.core.pruning.context import Context
+from ctxlab.core.pruning.inputs import as_session
+from ctxlab.core.pruning.strategy import Strategy
 from ctxlab.core.pruning.validity import FaultWatch, faults
 from ctxlab.core.replay.run import Replayer
-from ctxlab.core.strategies.base import Strategy
-from ctxlab.inputs import as_session
 from tests.support.chats import agent_run, any_conversation, call, reply, user
 from tests.support.provider_rules import openai_refusals
 

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from ctxlab.core.errors import CancelledError, SpecError
+from ctxlab.core.pruning.inputs import as_session
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.tuning import Goal, tune
 from ctxlab.core.replay.verdict import verdict
-from ctxlab.inputs import as_session
 from tests.support.chats import agent_run, bulk, reply, result, user
 
 SPECS = ["none", "mask:keep=3,step=10", "window:budget=8000"]

@@ -3,10 +3,10 @@ import pytest
 from msgspec.structs import replace
 
 import ctxlab
+from ctxlab.core.billing.prices import Price, Pricing, parse_price, tariff
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Usage
-from ctxlab.core.replay.prices import Price, Pricing, parse_price, tariff
-from ctxlab.inputs import as_session
+from ctxlab.core.pruning.inputs import as_session
 from tests.support.chats import agent_run
 
 UNIT = Price(1_000_000, 100_000, 1_250_000)  # so that a dollar is one uncached token

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 import ctxlab
 from ctxlab.core.model import Compaction
+from ctxlab.core.pruning.inputs import as_session
 from ctxlab.core.replay.needs import Needs
-from ctxlab.inputs import as_session
 from tests.support.chats import agent_run, bulk, call, reply, result, user
 
 LINE = "return round(total * rate, 2)"

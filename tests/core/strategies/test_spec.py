@@ -4,9 +4,10 @@ import pytest
 
 import ctxlab
 from ctxlab.core.errors import SpecError
+from ctxlab.core.pruning.strategy import format_spec, format_value
 from ctxlab.core.strategies import registry
 from ctxlab.core.strategies.parameters import parameters, summary
-from ctxlab.core.strategies.spec import as_code, format_spec, format_value, parse_spec
+from ctxlab.core.strategies.spec import as_code, parse_spec
 from tests.support.chats import agent_run, call, result, user
 from tests.support.provider_rules import openai_refusals
 from tests.support.shared import ROOT

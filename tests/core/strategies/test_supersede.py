@@ -1,7 +1,7 @@
 """With the real local models."""
 
 import ctxlab
-from ctxlab.core.formats.chunks import read_chunks
+from ctxlab.core.formats.readers.chunks import read_chunks
 from tests.support.chats import reply, system, user
 from tests.support.provider_rules import anthropic_refusals
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctxlab
-from ctxlab.core.strategies.outputs import shorten
+from ctxlab.core.text.shortening import shorten
 from tests.support.chats import agent_run, bulk
 
 

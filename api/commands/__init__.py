@@ -1,1 +1,0 @@
-"""The commands of `ctxlab`. Each imports the engine only when it runs, so that --help is quick."""

@@ -1,7 +1,0 @@
-"""What a strategy from another package is written with. docs/strategies.md has an example."""
-
-from ctxlab.core.model import Message, Text, ToolCall, ToolResult, new_message
-from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.base import Strategy, param
-
-__all__ = ["History", "Message", "Plan", "Strategy", "Text", "ToolCall", "ToolResult", "new_message", "param"]

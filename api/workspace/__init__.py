@@ -1,5 +1,0 @@
-"""`Workspace` joins the store to the engine. The CLI and the dashboard both go through it."""
-
-from ctxlab.workspace.workspace import Workspace, shared_workspace
-
-__all__ = ["Workspace", "shared_workspace"]

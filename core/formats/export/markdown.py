@@ -1,0 +1,51 @@
+"""Markdown, for people to read. All that a transcript says is fenced, so none of it renders as markup."""
+
+from __future__ import annotations
+
+import re
+
+from ctxlab.core.formats.io.times import iso_time
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.wire.convert import words
+from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>&$#|~!:@])", r"\\\1", " ".join(text.split()))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _part(part: Part) -> list[str]:
+    if isinstance(part, ToolCall):
+        return [f"**Call** {_escaped(part.name)}", _fenced(part.arguments)]
+    if isinstance(part, ToolResult):
+        return ["**Error**" if part.is_error else "**Result**", _fenced(words(part))]
+    if isinstance(part, Media):
+        return [f"*({_escaped(part.kind)})*"]
+    if not part.text:
+        return []
+    return ["**Thinking**", _fenced(part.text)] if isinstance(part, Thinking) else [_fenced(part.text)]
+
+
+def _heading(message: Message) -> str:
+    heading = f"## {message.role.capitalize()}"
+    if message.role == "user" and not message.typed:
+        heading += f" (from the {message.author})"
+    return heading if message.time is None else f"{heading} · {iso_time(message.time)[:19].replace('T', ' ')} UTC"
+
+
+def convert(session: Session) -> list[str]:
+    blocks = [f"# {_escaped(session.title or session.id)}"]
+    compacted = {compaction.at for compaction in session.compactions}
+    for index, message in enumerate(session.messages):
+        if index in compacted:
+            blocks.append("*The app shortened its context here.*")
+        blocks += [_heading(message), *(block for part in message.parts for block in _part(part))]
+    return ["\n\n".join(blocks)]
+
+
+FORMAT = Format("markdown", "Markdown", lambda text: False, lambda texts, source: (), None, convert, "text", ".md")

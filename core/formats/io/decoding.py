@@ -1,0 +1,230 @@
+"""From a file's bytes to its records, one at a time, however the file was saved."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.io import limits
+from ctxlab.core.formats.io.source import Shape, Source
+from ctxlab.core.formats.io.values import loads
+
+HEAD_BYTES = limits.MB  # looked at to find a file's encoding and shape
+HEAD_LINES = 20
+STRAY_NULS = 20  # a tool's output may leave a few in a text; a megabyte of anything binary has thousands
+BATCH_BYTES = 64 * 1024
+READ_CHARS = 4 * limits.MB
+CUT_MARGIN = 16  # an error this near the end of what was read may be only a token cut in two
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_BETWEEN = re.compile(r"[\s,\ufeff\0]*")
+_JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|\[\s*\Z')
+_SPEAKER = re.compile(r'[^{}"\n]{1,40}[:：]')
+# JSON as it is pasted: in a code fence, or under comment lines.
+_WRAPPER = re.compile(r'\s*+(?:(?:```|//).*\n\s*+)++(?=\{\s*"|\[\s*[{"])')
+_parse = json.JSONDecoder(strict=False).raw_decode
+
+Numbered = Iterator[tuple[int | None, Any]]
+
+
+def decode(stream: IO[bytes], source: Source) -> Numbered:
+    """Each record of a seekable stream, with the line it starts on. Sets `source.shape`."""
+    head = stream.read(HEAD_BYTES)
+    stream.seek(0)
+    encoding = _encoding(head, source)
+    start = head.decode(encoding, "replace").lstrip("\ufeff \t\r\n")
+    if not start and len(head) < HEAD_BYTES:
+        raise FormatError("The file is empty.")
+    source.shape = _shape(start)
+    if start[:1] == "{" and "\n" not in start.rstrip():  # one line so far: a compact document, or a log's first line
+        is_log = source.filename.lower().endswith((".jsonl", ".ndjson")) or _has_second_line(stream, encoding)
+        source.shape = "lines" if is_log else "object"
+    if source.shape == "lines" and encoding.startswith("utf-8"):
+        return _lines(stream, source)
+    text = io.TextIOWrapper(stream, encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    if source.shape == "lines":
+        return _lines(text, source)
+    if source.shape != "text":
+        return _values(text, source)
+    if start.count("\0") > STRAY_NULS or "\0" in start[:16]:
+        raise FormatError("This is a binary file, not a transcript.")
+    whole = text.read(limits.MAX_RECORD + 1)
+    if len(whole) > limits.MAX_RECORD:
+        raise limits.too_large("The text", limits.MAX_RECORD)
+    whole = _valid(whole, source).lstrip("\ufeff")
+    if wrapper := _WRAPPER.match(whole):
+        body = whole[wrapper.end() :].rstrip().removesuffix("```")
+        return decode(io.BytesIO(("\n" * wrapper[0].count("\n") + body).encode()), source)  # line numbers stay true
+    return iter([(None, whole)])
+
+
+def _encoding(head: bytes, source: Source) -> str:
+    for mark, encoding in _BOMS:
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[:200:2], head[1:200:2]
+    if (0 in even) != (0 in odd) and (even + odd).count(0) * 2 > len(even):  # UTF-16 pads ASCII with zeros
+        return "utf-16-be" if 0 in even else "utf-16-le"
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
+    bad = text.count("\ufffd") - head.count("\ufffd".encode())
+    if not bad or bad * 2 <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8"
+    japanese = head.decode("cp932", "replace")
+    shift_jis = "\ufffd" not in japanese[:-1] and re.search("[ぁ-ヶ]{2}", japanese)
+    if b"\0" not in head:
+        source.note(f"The file is not UTF-8. It was read as {'Shift JIS' if shift_jis else 'Windows-1252'}.")
+    return "cp932" if shift_jis else "cp1252"
+
+
+def _valid(text: str, source: Source) -> str:
+    """Text read with `surrogateescape`, with a mark in place of the bytes that were not UTF-8."""
+    try:
+        text.isascii() or text.encode()
+    except UnicodeEncodeError:
+        source.note("Some bytes are not UTF-8. Each was read as \ufffd.")
+        return text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+    return text
+
+
+def _shape(start: str) -> Shape:
+    lines = [line for line in start.split("\n", 10 * HEAD_LINES)[:-1] if line.strip()][:HEAD_LINES]
+    whole = [line[0] in "{[" and line.rstrip()[-1] in "}]" and _parses(line) for line in lines]
+    if start[:1] == "[" and _JSON_START.match(start):
+        return "lines" if whole[:1] == [True] and start[len(lines[0]) :].strip() else "array"
+    # Most lines will do, since the first may be damaged. But a pasted conversation may quote JSON.
+    if any(whole[:1]) or (sum(whole) * 2 >= len(whole) > 1 and not _SPEAKER.match(start)):
+        return "lines"
+    return "object" if _JSON_START.match(start) or start[:1] in ("{", "") else "text"
+
+
+def _has_second_line(stream: IO[bytes], encoding: str) -> bool:
+    """Looks a block at a time, since the first line may hold an image of many megabytes."""
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    begun = ended = found = False
+    while not found and stream.tell() <= limits.MAX_RECORD and (block := stream.read(HEAD_BYTES)):
+        text = decoder.decode(block)
+        if not begun:
+            text, begun = text.lstrip(), True
+        if not ended:
+            _, line_end, text = text.partition("\n")
+            ended = bool(line_end)
+        found = bool(text.strip())
+    stream.seek(0)
+    return found
+
+
+def _parses(line: str) -> bool:
+    try:
+        _parse(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _lines(stream: IO[Any], source: Source) -> Numbered:
+    number = 0
+    while True:
+        batch: list[tuple[int, Any]] = []  # its depth is checked at once, which costs far less than line by line
+        size = 0
+        while size < BATCH_BYTES and (line := stream.readline(limits.MAX_RECORD + 1)):
+            number, size = number + 1, size + len(line)
+            if len(line) > limits.MAX_RECORD:
+                break
+            try:
+                batch.append((number, loads(line)))
+            except (ValueError, RecursionError):
+                batch += [(number, record) for record in parse_line(line, number, source)]
+        yield from _shallow(batch, source) if limits.too_deep(*[record for _, record in batch]) else batch
+        if not line:
+            return
+        if len(line) > limits.MAX_RECORD:
+            source.line = number
+            raise limits.too_large("The line", limits.MAX_RECORD)
+
+
+def _shallow(records: list[tuple[int, Any]], source: Source) -> Numbered:
+    for source.line, record in records:
+        if limits.too_deep(record):
+            source.skip(limits.TOO_DEEP)
+        else:
+            yield source.line, record
+
+
+def parse_line(line: str | bytes, number: int, source: Source) -> list[Any]:
+    """The records on one line of JSONL: usually one, none if it is blank, and more if writers collided."""
+    source.line = number
+    records = []
+    text = line if isinstance(line, str) else _valid(line.decode("utf-8", "surrogateescape"), source)
+    try:
+        at = _skip(text, 0)
+        while at < len(text):
+            record, at = _parse(text, at)
+            records.append((number, record))
+            at = _skip(text, at)
+    except RecursionError:
+        source.skip(limits.TOO_DEEP)
+    except ValueError as error:
+        source.skip(_complaint(error, "line"))
+    return [record for _, record in _shallow(records, source)]
+
+
+def _skip(text: str, at: int) -> int:
+    between = _BETWEEN.match(text, at)
+    return between.end() if between else at
+
+
+def _is_cut(error: ValueError) -> bool:
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or error.pos >= len(error.doc) - CUT_MARGIN
+    )
+
+
+def _complaint(error: ValueError, what: str) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return f"The {what} is not valid JSON: {error}."
+    if error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip():
+        return f"The {what} is cut off: its JSON ends too soon."
+    return f"The {what} is not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}."
+
+
+def _values(stream: IO[str], source: Source) -> Numbered:
+    """The items of a JSON list, or the objects of a file, holding little more than one at a time."""
+    text, at, line, ended = "", 0, 1, False
+    in_list = False
+    while True:
+        start = _skip(text, at)
+        line += text.count("\n", at, start)
+        source.line, at = line, start
+        if source.shape == "array" and text[at : at + 1] == ("]" if in_list else "["):
+            in_list, at = not in_list, at + 1
+            continue
+        if at == len(text) and ended and not in_list:
+            return
+        try:
+            record, end = _parse(text, at)
+        except RecursionError:
+            raise FormatError(limits.TOO_DEEP) from None
+        except ValueError as error:
+            if ended or not _is_cut(error):
+                source.line = line + text.count("\n", at, getattr(error, "pos", at))
+                raise FormatError(_complaint(error, "file")) from None
+            if len(text) - at > limits.MAX_RECORD:
+                raise limits.too_large("One JSON value", limits.MAX_RECORD) from None
+            # Reading three times as much again keeps the parses that fail to a third of the work.
+            more = stream.read(min(max(READ_CHARS, 3 * (len(text) - at)), limits.MAX_RECORD + 1 - (len(text) - at)))
+            text, at, ended = text[at:] + _valid(more, source), 0, not more
+            continue
+        yield from _shallow([(line, record)], source)
+        line += text.count("\n", at, end)
+        at = end

@@ -1,0 +1,86 @@
+"""ATIF, the Agent Trajectory Interchange Format. One step holds a reply, its calls and what they returned."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.identity import session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.times import as_time
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has, read_usage
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.log import Log
+from ctxlab.core.formats.wire.authors import attribute, require_role
+from ctxlab.core.formats.wire.blocks import read_content, read_result
+from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall
+
+NAME = "atif"
+_CONTINUATION = re.compile(r"[.-]cont-(\d{1,6})")
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "schema_version", "steps") and as_text(record["schema_version"]).startswith("ATIF")
+
+
+class _Steps(Log):
+    model: str | None = None
+
+    def take(self, record: Record) -> None:
+        parts = read_content(record.get("message"))
+        id, time = as_text(record.get("step_id", len(self.slots))), as_time(record.get("timestamp"))
+        message = Message(id, "system", tuple(parts), "client", time, raw=[record])
+        role = require_role(record.get("source"), f"Step {id}")
+        if role == "assistant":
+            message = self._reply(record, message)
+        elif role == "user":
+            message = replace(message, role="user", author=attribute("user", parts)[1])
+        elif management := as_dict(as_dict(record.get("extra")).get("context_management")):
+            message = replace(message, role="user")  # a notice, which must not outlast later compactions
+            if management.get("boundary") == "replace":
+                self.compact(i for i in self.live(len(self.messages)) if self.messages[i].role == "system")
+        self.add(message)
+        waiting = [call.id for call in message.calls]
+        for index, found in enumerate(as_list(as_dict(record.get("observation")).get("results"))):
+            call_id = as_name(found.get("source_call_id")) or next(iter(waiting), None)
+            waiting = [other for other in waiting if other != call_id]
+            result = read_result(call_id, found.get("content"))
+            if call_id:
+                self.add(Message(f"{id}.{index}", "tool", (result,), "tool", time, raw=[]), derived=True)
+            elif result.text:
+                self.add(Message(f"{id}.{index}", "user", (Text(result.text),), "tool", time, raw=[]), derived=True)
+
+    def _reply(self, step: Record, message: Message) -> Message:
+        parts: list[Part] = [Thinking(text)] if (text := as_name(step.get("reasoning_content"))) else []
+        parts += message.parts
+        for index, call in enumerate(as_list(step.get("tool_calls"))):
+            id = as_name(call.get("tool_call_id")) or f"call_{message.id}_{index}"
+            parts.append(ToolCall(id, as_text(call.get("function_name")), as_text(call.get("arguments"))))
+        message = replace(message, role="assistant", parts=tuple(parts))
+        if step.get("is_copied_context"):  # the file before this one has the call that wrote it
+            return message
+        model = as_name(step.get("model_name")) or self.model
+        return replace(message, author="model", model=model, usage=read_usage(step.get("metrics")))
+
+
+def _trajectory(record: Record, source: Source) -> Session:
+    agent, log = as_dict(record.get("agent")), _Steps(source)
+    log.model = as_name(agent.get("model_name"))
+    log.feed(record["steps"])
+    # After summarising, a run goes on in NAME.cont-1.json, and so on.
+    part = int(found[1]) if (found := _CONTINUATION.search(source.filename)) else 0
+    run = [_CONTINUATION.sub("", name) for name in (as_text(record.get("session_id")), source.filename)]
+    parent = session_id(NAME, run, part - 1) if part else None
+    return log.session(
+        NAME, session_id(NAME, run, part), parent=parent, tools=tuple(as_list(agent.get("tool_definitions")))
+    )
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    return source.each(records, lambda record: _trajectory(record, source))
+
+
+FORMAT = Format(NAME, "ATIF", recognise, read)

@@ -1,0 +1,138 @@
+"""Codex rollouts. Only `response_item` lines are messages: `event_msg` lines echo them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.identity import opening, session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.times import as_time, iso_time
+from ctxlab.core.formats.io.values import Record, as_dict, as_name, first, has, read_usage
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.item_log import ItemLog
+from ctxlab.core.formats.readers.shared.log import own_records, source_records, unknown_type, weave
+from ctxlab.core.formats.wire.responses import INSTRUCTIONS_ID, edited_items, item_message, new_items
+from ctxlab.core.model import Message, Session, Text
+
+NAME = "codex"
+COPY_GAP = 1.0  # seconds; a fork copies its parent's lines milliseconds apart, and a model takes longer to answer
+_LINES = ("session_meta", "response_item", "turn_context", "event_msg")
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "type", "payload") and record["type"] in _LINES
+
+
+class _Rollout(ItemLog):
+    header: Record | None = None
+    model: str | None = None
+    name: Any = None
+    total: Any = None  # the cumulative usage last seen
+    unbilled: int | None = None  # the latest reply, until its usage comes
+    copying = False  # whether the lines are still a fork's copy of its parent's history
+    clock = 0.0
+
+    def take(self, record: Record) -> None:
+        kind, payload, time = record.get("type"), as_dict(record.get("payload")), as_time(record.get("timestamp"))
+        if time and self.clock and time > self.clock + COPY_GAP:
+            self.copying = False
+        self.clock = max(self.clock, time or 0.0)
+        if kind == "response_item" and payload.get("type") != "ghost_snapshot":
+            self.add_item(payload, record, None if self.copying else time, self.model)
+            self.unbilled = self.unbilled if self.reply is None else self.reply
+        elif kind == "event_msg":
+            self._event(payload)
+        elif kind == "turn_context":
+            self.model = as_name(payload.get("model")) or self.model
+        elif kind == "compacted":
+            self._compacted(record, payload, time)
+        elif kind == "session_meta" and self.header is not None:
+            self.copying |= payload.get("id") != self.header.get("id")
+        elif kind == "session_meta":
+            self.header = payload
+            if text := as_name(as_dict(payload.get("base_instructions")).get("text")):
+                self.add(Message(INSTRUCTIONS_ID, "system", (Text(text),), "client", time, raw=[]), derived=True)
+        elif kind != "response_item" and ("role" in payload or "call_id" in payload):
+            raise unknown_type(kind)
+
+    def _event(self, event: Record) -> None:
+        kind = event.get("type")
+        if kind == "token_count" and (info := as_dict(event.get("info"))):
+            total = info.get("total_token_usage")
+            if total is not None and total == self.total:
+                return
+            if self.unbilled is not None and not self.copying:
+                usage = read_usage(info.get("last_token_usage"))
+                self.messages[self.unbilled] = replace(self.messages[self.unbilled], usage=usage)
+            self.total, self.reply, self.unbilled = total, None, None
+        elif kind == "task_started":
+            self.reply = None
+            turn, thread = as_name(event.get("turn_id")), as_name(as_dict(self.header).get("id"))
+            if turn and thread and turn[14:15] == thread[14:15] == "7" and turn > thread:  # these UUIDs sort by time
+                self.copying = False
+        elif kind == "thread_name_updated":
+            self.name = event.get("thread_name")
+
+    def _compacted(self, record: Record, payload: Record, time: float | None) -> None:
+        live = self.live(len(self.messages))
+        items = payload.get("replacement_history")
+        kept = []
+        if not isinstance(items, list):  # early versions kept what the user typed, and added a summary
+            kept = [index for index in live if self.messages[index].typed]
+            items = [{"type": "message", "role": "user", "content": payload.get("message")}]
+        earlier = {(m.role, m.text): i for i in live if (m := self.messages[i]).text and not m.calls}
+        for item in items:
+            line = {"timestamp": record.get("timestamp"), "type": "response_item", "payload": item}
+            message = item_message(str(len(self.slots)), item, line, time, None)
+            index = earlier.pop((message.role, message.text), None)
+            kept.append(self.add(replace(message, author="client"), derived=True) if index is None else index)
+        restated = any(self.messages[index].role == "system" for index in kept)
+        system = [i for i in live if self.messages[i].role == "system" and not (restated and self.messages[i].raw)]
+        last = next((message.usage for message in reversed(self.messages) if message.usage), None)
+        self.compact(dict.fromkeys(system + kept), last.prompt if last else None)
+        self.reply = self.unbilled = None
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    log = _Rollout(source)
+    log.feed(records)
+    header = log.header or {}
+    spawn = as_dict(as_dict(as_dict(header.get("source")).get("subagent")).get("thread_spawn"))
+    parent = first(header, "forked_from_id", "parent_thread_id") or spawn.get("parent_thread_id")
+    id = session_id(NAME, header.get("id") or opening(log.messages))
+    yield log.session(NAME, id, log.name, provider="responses", parent=session_id(NAME, parent) if parent else None)
+
+
+def write(session: Session) -> list[Record]:
+    """The rollout; once pruned, with only the live context, since `compacted` lines would bring back what was cut."""
+    if (unchanged := source_records(session)) is not None:
+        return unchanged
+    lines: list[Record] = []
+    stamp = iso_time(session.messages[0].time if session.messages else None)
+    for item in weave(session, session.history(), lambda record: record.get("type") != "event_msg"):
+        if not isinstance(item, Message):
+            if item.get("type") != "compacted" and not _echoes_output(item):
+                lines.append(item)
+        elif item.id == INSTRUCTIONS_ID and lines:
+            header = lines[0]["payload"]
+            instructions = {**as_dict(header.get("base_instructions")), "text": item.text}
+            lines[0] = {**lines[0], "payload": {**header, "base_instructions": instructions}}
+        elif not (records := own_records(item)):
+            lines += [{"timestamp": stamp, "type": "response_item", "payload": new} for new in new_items(item)]
+        elif item.edited:
+            edits = edited_items(item, [record["payload"] for record in records])
+            lines += [{**old, "payload": new} for old, news in zip(records, edits, strict=True) for new in news]
+        else:
+            lines += records
+        stamp = lines[-1].get("timestamp", stamp) if lines else stamp
+    return lines
+
+
+def _echoes_output(record: Record) -> bool:
+    return as_dict(record.get("payload")).get("type") in ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
+
+
+FORMAT = Format(NAME, "Codex", recognise, read, write, shape="lines", suffix=".jsonl")

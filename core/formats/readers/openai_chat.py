@@ -1,0 +1,24 @@
+"""OpenAI chat: a list of messages, an object with `messages`, or JSONL of either, as in fine-tuning files."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ctxlab.core.formats.io.values import Record
+from ctxlab.core.formats.readers.shared import chat_file
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.wire.openai_chat import to_openai
+from ctxlab.core.formats.wire.tools import openai_tools
+from ctxlab.core.model import Session
+
+
+def recognise(record: Any) -> bool:
+    return chat_file.is_message(record) or chat_file.holds_messages(record)
+
+
+def convert(session: Session) -> list[Record]:
+    tools = openai_tools(session)
+    return [{"messages": to_openai(session), **({"tools": tools} if tools else {})}]
+
+
+FORMAT = Format("openai-chat", "OpenAI chat", recognise, chat_file.read, chat_file.write, convert)

@@ -1,0 +1,132 @@
+"""What the formats share whose files hold a list of chat dicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.identity import opening, session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.times import as_time
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, first, has, read_usage
+from ctxlab.core.formats.readers.shared.base import make_session
+from ctxlab.core.formats.wire.chat import dialect, read_system, write_message
+from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.formats.wire.convert import joined
+from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
+
+RESPONSE_ID = "response"
+
+
+def is_message(record: Any) -> bool:
+    return has(record, "role") and ("content" in record or "tool_calls" in record)
+
+
+def holds_messages(record: Any) -> bool:
+    """Whether it is a whole conversation: a list of chat dicts, or an object with one."""
+    listed = record.get("messages") if isinstance(record, dict) else record
+    return isinstance(listed, list) and (
+        any(has(item, "role") for item in listed) or (not listed and listed is not record)
+    )
+
+
+def read_list(records: Iterable[Any], source: Source) -> list[Message]:
+    return list(source.each_numbered(records, read_message))
+
+
+def billed(message: Message, response: Any) -> Message:
+    """A reply with the model, usage and time of the API response that it came in."""
+    response = as_dict(response)
+    return replace(
+        message,
+        model=as_name(response.get("model")) or message.model,
+        usage=read_usage(response.get("usage")) or message.usage,
+        time=message.time or as_time(response.get("created")),
+    )
+
+
+def with_model(messages: Iterable[Message], model: Any) -> list[Message]:
+    """The messages, with this model on each reply that names none."""
+    name = as_name(model)
+    return [replace(m, model=name) if name and m.is_reply and not m.model else m for m in messages]
+
+
+def logged_reply(response: Any) -> Any:
+    """The reply in a response of either provider."""
+    choices = as_list(as_dict(response).get("choices"))
+    reply = as_dict(choices[0]).get("message") if choices else response
+    return reply if is_message(reply) else None
+
+
+def _conversation(
+    records: Iterable[Any], envelope: Record | None, source: Source, position: int | None = None
+) -> Session:
+    """One conversation: the whole file, or the record at `position`."""
+    outer = envelope or {}
+    messages = read_system(outer.get("system")) + read_list(records, source)
+    if reply := logged_reply(outer.get("response")):  # proxies log the last reply beside the request
+        messages.append(billed(read_message(reply, RESPONSE_ID), outer["response"]))
+    tools = tuple(as_list(first(outer, "tools", "functions")))
+    provider = dialect((message.raw for message in messages), outer.get("system"), tools)
+    name = "anthropic" if provider == "anthropic" else "openai-chat"
+    id = session_id("chat", source.filename, position or 0, opening(messages))
+    title = as_name(outer.get("title") or as_dict(outer.get("metadata")).get("title") or outer.get("instance_id"))
+    raw: Any = {**envelope, "messages": None} if envelope else None if position is None else []
+    messages = with_model(messages, outer.get("model"))
+    return make_session(source, name, id, messages, title, provider=provider, tools=tools, raw=raw)
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    records = iter(records)
+    head = []
+    for record in records:
+        head.append(record)
+        if has(record, "role") or holds_messages(record):
+            break
+    if has(head[-1], "role"):
+        yield _conversation(chain(head, records), None, source)
+        return
+
+    def conversation(numbered: tuple[int, Any]) -> Session:
+        position, record = numbered
+        if isinstance(record, list):
+            return _conversation(record, None, source, position)
+        if not isinstance(as_dict(record).get("messages"), list):
+            raise FormatError("A record has no list of messages.")
+        return _conversation(record["messages"], record, source, position)
+
+    yield from source.each(enumerate(chain(head, records)), conversation)
+
+
+def write(session: Session) -> list[Any]:
+    provider: Provider = "anthropic" if session.format == "anthropic" else "openai"
+    messages = list(session.messages)
+    envelope = dict(session.raw) if isinstance(session.raw, dict) else None
+    if envelope and logged_reply(envelope.get("response")):
+        if messages and messages[-1].id == RESPONSE_ID and not messages[-1].edited:
+            messages.pop()
+        else:
+            del envelope["response"]
+    is_list = envelope is None and "shape" in session.meta  # one that no file held is written as a request
+    system, dicts = [], []
+    for message in messages:
+        # Anthropic takes no system text among the messages.
+        added = message.role == "system" and message.raw is None and provider == "anthropic"
+        if message.id == SYSTEM_ID or (added and not is_list):
+            system.append(message)
+        elif message.edited or message.raw is None or isinstance(message.raw, list):
+            dicts += write_message(replace(message, role="user") if added else message, provider)
+        else:
+            dicts.append(message.raw)
+    if is_list:
+        return dicts if session.raw is None else [dicts]
+    envelope = envelope or ({"tools": list(session.tools)} if session.tools else {})
+    if len(system) == 1 and system[0].raw and not system[0].edited:
+        envelope["system"] = system[0].raw["content"]
+    elif system or envelope.get("system"):
+        envelope["system"] = joined(part for message in system for part in message.parts)
+    return [{**envelope, "messages": dicts}]

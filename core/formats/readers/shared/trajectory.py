@@ -1,0 +1,42 @@
+"""What SWE-agent and mini-swe-agent share: chat dicts with fields of their own, and output sent as the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.io.values import Record
+from ctxlab.core.formats.readers.shared.log import own_records
+from ctxlab.core.formats.wire.openai_chat import edit_openai, openai_dicts
+from ctxlab.core.model import Message
+
+# How mini-swe-agent's interactive mode passes on what its user typed.
+INTERRUPTIONS = ("Interrupted by user", "The user added a new task", "Command not executed. The user rejected")
+
+
+def as_trajectory(messages: Iterable[Message]) -> list[Message]:
+    """The messages with their real authors: once the agent has begun, user messages are its tools' output.
+
+    Each `raw` becomes a list of one record, which marks it as no dict that a provider would take.
+    """
+    classed, begun = [], False
+    for message in messages:
+        author = message.author
+        if message.raw.get("is_demo"):
+            author = "client"
+        elif message.role == "user" and begun and not message.text.startswith(INTERRUPTIONS):
+            author = "tool"
+        begun |= author == "model"
+        classed.append(replace(message, author=author, raw=[message.raw]))
+    return classed
+
+
+def trajectory_dicts(messages: Iterable[Message]) -> list[Record]:
+    dicts = []
+    for message in messages:
+        if not (records := own_records(message)):
+            dicts += openai_dicts(message)
+        else:
+            dicts += edit_openai(records[0], message) if message.edited else records
+    return dicts

@@ -1,0 +1,82 @@
+"""Langfuse traces, as its trace page downloads them or its API lists them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.times import as_time
+from ctxlab.core.formats.io.values import (
+    Record,
+    as_count,
+    as_dict,
+    as_list,
+    as_name,
+    as_text,
+    first,
+    has,
+    parsed,
+    usage_of,
+)
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.traces import spans
+from ctxlab.core.model import Session, ToolCall, Usage
+
+NAME = "langfuse"
+TYPES = ("GENERATION", "TOOL", "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
+
+
+def _is_observation(record: Any) -> bool:
+    return has(record, "traceId", "type", "startTime")
+
+
+def _observations(record: Any) -> list[Any]:
+    holder = as_dict(record)
+    listed = holder.get("observations") or as_dict(holder.get("trace")).get("observations") or holder.get("data")
+    return [record] if _is_observation(record) else as_list(listed)
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "trace", "observations") or any(map(_is_observation, _observations(record)[:3]))
+
+
+def _usage(observation: Record) -> Usage | None:
+    """Langfuse's counts exclude one another, so the prompt is the sum of those that name input."""
+    details = as_dict(observation.get("usageDetails")) or as_dict(observation.get("usage"))
+
+    def total(*words: str) -> int:
+        return sum(as_count(count) for key, count in details.items() if any(word in key for word in words))
+
+    return usage_of(total("input"), total("output"), total("cached", "cache_read"), total("cache_creation"))
+
+
+def _span(observation: Record) -> spans.Span:
+    trace, id, parent = (as_text(observation.get(key)) for key in ("traceId", "id", "parentObservationId"))
+    place = (trace, id, parent, as_time(observation.get("startTime")))
+    given, returned = observation.get("input"), observation.get("output")
+    kind = as_text(observation.get("type")).strip().upper()
+    if kind not in TYPES and (observation.get("model") or observation.get("usageDetails")):
+        raise FormatError(f"Observation {id} names a model or its usage, but has the unknown type {kind[:40]!r}.")
+    if kind == "GENERATION":
+        model = as_name(first(observation, "model", "providedModelName"))
+        tools = tuple(as_list(as_dict(parsed(given)).get("tools")))
+        prompt, reply = spans.read_prompt(given), spans.read_reply(returned)
+        return spans.ModelCall(*place, prompt, reply, model, _usage(observation), tools)
+    if kind == "TOOL":
+        facts = as_dict(as_dict(parsed(observation.get("metadata"))).get("attributes"))
+        name = as_text(facts.get("ai.toolCall.name") or observation.get("name"))
+        return spans.ToolRun(
+            *place, ToolCall(as_text(facts.get("ai.toolCall.id")), name, as_text(given)), as_text(returned)
+        )
+    return spans.Span(*place)
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    return spans.sessions(
+        source.each((one for record in records for one in _observations(record)), _span), NAME, source
+    )
+
+
+FORMAT = Format(NAME, "Langfuse", recognise, read)

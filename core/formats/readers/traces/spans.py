@@ -1,0 +1,183 @@
+"""From traces to sessions. A trace records model calls, each with its whole prompt, and often at several layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.identity import content_key, session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.values import as_dict, as_list, as_text, has, parsed
+from ctxlab.core.formats.readers import langchain
+from ctxlab.core.formats.readers.gemini import request_contents
+from ctxlab.core.formats.readers.shared.base import make_session, provider_of
+from ctxlab.core.formats.readers.shared.chat_file import logged_reply
+from ctxlab.core.formats.wire.blocks import as_blocks
+from ctxlab.core.formats.wire.respelling import read_respelled, with_call_ids
+from ctxlab.core.model import Message, Part, Session, Text, ToolCall, ToolResult, Usage
+
+
+@dataclass
+class Span:
+    trace: str
+    id: str
+    parent: str
+    time: float | None
+
+
+@dataclass
+class ModelCall(Span):
+    prompt: list[Message]  # empty if it was not recorded
+    reply: tuple[Part, ...]
+    model: str | None
+    usage: Usage | None
+    tools: tuple[Any, ...] = ()
+
+
+@dataclass
+class ToolRun(Span):
+    call: ToolCall
+    output: str
+
+
+def _message(record: Any) -> Message:
+    return langchain.read_one(record, "") if langchain.is_message(record) else read_respelled(record, "")
+
+
+def read_prompt(value: Any) -> list[Message]:
+    """A prompt that was logged as a request, as a list of messages or as plain text, perhaps as JSON in a string."""
+    value = parsed(value)
+    if has(value, "contents"):
+        value = request_contents(value)
+    elif has(value, "messages"):
+        system = [{"role": "system", "content": value["system"]}] if value.get("system") else []
+        value = system + as_list(value["messages"])
+    records = [record for record in as_blocks(value) if has(record, "role") or langchain.is_message(record)]
+    # LangChain's tracer lists tool definitions among the messages.
+    records = [record for record in records if as_dict(record.get("content")).get("type") != "function"]
+    return [_message(record) for record in records or ([{"role": "user", "content": as_text(value)}] if value else [])]
+
+
+def read_reply(value: Any) -> tuple[Part, ...]:
+    """A reply that was logged as a response, as a message or as plain text."""
+    found = parsed(value)
+    if has(found, "candidates"):
+        found = next(iter(as_list(found["candidates"])), None)
+    if has(as_dict(found).get("content"), "parts"):
+        found = {"role": "model", **found["content"]}
+    entries = as_blocks(logged_reply(found) or found)
+    if entries and all(has(entry, "tool.name") for entry in entries):
+        return tuple(ToolCall("", as_text(entry["tool.name"]), as_text(entry.get("tool.args"))) for entry in entries)
+    if entries and (has(entries[0], "role") or langchain.is_message(entries[0])):
+        return _message(entries[0]).parts
+    return (Text(as_text(value)),) if found else ()
+
+
+def _innermost(spans: list[Span]) -> list[Span]:
+    """Where one call was logged at several layers, keep the innermost, and fill its gaps from the others."""
+    by_id = {(span.trace, span.id): span for span in spans}
+    inner: dict[int, list[ModelCall]] = {}  # by an outer call's identity, in order of time
+    outer_calls: list[ModelCall] = []
+    for span in spans:
+        if isinstance(span, ModelCall):
+            seen, above = {span.id}, by_id.get((span.trace, span.parent))
+            while above and above.id not in seen and not isinstance(above, (ModelCall, ToolRun)):
+                seen.add(above.id)
+                above = by_id.get((span.trace, above.parent))
+            if isinstance(above, ModelCall) and above is not span:
+                outer_calls += [] if id(above) in inner else [above]
+                inner.setdefault(id(above), []).append(span)
+    for outer in outer_calls:  # an outer call starts first, so what it has passes all the way down
+        calls = inner[id(outer)]
+        calls[0].prompt = calls[0].prompt or outer.prompt
+        calls[-1].reply = calls[-1].reply or outer.reply
+        for call in calls:
+            call.model = call.model or outer.model
+        if len(calls) == 1:
+            calls[0].usage = calls[0].usage or outer.usage
+    return [span for span in spans if id(span) not in inner]
+
+
+@dataclass
+class _Conversation:
+    """The calls that continue one conversation."""
+
+    first: ModelCall
+    last: ModelCall
+    messages: list[Message] = field(default_factory=list)
+    sent: int = 0  # how many messages the latest recorded prompt had
+    reply_at: int = 0
+
+    def add(self, call: ModelCall) -> None:
+        new = call.prompt[self.sent :]
+        if self.messages and new:
+            # The prompt restates the latest reply and holds its results, in the form that the model saw.
+            reply, echo = self.messages[self.sent], new.pop(0)
+            if not reply.parts or bool(reply.calls) != bool(echo.calls) or not all(c.id for c in reply.calls):
+                reply = replace(reply, parts=echo.parts)
+            self.messages[self.sent :] = [reply]
+        # The app wrote the assistant's other lines, or calls that are not in the trace did.
+        self.messages += [replace(m, author="client") if m.role == "assistant" else m for m in new]
+        self.reply_at, self.last = len(self.messages), call
+        self.sent = len(call.prompt) or self.sent
+        self.messages.append(Message("", "assistant", call.reply, "model", call.time, call.model, call.usage, raw=[]))
+
+    def answer(self, run: ToolRun) -> None:
+        reply = self.messages[self.reply_at]
+        answered = len(self.messages) - self.reply_at - 1
+        named = [call for call in reply.calls if call.id and call.id == run.call.id]
+        if not named and len(reply.calls) <= answered:  # only the tool's own span shows the call
+            named = [run.call]
+            self.messages[self.reply_at] = replace(reply, parts=(*reply.parts, run.call))
+        result = ToolResult(named[0].id if named else "", run.output)
+        self.messages.append(Message("", "tool", (result,), "tool", run.time, raw=[]))
+
+
+def _prefix_keys(prompt: list[Message]) -> list[int]:
+    keys = [0]
+    for message in prompt:
+        keys.append(hash((keys[-1], content_key([message]))))
+    return keys
+
+
+def _threads(spans: Iterable[Span]) -> list[_Conversation]:
+    threads: list[_Conversation] = []
+    by_prompt: dict[int, list[_Conversation]] = {}  # by the latest prompt of each
+    latest: dict[str, _Conversation] = {}  # by trace
+    for span in spans:
+        thread = latest.get(span.trace)
+        if isinstance(span, ToolRun) and thread:
+            thread.answer(span)
+        elif isinstance(span, ModelCall):
+            keys = _prefix_keys(span.prompt)
+            thread = _continued(span, keys, by_prompt) if span.prompt else thread
+            if thread is None:
+                threads.append(thread := _Conversation(span, span))
+            thread.add(span)
+            latest[span.trace] = thread
+            if span.prompt:
+                by_prompt.setdefault(keys[-1], []).append(thread)
+    return threads
+
+
+def _continued(call: ModelCall, keys: list[int], by_prompt: dict[int, list[_Conversation]]) -> _Conversation | None:
+    """The thread whose latest prompt and reply open this call's prompt."""
+    for length in reversed(range(1, len(call.prompt))):
+        echo = call.prompt[length]
+        for thread in reversed(by_prompt.get(keys[length], []) if echo.role == "assistant" else []):
+            if thread.last.trace == call.trace or thread.messages[length].text.strip() == echo.text.strip():
+                by_prompt[keys[length]] = [other for other in by_prompt[keys[length]] if other is not thread]
+                return thread
+    return None
+
+
+def sessions(spans: Iterable[Span], format: str, source: Source) -> Iterator[Session]:
+    """One session for each conversation: a call continues an earlier one if its prompt does."""
+    for thread in _threads(_innermost(sorted(spans, key=lambda span: span.time or 0.0))):
+        messages = with_call_ids(replace(message, id=str(index)) for index, message in enumerate(thread.messages))
+        id = session_id(format, thread.first.trace, thread.first.id)
+        provider = provider_of(thread.last.model)
+        yield make_session(source, format, id, messages, provider=provider, tools=thread.last.tools)

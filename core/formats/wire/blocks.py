@@ -1,0 +1,162 @@
+"""Content blocks, which most formats share: from blocks to parts, and from edited parts back into their blocks.
+
+A part's `ref` is the index of its block, counted across all the records of its message. Other refs are strings.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ctxlab.core.formats.io.values import Record, as_dict, as_text, dumps, first, parsed, plain
+from ctxlab.core.model import Media, Message, Part, Text, Thinking, ToolCall, ToolResult, Unknown
+
+TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
+MEDIA_BLOCKS = {
+    **dict.fromkeys(("image", "image_url", "input_image"), "image"),
+    **dict.fromkeys(("document", "file", "input_file"), "document"),
+    **dict.fromkeys(("audio", "input_audio"), "audio"),
+}
+WHOLE = "content"  # the ref of a tool result that is its message's whole content
+
+NewBlock = Callable[[Part], Record | None]
+
+
+def as_blocks(content: Any) -> list[Any]:
+    """Content as a list. A string stands for one block."""
+    if isinstance(content, list):
+        return content
+    if isinstance(content, tuple):
+        return list(content)
+    return [] if content is None or content == "" else [content]
+
+
+def read_content(content: Any, start: int = 0) -> list[Part]:
+    return [read_block(block, ref) for ref, block in enumerate(as_blocks(content), start)]
+
+
+def read_block(block: Any, ref: int) -> Part:
+    if type(block) is not dict:
+        block = plain(block)
+        if not isinstance(block, dict):
+            return Text(as_text(block), ref)
+    kind = as_text(block.get("type"))
+    if kind in TEXT_BLOCKS or (not kind and "text" in block):
+        return Text(as_text(block.get("text")), ref)
+    if kind in ("tool_use", "toolCall"):
+        arguments = block.get("input" if kind == "tool_use" else "arguments")
+        return ToolCall(as_text(block.get("id")), as_text(block.get("name")), as_text(arguments), ref)
+    if kind == "tool_result":
+        return read_result(block.get("tool_use_id"), block.get("content"), block.get("is_error"), ref)
+    if kind == "thinking":
+        return Thinking(as_text(block.get("thinking")), bool(first(block, "signature", "thinkingSignature")), ref)
+    if kind == "redacted_thinking":
+        return Thinking("", True, ref)
+    if kind in MEDIA_BLOCKS:
+        source = as_dict(block.get("source"))
+        if source.get("type") == "text":
+            return Unknown(kind, as_text(source.get("data")), ref)
+        return Media(MEDIA_BLOCKS[kind], ref)
+    return Unknown(kind or "block", as_text(first(block, "text", "refusal", "content", "input", "tool_name")), ref)
+
+
+def read_result(call_id: Any, content: Any, is_error: Any = False, ref: Any = WHOLE) -> ToolResult:
+    if type(content) is list and len(content) == 1 and as_dict(content[0]).get("type") == "text":  # the usual case
+        content = as_text(content[0].get("text"))
+    if not isinstance(content, (list, tuple)) or not all(_is_block(block) for block in content):
+        return ToolResult(as_text(call_id), as_text(content), bool(is_error), (), ref)
+    parts = read_content(content)
+    text = "\n".join([part.text for part in parts if isinstance(part, (Text, Unknown)) and part.text])
+    return ToolResult(as_text(call_id), text, bool(is_error), tuple(p for p in parts if type(p) is Media), ref)
+
+
+def _is_block(value: Any) -> bool:
+    """Whether it is content, as against an item of a list that a tool returned as data."""
+    value = plain(value)
+    return isinstance(value, str) or (isinstance(value, dict) and ("type" in value or "text" in value))
+
+
+def source_block(message: Message, ref: Any) -> Record:
+    """The block that a part was read from, or an empty one if its format does not keep blocks."""
+    blocks: list[Any] = []
+    for record in message.raw if isinstance(message.raw, list) else [message.raw]:
+        record = as_dict(plain(record))
+        body = as_dict(first(record, "message", "payload", "data")) or record
+        if ref == WHOLE:
+            return {"content": first(body, "content", "output")}
+        blocks += item_blocks(body)
+    return as_dict(plain(blocks[ref])) if type(ref) is int and 0 <= ref < len(blocks) else {}
+
+
+def item_blocks(body: Record) -> list[Any]:
+    """The blocks of a message. An item without a role, such as a Responses call, is a single block."""
+    return as_blocks(body.get("content")) if "role" in body else [body]
+
+
+def write_content(content: Any, parts: Iterable[Part], new_block: NewBlock, start: int = 0) -> str | list[Any]:
+    """Content that says what `parts` say, made of the blocks of the old `content` where they still serve."""
+    parts = list(parts)
+    if not isinstance(content, (list, tuple)) and len(parts) == 1 and type(parts[0]) is Text:
+        return parts[0].text
+    old = dict(enumerate(as_blocks(content), start))
+    blocks = []
+    for part in parts:
+        block = old.get(part.ref) if type(part.ref) is int else None
+        if not isinstance(plain(block), dict) or type(before := read_block(block, part.ref)) is not type(part):
+            block = new_block(part)
+        elif before != part:
+            block = _patched(plain(block), part) or new_block(part)
+        if block is not None:
+            blocks.append(block)
+    return blocks
+
+
+def _patched(block: Record, part: Part) -> Record | None:
+    if type(part) is Text:
+        return {**block, "text": part.text}
+    if type(part) is ToolCall:
+        key = "input" if block["type"] == "tool_use" else "arguments"
+        return {**block, "id": part.id, "name": part.name, key: call_input(part)}
+    if type(part) is ToolResult:
+        block = {**block, "tool_use_id": part.call_id, "content": result_content(block.get("content"), part)}
+        return {**block, "is_error": part.is_error} if part.is_error or "is_error" in block else block
+    if type(part) is Thinking and not part.signed:
+        return {**block, "thinking": part.text}
+    return None
+
+
+def result_content(content: Any, result: ToolResult, text_type: str = "text") -> Any:
+    """A tool result's old content with its new text, and with the media that it still has."""
+    before = read_result(result.call_id, content)
+    if (before.text, before.media) == (result.text, result.media):
+        return content
+    if not isinstance(content, (list, tuple)):
+        return result.text
+    old = dict(enumerate(content))
+    text = [{"type": text_type, "text": result.text}] if result.text else []
+    return text + [old[media.ref] for media in result.media if media.ref in old]
+
+
+def call_input(call: ToolCall) -> Record:
+    """A call's arguments as an object, which is all that some formats take."""
+    value = parsed(call.arguments)
+    if isinstance(value, dict):
+        return value
+    return {"input": value} if call.arguments.strip() else {}
+
+
+def call_json(call: ToolCall) -> str:
+    """A call's arguments as the JSON text of an object."""
+    return call.arguments if isinstance(parsed(call.arguments), dict) else dumps(call_input(call))
+
+
+def share_out(message: Message, sizes: list[int]) -> list[list[Part]]:
+    """A message's parts by record, given how many blocks each record has. A new part goes with the one before it."""
+    owners = [index for index, size in enumerate(sizes) for _ in range(size)]
+    shares: list[list[Part]] = [[] for _ in sizes]
+    owner = 0
+    for part in message.parts:
+        if type(part.ref) is int and part.ref < len(owners):
+            owner = owners[part.ref]
+        shares[owner].append(part)
+    return shares

@@ -1,0 +1,15 @@
+"""The texts that repair and conversion put where a provider needs something to be."""
+
+from __future__ import annotations
+
+from ctxlab.core.text.tokens import MESSAGE_TOKENS, text_tokens
+
+REMOVED_RESULT = "[Result removed to save space]"
+MISSING_RESULT = "[No result was recorded]"
+BRIDGE = "[Earlier messages omitted]"
+OPENING = "[The conversation starts here]"  # for one that never opened with the user
+
+PLACEHOLDER_TOKENS = MESSAGE_TOKENS + max(text_tokens(REMOVED_RESULT), text_tokens(MISSING_RESULT))
+BRIDGE_TOKENS = MESSAGE_TOKENS + text_tokens(BRIDGE)
+
+USER_FIRST = ("anthropic", "gemini")  # the providers whose conversations must open with the user

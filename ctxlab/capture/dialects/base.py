@@ -1,0 +1,77 @@
+"""What must be known about one provider API."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.io.values import Record
+from ctxlab.core.formats.wire.chat import read_system
+from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session, Usage
+
+Arguments = dict[str, Any]
+
+
+class Request(NamedTuple):
+    messages: list[Any]  # chat dicts, after the system prompt's if there is one
+    tools: Any = None
+    after: str | None = None  # names history that the provider keeps
+
+
+class Answer(NamedTuple):
+    message: Record | None  # a chat dict
+    model: str | None
+    usage: Usage | None
+    complete: bool = True
+    handles: tuple[str, ...] = ()  # what a later request's `after` may call this one
+
+
+@dataclass(frozen=True)
+class Dialect:
+    provider: Provider
+    request: Callable[[Arguments], Request]
+    answer: Callable[[Record], Answer]  # from a whole response
+    fold: Callable[[list[Record]], Answer]  # from a stream's events so far
+    prune: Callable[
+        [Any, Arguments], tuple[Arguments, Any]
+    ]  # takes a Pruner; gives the arguments to send and the audit
+    ends_stream: Callable[[Record], bool] = lambda event: False
+
+
+def given(arguments: Mapping[str, Any], name: str) -> Any:
+    """An argument, or None for the SDKs' marks of one that was left out, which are false."""
+    return arguments.get(name) or None
+
+
+def settled(arguments: Arguments) -> Arguments:
+    """The arguments with lists for iterators, which could be read only once."""
+    return {
+        name: list(value) if name in ("messages", "input", "tools", "system") and isinstance(value, Iterator) else value
+        for name, value in arguments.items()
+    }
+
+
+def as_data(value: Any) -> Any:
+    """A copy of an SDK's object, or of a stand-in for one, as dicts and lists."""
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump(exclude_none=True, warnings=False)
+    if isinstance(value, (list, tuple)):
+        return [as_data(item) for item in value]
+    fields = value if isinstance(value, Mapping) else getattr(value, "__dict__", None)
+    return value if fields is None else {key: as_data(item) for key, item in fields.items() if not key.startswith("_")}
+
+
+def system_dicts(system: Any) -> list[Record]:
+    return [{"role": "system", "content": system}] if system else []
+
+
+def with_system(session: Session, system: Any) -> Session:
+    """The session under a system prompt that is sent apart from it, so that a budget counts that too."""
+    return replace(session, messages=(*read_system(system), *session.messages))
+
+
+def without_system(session: Session) -> tuple[Message, ...]:
+    return tuple(message for message in session.messages if message.id != SYSTEM_ID)

@@ -1,0 +1,123 @@
+"""Options and terminal output that the commands share. Results go to standard output, all else to standard error."""
+
+from __future__ import annotations
+
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ctxlab.core.errors import FormatError
+from ctxlab.core.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from ctxlab.core.model import Session
+    from ctxlab.workspace import Workspace
+
+Db = Annotated[Path | None, typer.Option("--db", help="The store. Default: CTXLAB_DB, or your data folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Paths = Annotated[list[Path], typer.Argument(help="Transcripts, zips, folders or stores.", show_default=False)]
+
+PROBLEMS_SHOWN = 20
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A transcript must not be able to send commands to the terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def warn_of(label: str, problems: Sequence[object]) -> None:
+    for problem in problems[:PROBLEMS_SHOWN]:
+        warn(f"{label} {problem}")
+    if len(problems) > PROBLEMS_SHOWN:
+        warn(f"{label} {len(problems) - PROBLEMS_SHOWN:,} more; `ctxlab import` lists them all.")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
+    """The first `left` columns are text, and the rest figures. Nothing is cut to fit: a spec must be copied whole."""
+    from rich.cells import cell_len
+
+    lines = [[printable(" ".join(cell.split())) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for width, cell in zip(widths, line, strict=True)]
+        cells = [cell + pad if n < left else pad + cell for n, (cell, pad) in enumerate(zip(line, pads, strict=True))]
+        print("  ".join(cells).rstrip())
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal. Elsewhere, a line now and then, so that a log shows that the run is alive."""
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+    from rich.progress import Progress as Bar
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda label, done, total: bar.update(
+            task, description=printable(label), completed=done, total=total or None
+        )
+
+
+class _Lines:
+    SECONDS = 2.0
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        if time.monotonic() - self._last > self.SECONDS:
+            self._last = time.monotonic()
+            warn(f"{label}: {done:,} of {total:,}" if total else label)
+
+
+def open_workspace(db: Path | None) -> closing[Workspace]:
+    from ctxlab.workspace import Workspace  # so that --help need not wait for SQLAlchemy
+
+    return closing(Workspace(db))
+
+
+def read_sessions(paths: Sequence[Path], progress: Progress = no_progress) -> list[Session]:
+    """Every session in these paths, once. Among several files, one that cannot be read does not stop the rest."""
+    from msgspec.structs import replace
+
+    from ctxlab.core.formats import ReadReport
+    from ctxlab.storage.sources import read_path
+
+    report, errors = ReadReport(), []
+    found: dict[str, Session] = {}
+    for path in paths:
+        try:
+            for session in read_path(path, report, progress):
+                if (known := found.get(session.id)) is None:
+                    found[session.id] = session
+                elif known.messages != session.messages:
+                    sibling = replace(session, id=f"{session.id}~{len(found)}")
+                    found[sibling.id] = sibling
+        except FormatError as error:
+            if len(paths) == 1 or not path.expanduser().exists():
+                raise
+            errors.append(error)
+    warn_of("Skipped", [*errors, *report.skipped])
+    warn_of("Note:", report.notes)
+    if not found:
+        raise FormatError(f"No session was found in {', '.join(map(str, paths))}.")
+    return list(found.values())

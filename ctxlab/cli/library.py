@@ -1,0 +1,70 @@
+"""`import` and `list`."""
+
+from __future__ import annotations
+
+import gc
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ctxlab.cli.common import Db, open_workspace, print_table, progress_bar, say, warn
+from ctxlab.core.collector import collector_paused
+from ctxlab.core.errors import SpecError
+from ctxlab.core.text.wording import count
+
+if TYPE_CHECKING:
+    from ctxlab.storage.importing import Imported
+
+
+def import_(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Transcripts, zips, folders or stores.")] = None,
+    find: Annotated[
+        bool, typer.Option("--find", help="Also take your Claude Code, Codex and Gemini CLI logs.")
+    ] = False,
+    db: Db = None,
+) -> None:
+    """Add sessions to the store. Running it again adds only what is new."""
+    with collector_paused():
+        from ctxlab.core.formats.discover import find_logs
+        from ctxlab.storage.importing import Importer
+        from ctxlab.storage.store import Store
+
+        gc.freeze()  # the modules live as long as the process, so the collector need not search them
+
+    wanted = [*(paths or ()), *(find_logs() if find else ())]
+    if not wanted:
+        raise SpecError(
+            "No agent log was found in the usual folders." if find else "Name a path to import, or give --find."
+        )
+    with Store(db) as store, progress_bar() as progress:  # a `Workspace` would load the whole engine
+        imported = Importer(store).paths(wanted, progress)
+    for file in imported.report.files:
+        say(str(file))
+    report_problems(imported)
+    say(imported.summary)
+    if imported.errors or not imported.ids:
+        raise typer.Exit(1)
+
+
+def report_problems(imported: Imported) -> None:
+    for label, problems in imported.problems:
+        for problem in problems:
+            warn(f"{label}: {problem}")
+
+
+def list_(
+    query: Annotated[str, typer.Argument(help="Words to find in titles, tags or messages.")] = "",
+    limit: Annotated[int, typer.Option(min=1, help="The most sessions to list.")] = 50,
+    db: Db = None,
+) -> None:
+    """List or search the stored sessions, the newest first."""
+    with open_workspace(db) as workspace:
+        rows, total = workspace.store.sessions(query, limit=limit), workspace.store.count(query)
+    if rows:
+        print_table(
+            ("Id", "Title", "Format", "Messages", "Tokens"),
+            ((row.id, row.title[:60], row.format, f"{row.messages:,}", f"~{row.tokens:,}") for row in rows),
+            left=3,
+        )
+    warn(f"{len(rows):,} of {count(total, 'session')}.")

@@ -1,0 +1,105 @@
+"""`serve`."""
+
+from __future__ import annotations
+
+import socket
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ctxlab.cli.common import Db, open_workspace, progress_bar, warn
+from ctxlab.cli.library import report_problems
+from ctxlab.core.errors import SpecError
+
+if TYPE_CHECKING:
+    from ctxlab.workspace import Workspace
+
+ADDRESS = "127.0.0.1"
+FIRST_PORT = 8501
+PORTS_TRIED = 50
+
+# Given as flags, these outrank any Streamlit configuration of the user's: its defaults listen on every interface and
+# send usage statistics.
+OPTIONS = {
+    "server.address": ADDRESS,
+    "server.showEmailPrompt": "false",
+    "server.fileWatcherType": "none",
+    "server.enableCORS": "true",
+    "server.enableXsrfProtection": "true",
+    "server.maxUploadSize": "1024",
+    "browser.serverAddress": ADDRESS,
+    "browser.gatherUsageStats": "false",
+    "client.toolbarMode": "viewer",
+    "client.showErrorLinks": "false",
+    "global.developmentMode": "false",
+    "logger.hideWelcomeMessage": "true",
+    "logger.level": "warning",
+    "runner.magicEnabled": "false",
+    "runner.postScriptGC": "false",  # a full collection after every click costs more the longer the open session is
+    "theme.baseFontSize": "15",
+    "theme.light.primaryColor": "#0072B2",
+    "theme.dark.primaryColor": "#2E8BC7",
+}
+
+
+def serve(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Transcripts or folders to import first, or a store.")
+    ] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 8501.")] = None,
+    watch: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="Follow the logs in this folder.")] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
+    db: Db = None,
+) -> None:
+    """Open the dashboard. It listens on this machine only."""
+    port = _free_port(port)
+    with open_workspace(db) as workspace:
+        workspace.live.resume()
+        for folder in watch or ():
+            workspace.live.watch(folder)
+        if paths:
+            _import_first(workspace, paths)
+        _run_dashboard(workspace, port, no_browser)
+
+
+def _import_first(workspace: Workspace, paths: list[Path]) -> None:
+    with progress_bar() as progress:
+        imported = workspace.importer.paths(paths, progress)
+    report_problems(imported)
+    warn(imported.summary)
+    if not imported.ids:
+        raise typer.Exit(1)
+    workspace.analyses.analyse_all(imported.ids)
+
+
+def _run_dashboard(workspace: Workspace, port: int, no_browser: bool) -> None:
+    from streamlit.web.cli import main as streamlit
+
+    from ctxlab.workspace import share
+
+    share(workspace)
+    options = {**OPTIONS, "server.port": port, "server.headless": str(no_browser).lower()}
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    flags += [f"--server.allowedHosts={host}" for host in (ADDRESS, "localhost")]
+    warn(f"Context Lab is at http://{ADDRESS}:{port} (store: {workspace.store.path}). Ctrl-C stops it.")
+    streamlit(["run", str(files("ctxlab.dashboard") / "app.py"), *flags], standalone_mode=False)
+
+
+def _free_port(wanted: int | None) -> int:
+    cause: OSError | None = None
+    for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + PORTS_TRIED):
+        with socket.socket() as probe:
+            if sys.platform != "win32":  # there it would let the probe share a port that is in use
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((ADDRESS, port))
+            except OSError as error:
+                cause = error
+            else:
+                return port
+    raise SpecError(
+        f"Port {wanted or FIRST_PORT} cannot be used ({cause and cause.strerror}). Choose another with --port."
+    )

@@ -1,0 +1,85 @@
+"""`load`, `replay` and `drift`: one call each from what a user has to what they want to know."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.billing.prices import Price, Pricing
+from ctxlab.core.model import Session
+from ctxlab.core.pruning.inputs import Messages, Pins, as_session, check_thinking, offset_of, pinned_ids
+from ctxlab.core.pruning.strategy import Services
+from ctxlab.core.pruning.thinking import ThinkingMode
+from ctxlab.core.replay.results import Replay, shifted
+from ctxlab.core.replay.run import Replayer
+from ctxlab.core.strategies.spec import parse_spec
+
+if TYPE_CHECKING:
+    from ctxlab.core.backends.llm import LLM
+    from ctxlab.core.drift import DriftReport, DriftSettings
+
+
+def load(path: str | os.PathLike[str]) -> list[Session]:
+    """The sessions in a file, a zip, a folder or a store. What had to be skipped or guessed is a warning."""
+    from ctxlab.core.formats import ReadReport
+    from ctxlab.storage.sources import read_path
+
+    report = ReadReport()
+    sessions = list(read_path(Path(path), report))
+    if problems := [*(f"Skipped {problem}" for problem in report.skipped), *map(str, report.notes)]:
+        warnings.warn("\n".join(problems), stacklevel=2)
+    return sessions
+
+
+def replay(
+    messages: Messages,
+    spec: str,
+    *,
+    system: Any = None,
+    tools: Iterable[Any] | None = None,
+    pins: Pins = None,
+    model: str | None = None,
+    price: Price | None = None,
+    cache_seconds: int = 300,
+    min_cached_tokens: int = 1024,
+    calibrate: bool = True,
+    thinking: ThinkingMode = "auto",
+    llm: LLM | None = None,
+) -> Replay:
+    """Run a strategy before every recorded turn, and measure what it would have cost and lost."""
+    chain = parse_spec(spec)
+    session = as_session(messages, system, tools)
+    offset = offset_of(session, messages)
+    ids = pinned_ids(pins, len(session.messages) - offset, session if isinstance(messages, Session) else None)
+    pricing = Pricing(model, {"*": price} if price else {}, cache_seconds, min_cached_tokens, calibrate)
+    result = Replayer(session, pricing, check_thinking(thinking)).run(chain, Services(llm=llm), ids)
+    return shifted(result, -offset) if offset else result
+
+
+def drift(
+    messages: Messages,
+    *,
+    system: Any = None,
+    anchors: Mapping[str, str] | None = None,
+    settings: DriftSettings | None = None,
+    llm: LLM | None = None,
+) -> DriftReport:
+    """How far each reply is from the opening and from any named `anchors`, and where lasting departures begin.
+
+    An `llm` is sent excerpts around each onset, and words its explanation.
+    """
+    from ctxlab.core.drift import analyze, explain_with_llm
+    from ctxlab.core.drift.report import shifted_report
+
+    session = as_session(messages, system)
+    report = analyze(session, anchors={**session.meta.get("anchors", {}), **(anchors or {})}, settings=settings)
+    if llm is not None:
+        worded = [replace(each, explanation=explain_with_llm(session, each, llm)) for each in report.departures]
+        report = replace(report, departures=worded)
+    offset = offset_of(session, messages)
+    return shifted_report(report, -offset) if offset else report

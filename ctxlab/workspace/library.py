@@ -1,0 +1,51 @@
+"""What every part of a workspace builds on: the stored sessions, the settings and the background jobs."""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+
+from ctxlab.core.backends.llm import ProviderLLM, make_llm
+from ctxlab.core.billing.prices import check_pricing
+from ctxlab.core.model import Session
+from ctxlab.storage.store import Store
+from ctxlab.workspace.jobs import Jobs
+from ctxlab.workspace.saved import decode
+from ctxlab.workspace.settings import Settings, changed_settings
+
+OPEN_SESSIONS = 16  # kept decoded in memory
+
+
+class Library:
+    def __init__(self, db: str | os.PathLike[str] | None = None) -> None:
+        self.store = Store(db)
+        self.settings = decode(self.store.get_doc("settings", "all") or {}, Settings, "settings")
+        self.jobs = Jobs()
+        self._load = lru_cache(OPEN_SESSIONS)(lambda id, revision, digest: self.store.load(id))
+        self._llm = lru_cache(1)(make_llm)
+
+    def close(self) -> None:
+        self.jobs.close()
+        self.store.close()
+
+    def session(self, session_id: str) -> Session:
+        info = self.store.info(session_id)
+        return self._load(session_id, info.revision, info.digest)
+
+    def is_current(self, session: Session) -> bool:
+        """Whether the store still holds the session as it is here."""
+        return session.id in self.store and self.session(session.id).messages == session.messages
+
+    @property
+    def llm(self) -> ProviderLLM | None:
+        """The LLM that the user chose, if any. Nothing is sent until it is asked something."""
+        return self._llm(self.settings.llm) if self.settings.llm else None
+
+    def save_settings(self, settings: Settings) -> None:
+        check_pricing(settings.pricing)
+        if settings.llm:
+            make_llm(settings.llm)
+        self.store.put_doc("settings", "all", changed_settings(settings))
+        if settings != self.settings:
+            self.store.clear_findings()
+        self.settings = settings

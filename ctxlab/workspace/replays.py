@@ -1,0 +1,117 @@
+"""Pruning, replays, comparisons and tuning, with the store's settings, cache and dismissals."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Sequence
+
+import msgspec
+
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.errors import SpecError
+from ctxlab.core.model import MessageClass, Session
+from ctxlab.core.progress import Progress
+from ctxlab.core.pruning.audit import Audit
+from ctxlab.core.pruning.hand import HandPlan
+from ctxlab.core.pruning.outcome import pruned_session, session_audit, session_context
+from ctxlab.core.pruning.strategy import Services, format_spec
+from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
+from ctxlab.core.replay.comparison import Comparison
+from ctxlab.core.replay.corpus import Runner
+from ctxlab.core.replay.run import Replayer
+from ctxlab.core.replay.timeline import Timeline, make_up
+from ctxlab.core.replay.tuning import Goal, Tuning, tune
+from ctxlab.core.replay.workbench import Workbench
+from ctxlab.core.strategies.spec import parse_spec
+from ctxlab.core.strategies.summarize import Summarize
+from ctxlab.workspace.analyses import Analyses
+from ctxlab.workspace.jobs import Job
+from ctxlab.workspace.library import Library
+
+
+class Replays:
+    def __init__(self, library: Library, analyses: Analyses) -> None:
+        self._library = library
+        self._analyses = analyses
+
+    def services(self, session: Session) -> Services:
+        library = self._library
+        return Services(
+            cache=library.store.cache,
+            llm=library.llm,
+            judge=library.llm if library.settings.llm_judges else None,
+            dismissed=self._analyses.ruled(session.id, "dismissed"),
+            confirmed=self._analyses.ruled(session.id, "confirmed"),
+            conflict_settings=library.settings.conflicts,
+        )
+
+    def runner(self, pricing: Pricing | None = None, jobs: int = 1, dask: str | None = None) -> Runner:
+        return Runner(pricing or self._library.settings.pricing, self.services, jobs, dask)
+
+    def prune(
+        self, session: Session, spec: str, pins: Collection[str] = (), thinking: ThinkingMode = "auto"
+    ) -> tuple[Session, Audit]:
+        """The context for the turn after the session's last message."""
+        binds = binds_prefix(session.provider, session.model, thinking)
+        context = session_context(session, parse_spec(spec), self.services(session), pins, binds)
+        context.advance(session.history())
+        return pruned_session(session, context), session_audit(session, context)
+
+    def checked(self, spec: str) -> str:
+        """A spec from a page or its URL, in its standard form. A link must not be able to choose a provider."""
+        chain = parse_spec(spec)
+        for strategy in chain:
+            if isinstance(strategy, Summarize) and strategy.llm not in (None, self._library.settings.llm):
+                raise SpecError("In the dashboard, summarize uses the LLM chosen in Settings. Leave out llm=.")
+            if isinstance(strategy, Summarize) and self._library.settings.llm is None:
+                raise SpecError("summarize needs an LLM. Choose one in Settings.")
+        return format_spec(chain)
+
+    def calls_llm(self, spec: str) -> bool:
+        return any(isinstance(strategy, Summarize) for strategy in parse_spec(spec))
+
+    # The rest runs in the background, on stored sessions.
+
+    def timeline(self, session: Session, spec: str) -> Job[Timeline]:
+        def work(progress: Progress) -> Timeline:
+            replayer = Replayer(session, self._library.settings.pricing)
+            return Timeline(session, replayer.run(parse_spec(spec), self.services(session), progress=progress))
+
+        return self._library.jobs.submit(self._key("timeline", [session.id], [spec]), "Replaying", "replay", work)
+
+    def make_up(self, session: Session) -> Job[dict[MessageClass, list[int]]]:
+        key = self._key("make-up", [session.id], [])
+        return self._library.jobs.submit(key, "Counting tokens", "replay", lambda progress: make_up(session))
+
+    def workbench(self, session: Session, plan: HandPlan, owner: str) -> Job[Workbench]:
+        """A workbench holds one user's choices, so each `owner` (a browser tab) has its own."""
+
+        def work(progress: Progress) -> Workbench:
+            return Workbench(session, plan, self._library.settings.pricing, self.services(session), progress)
+
+        key = self._key("workbench", [session.id], [plan.spec]), plan.pins, plan.thinking, owner
+        return self._library.jobs.submit(key, "Planning", "replay", work)
+
+    def comparison(self, session_ids: Sequence[str], specs: Sequence[str]) -> Job[Comparison]:
+        def work(progress: Progress) -> Comparison:
+            return self.runner().compare(self._load(session_ids), specs, progress)
+
+        return self._library.jobs.submit(self._key("compare", session_ids, specs), "Replaying", "replay", work)
+
+    def tuning(self, session_ids: Sequence[str], goal: Goal) -> Job[Tuning]:
+        def work(progress: Progress) -> Tuning:
+            return tune(self._load(session_ids), goal, self.runner(), progress)
+
+        return self._library.jobs.submit((self._key("tune", session_ids, []), goal), "Tuning", "replay", work)
+
+    def _load(self, session_ids: Sequence[str]) -> list[Session]:
+        return [self._library.session(session_id) for session_id in session_ids]
+
+    def _key(self, kind: str, session_ids: Sequence[str], specs: Sequence[str]) -> Hashable:
+        """Everything that a result depends on."""
+        library = self._library
+        needs_rulings = any(strategy.needs_model for spec in specs for strategy in parse_spec(spec))
+        states = [
+            (id, library.store.info(id).digest, *(self._analyses.rulings(id).items() if needs_rulings else ()))
+            for id in session_ids
+        ]
+        return kind, tuple(states), tuple(specs), msgspec.json.encode(library.settings)

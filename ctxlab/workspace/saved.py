@@ -1,0 +1,69 @@
+"""Saved plans and comparisons. They are stored as JSON, so their fields are only ever added, with defaults."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from ctxlab.core.errors import SpecError, StoreError
+from ctxlab.core.pruning.hand import HandPlan
+from ctxlab.core.replay.comparison import Comparison
+from ctxlab.storage.store import Store
+
+T = TypeVar("T")
+
+
+def decode(value: Any, type: type[T], what: str) -> T:
+    try:
+        return msgspec.convert(value, type)
+    except msgspec.ValidationError as error:
+        raise StoreError(f"The stored {what} cannot be read: {error}") from error
+
+
+class SavedWork:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def draft(self, session_id: str) -> HandPlan | None:
+        """The plan that was being worked on. It is saved at every change, so a restart loses nothing."""
+        doc = self._store.get_doc("draft", "plan", session_id)
+        return None if doc is None else decode(doc, HandPlan, "plan")
+
+    def save_draft(self, session_id: str, plan: HandPlan) -> None:
+        self._store.put_doc("draft", "plan", plan, session_id)
+
+    def plans(self, session_id: str) -> dict[str, HandPlan]:
+        return {
+            name: decode(doc, HandPlan, f"plan {name!r}") for name, doc in self._store.docs("plan", session_id).items()
+        }
+
+    def save_plan(self, session_id: str, name: str, plan: HandPlan) -> None:
+        self._store.put_doc("plan", _name(name), plan, session_id)
+
+    def delete_plan(self, session_id: str, name: str) -> None:
+        self._store.delete_doc("plan", name, session_id)
+
+    def comparison_names(self) -> list[str]:
+        return list(self._store.docs("comparison-name"))
+
+    def comparison(self, name: str) -> Comparison:
+        doc = self._store.get_doc("comparison", name)
+        if doc is None:
+            raise StoreError(f"No comparison is saved as {name!r}.")
+        return decode(doc, Comparison, f"comparison {name!r}")
+
+    def save_comparison(self, name: str, comparison: Comparison) -> None:
+        """It keeps its figures as they are now, even if its sessions grow or are deleted."""
+        self._store.put_doc("comparison", _name(name), comparison)
+        self._store.put_doc("comparison-name", _name(name), True)  # so that listing them reads none
+
+    def delete_comparison(self, name: str) -> None:
+        self._store.delete_doc("comparison-name", name)
+        self._store.delete_doc("comparison", name)
+
+
+def _name(name: str) -> str:
+    if not name.strip():
+        raise SpecError("Give it a name first.")
+    return name.strip()

@@ -1,0 +1,32 @@
+"""What a user sets once for a store. It is stored as JSON, so fields are only ever added, with defaults."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct, field, to_builtins
+
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.conflicts import ConflictSettings
+from ctxlab.core.drift import DriftSettings
+
+
+class Settings(Struct, frozen=True):
+    drift: DriftSettings = field(default_factory=DriftSettings)
+    conflicts: ConflictSettings = field(default_factory=ConflictSettings)
+    pricing: Pricing = field(default_factory=Pricing)
+    llm: str | None = None  # PROVIDER:MODEL; its key comes from the environment and is never stored
+    llm_judges: bool = False  # the LLM takes part in every contradiction scan
+
+
+def changed_settings(settings: Settings) -> dict[str, Any]:
+    """Only what the user changed is stored, so that a later release's better defaults reach them."""
+    return _changed(to_builtins(settings), to_builtins(Settings()))
+
+
+def _changed(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changed(value, defaults[key]) if isinstance(defaults.get(key), dict) and defaults[key] else value
+        for key, value in values.items()
+        if value != defaults.get(key)
+    }

@@ -1,0 +1,126 @@
+"""Brings sessions into the store, and says what happened to each file."""
+
+from __future__ import annotations
+
+import gc
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxlab.core.collector import collector_paused
+from ctxlab.core.errors import FormatError
+from ctxlab.core.formats import ReadReport
+from ctxlab.core.model import Session
+from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.pruning.validity import recorded_faults
+from ctxlab.core.text.wording import count, first_few
+from ctxlab.sample_sessions import Sample
+from ctxlab.storage.sources import read_path, read_upload
+from ctxlab.storage.store import Store
+
+FAULTS_SHOWN = 2
+# Small sessions share a transaction, since a commit costs more than one of them does.
+BATCH_SECONDS = 0.03  # of reading, which bounds what a batch holds however large its messages are
+
+Reader = Callable[[ReadReport], Iterable[Session]]
+
+
+@dataclass
+class Imported:
+    report: ReadReport = field(default_factory=ReadReport)
+    ids: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)  # added, updated, unchanged
+    errors: list[str] = field(default_factory=list)  # a path or upload of which nothing could be read
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(
+            f"{self.counts[status]:,} {status}" for status in ("added", "updated", "unchanged") if self.counts[status]
+        )
+        read = f"Read {count(len(self.ids), 'session')} from {count(len(self.report.files), 'file')}"
+        return f"{read}: {counts}." if counts else f"{read}."
+
+    @property
+    def problems(self) -> list[tuple[str, Sequence[object]]]:
+        """Each kind of problem that came up, with its cases."""
+        kinds: list[tuple[str, Sequence[object]]] = [
+            ("Not read", self.errors),
+            ("Skipped", self.report.skipped),
+            ("Note", self.report.notes),
+            ("Fault in the recording", self.faults),
+        ]
+        return [(label, cases) for label, cases in kinds if cases]
+
+
+class Importer:
+    """A session is stored whole or not at all, so an import that is cut short can simply be run again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def paths(self, paths: Sequence[Path], progress: Progress = no_progress) -> Imported:
+        return self._import([partial(read_path, path, progress=progress) for path in paths])
+
+    def uploads(self, files: Sequence[tuple[str, bytes]]) -> Imported:
+        return self._import([partial(read_upload, data, name) for name, data in files])
+
+    def samples(self, samples: Sequence[Sample]) -> Imported:
+        def titled(sample: Sample, report: ReadReport) -> Iterable[Session]:
+            return (replace(session, title=sample.title) for session in read_path(sample.path, report))
+
+        imported = self._import([partial(titled, sample) for sample in samples])
+        for session_id in imported.ids:
+            self._store.set_tags(session_id, {*self._store.info(session_id).tags, "sample"})
+        return imported
+
+    def _import(self, readers: Sequence[Reader]) -> Imported:
+        imported = Imported()
+        with collector_paused():
+            for batch in _batches(_sessions(readers, imported)):
+                if imported.ids:
+                    gc.collect(0)  # the cycles that the last batch's queries left
+                self._save(batch, imported)
+                batch.clear()
+        return imported
+
+    def _save(self, batch: list[Session], imported: Imported) -> None:
+        for session, saved in zip(batch, self._store.save_all(batch), strict=True):
+            imported.ids.append(saved.id)
+            imported.counts[saved.status] += 1
+            if faults := describe_faults(session):
+                imported.faults.append(f"{session.source or session.title}: {faults}")
+
+
+def _sessions(readers: Sequence[Reader], imported: Imported) -> Iterator[Session]:
+    for read in readers:
+        try:
+            yield from read(imported.report)
+        except FormatError as error:
+            imported.errors.append(str(error))
+
+
+def _batches(sessions: Iterable[Session]) -> Iterator[list[Session]]:
+    batch: list[Session] = []
+    begun = time.monotonic()
+    for session in sessions:
+        batch.append(session)
+        if time.monotonic() - begun > BATCH_SECONDS:
+            yield batch
+            batch, begun = [], time.monotonic()
+    if batch:
+        yield batch
+
+
+def describe_faults(session: Session) -> str:
+    """What a provider would refuse in the recording itself, or nothing."""
+    faults = recorded_faults(session)
+    if not faults:
+        return ""
+    indices = {message.id: index for index, message in enumerate(session.messages)}
+    return "; ".join(first_few([fault.describe(indices) for fault in faults], FAULTS_SHOWN))
