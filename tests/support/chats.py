@@ -3,6 +3,7 @@
 import json
 
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 
 def system(text="Be brief."):
@@ -121,3 +122,14 @@ def _results(dialect, pairs, text):
 any_conversation = st.sampled_from(["openai", "anthropic"]).flatmap(
     lambda dialect: st.tuples(st.just(dialect), conversations(dialect))
 )
+
+
+def with_replies(session, **by_turn):
+    turns = {index: number for number, index in enumerate(session.turns)}
+    messages = [
+        replace(message, **{name: value(turns[index]) for name, value in by_turn.items()})
+        if index in turns
+        else message
+        for index, message in enumerate(session.messages)
+    ]
+    return replace(session, messages=tuple(messages))

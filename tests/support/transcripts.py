@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ctxlab.core import formats
 
 TIME = "2025-03-01T10:00:00.000Z"
+IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 ASK, OUTPUT, ANSWER = "What's in café.txt?", "espresso, 3 €", "One espresso."
 ARGUMENTS = {"path": "café.txt"}
 
@@ -355,3 +356,15 @@ EXAMPLES = {
     "csv": f'role,content\nuser,{ASK}\nassistant,"{ANSWER}\nIt is {OUTPUT}."\n'.encode(),
     "chunks": document([{"text": OUTPUT, "date": "2025-03-01", "priority": 2}, {"page_content": ANSWER}, ASK]),
 }
+
+
+def texts(messages):
+    return [message.text for message in messages]
+
+
+def session_texts(session):
+    return texts(session.messages)
+
+
+def prompts(session):
+    return [message.usage and message.usage.prompt for message in session.messages if message.is_reply]

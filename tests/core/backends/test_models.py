@@ -81,7 +81,7 @@ def test_with_no_network_and_no_model_the_error_says_what_to_do_and_cached_text_
     source = """
 import sys
 from ctxlab.core.backends.cache import MemoryCache
-from ctxlab.core.keys import text_key
+from ctxlab.core.text.keys import text_key
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
 from ctxlab.core.backends.models import model_states
 from ctxlab.core.errors import ModelUnavailableError

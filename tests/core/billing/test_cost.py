@@ -1,26 +1,13 @@
 import genai_prices
 import pytest
-from msgspec.structs import replace
 
 import ctxlab
-from ctxlab.core.billing.prices import Price, Pricing, parse_price, tariff
+from ctxlab.core.billing.prices import Price, parse_price
 from ctxlab.core.errors import SpecError
-from ctxlab.core.model import Usage
 from ctxlab.core.pruning.inputs import as_session
-from tests.support.chats import agent_run
+from tests.support.chats import agent_run, with_replies
 
 UNIT = Price(1_000_000, 100_000, 1_250_000)  # so that a dollar is one uncached token
-
-
-def with_replies(session, **by_turn):
-    turns = {index: number for number, index in enumerate(session.turns)}
-    messages = [
-        replace(message, **{name: value(turns[index]) for name, value in by_turn.items()})
-        if index in turns
-        else message
-        for index, message in enumerate(session.messages)
-    ]
-    return replace(session, messages=tuple(messages))
 
 
 def test_the_shared_prefix_is_a_read_and_the_rest_a_write_and_a_short_prompt_is_plain():
@@ -66,30 +53,9 @@ def test_a_pause_or_another_model_empties_the_cache():
     assert ctxlab.replay(session, "none", cache_seconds=3600).turns[3].cache_read > 0
 
 
-def test_an_hours_cache_is_dearer_to_write():
-    price = tariff("anthropic/claude-sonnet-4-5", Pricing(cache_seconds=3600)).at(1)
-    assert price.cache_write == 2 * price.input
-
-
 def test_an_unknown_model_is_an_error_if_asked_for_and_a_note_if_recorded():
     with pytest.raises(SpecError, match="No price is known for the model 'home-made'"):
         ctxlab.replay(agent_run(2), "none", model="home-made")
     assert ctxlab.replay(agent_run(2), "none", model="home-made", price=parse_price("2")).summary.notes == ()
     session = with_replies(as_session(agent_run(2)), model=lambda n: "home-made")
     assert ctxlab.replay(session, "none").summary.notes[0].startswith("No price is known for home-made")
-
-
-@pytest.mark.parametrize("text", ["", "cheap", "-1", "1,2,3,4,5", "nan"])
-def test_a_wrong_price_is_refused(text):
-    with pytest.raises(SpecError, match="should read INPUT"):
-        parse_price(text)
-
-
-def test_recorded_usage_calibrates_the_count_despite_an_outlier_and_estimates_are_marked():
-    session = as_session(agent_run(12))
-    estimated = ctxlab.replay(session, "none")
-    sizes = [turn.tokens for turn in estimated.turns]
-    recorded = with_replies(session, usage=lambda n: Usage(99_000 if n == 4 else 5000 + round(1.3 * sizes[n])))
-    calibrated = ctxlab.replay(recorded, "none")
-    assert calibrated.turns[-1].tokens == pytest.approx(5000 + 1.3 * sizes[-1], abs=3)
-    assert (estimated.summary.estimated_sessions, calibrated.summary.estimated_sessions) == (1, 0)
