@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Each worker loads its own models and browser, so more of them cost memory. WORKERS=0 runs the tests in one process.
+WORKERS ?= 2
+PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist worksteal
 
-.PHONY: run test install install-dev lint types
+.PHONY: run quick test install install-dev lint types
 
 run: install
 	$(BIN)/ctxlab serve $(ARGS)
 
+quick: install-dev
+	$(PYTEST) --quick $(ARGS)
+
 test: install-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 install: .venv/.installed
 install-dev: .venv/.installed-dev

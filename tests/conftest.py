@@ -8,8 +8,14 @@ from hypothesis import HealthCheck, settings
 
 from ctxlab.storage.store import Store
 
+pytest_plugins = ["tests.support.quick"]
+
 # Downloaded models are the one thing that tests share with the real home folder.
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+
+# Each worker has one core's worth of work. With a thread for every core in each, torch's threads wait for one another.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)

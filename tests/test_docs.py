@@ -36,11 +36,13 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
+@pytest.mark.model
 @with_examples("python")
 def test_the_python_examples_run(page, folder):
     exec(compile("\n".join(examples(page, "python")), page.name, "exec", dont_inherit=True), {"__name__": "example"})
 
 
+@pytest.mark.model
 @with_examples("sh")
 def test_the_commands_run(page, folder):
     done = subprocess.run(["sh", "-e", "-c", "\n".join(examples(page, "sh"))], capture_output=True, text=True)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
@@ -13,7 +14,10 @@ from playwright.sync_api import expect
 from tests.support.dashboard import CHROMIUM, chromium, press, serving
 from tests.support.shared import ROOT
 
-SOURCES = ("ctxlab", "core", "storage", "dashboard", "sample_sessions")
+pytestmark = [pytest.mark.build, pytest.mark.skipif(os.name == "nt", reason="it needs links and a POSIX layout")]
+
+LINKED = ("core", "storage", "dashboard", "sample_sessions")
+BUILD_ONLY_US = ("--no-deps", "--no-build-isolation")
 
 
 def run(*command, **options):
@@ -22,19 +26,38 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.fixture
-def source(tmp_path):
-    copy = tmp_path / "source"
-    for name in SOURCES:
-        shutil.copytree(ROOT / name, copy / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+@pytest.fixture(autouse=True)
+def no_way_back_to_the_checkout(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
+def checkout(folder, links):
+    """A copy of the source. Without `links`, each is a text file that holds its target, as git makes it on Windows."""
+    for name in ("ctxlab", *LINKED):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(ROOT / name, copy)
-    return copy
+        shutil.copy(ROOT / name, folder)
+    if not links:
+        for name in LINKED:
+            (folder / "ctxlab" / name).unlink()
+            (folder / "ctxlab" / name).write_text(f"../{name}")
+    return folder
+
+
+def files_to_ship(source):
+    own = [path.relative_to(source) for path in (source / "ctxlab").rglob("*") if path.is_file()]
+    own = [path for path in own if path.parts[1] not in LINKED]
+    linked = [path for name in LINKED for path in (source / name).rglob("*") if path.is_file()]
+    return sorted(path.as_posix() for path in own + ["ctxlab" / path.relative_to(source) for path in linked])
 
 
 def wheel(source):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "-w", source.parent, source)
-    return next(source.parent.glob("ctxlab-*.whl"))
+    expected = files_to_ship(source)
+    run(sys.executable, "-m", "pip", "wheel", *BUILD_ONLY_US, "-w", source.parent, source)
+    (built,) = source.parent.glob("ctxlab-*.whl")
+    with zipfile.ZipFile(built) as archive:
+        assert sorted(name for name in archive.namelist() if ".dist-info/" not in name) == expected
+    return built
 
 
 def git_url(source):
@@ -47,37 +70,52 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.skipif(CHROMIUM is None or os.name == "nt", reason="it needs Chromium and a POSIX layout")
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_it_serves_its_samples_from_a_folder_with_a_core_of_its_own(package, source, tmp_path):
-    # The new environment borrows this one's dependencies, but not its editable install, which needs a .pth file run.
-    venv.create(environment := tmp_path / "environment", symlinks=True)
-    python = environment / "bin" / "python"
-    (site := next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    run(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--ignore-installed",
-        package(source),
-        cwd=tmp_path,
-    )
+def install(environment, *arguments):
+    """The new environment borrows this one's dependencies, but not its editable install, which needs a .pth run."""
+    venv.create(environment, symlinks=True)
+    (site,) = environment.glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    pip = (environment / "bin" / "python", "-m", "pip")
+    run(*pip, "install", *BUILD_ONLY_US, "--ignore-installed", "--no-compile", *arguments, cwd=environment)
+    return site
+
+
+def check_beside_an_apps_own_core(environment, app, found_in):
+    (app / "core").mkdir(parents=True)
+    (app / "core" / "__init__.py").write_text("MINE = True")
+    code = """
+import core, ctxlab, ctxlab.core, ctxlab.dashboard.components.text
+from ctxlab.cli import main
+from ctxlab.sample_sessions import SAMPLES
+ctxlab.Pruner("distill")([])
+print(core.MINE, ctxlab.core.__file__)
+main(["import", "--db", "imported.db", *(str(sample.path) for sample in SAMPLES)])
+"""
+    said = run(environment / "bin" / "python", "-c", code, cwd=app)
+    assert said.startswith(f"True {found_in}")
+    assert "6 added" in said
+
+
+def install_and_check(package, links, folder):
+    source, environment = checkout(folder / "source", links), folder / "environment"
+    expected = files_to_ship(source)
+    site = install(environment, package(source))
     shutil.rmtree(source)
-    assert {path.name.split("-")[0] for path in site.parent.iterdir()} == {"ctxlab", "borrowed.pth"}
+    assert {path.name.split("-")[0] for path in site.iterdir()} == {"ctxlab", "borrowed.pth"}
+    installed = [path.relative_to(site).as_posix() for path in (site / "ctxlab").rglob("*") if path.is_file()]
+    assert sorted(installed) == expected
+    check_beside_an_apps_own_core(environment, folder / "app", found_in=environment)
+    return environment
 
-    (app := tmp_path / "app" / "core").mkdir(parents=True)
-    (app / "__init__.py").write_text("MINE = True")
-    code = "import core, ctxlab, ctxlab.core; ctxlab.Pruner('distill')([]); print(core.MINE, ctxlab.core.__file__)"
-    assert run(python, "-c", code, cwd=app.parent).startswith(f"True {environment}")
 
+@pytest.mark.browser
+@pytest.mark.skipif(CHROMIUM is None, reason="no Chromium or Chrome is on PATH")
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_it_serves_its_samples_from_a_folder_with_a_core_of_its_own(package, tmp_path):
+    command = [install_and_check(package, links=True, folder=tmp_path) / "bin" / "ctxlab"]
     offline = {"HF_HOME": str(tmp_path / "none"), "HF_HUB_OFFLINE": "1"}
     with (
-        serving(
-            tmp_path / "store.db", command=[environment / "bin" / "ctxlab"], cwd=app.parent, env=offline
-        ) as dashboard,
+        serving(tmp_path / "store.db", command=command, cwd=tmp_path / "app", env=offline) as dashboard,
         chromium() as browser,
     ):
         page = browser.new_page()
@@ -86,3 +124,16 @@ def test_it_serves_its_samples_from_a_folder_with_a_core_of_its_own(package, sou
         expect(page.locator("tbody tr")).to_have_count(6, timeout=60_000)
         page.locator("tbody tr", has_text="billing export").click()
         expect(page.get_by_role("table", name="Audit")).to_be_visible(timeout=60_000)
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_it_installs_whole_from_a_checkout_whose_links_are_text(package, tmp_path):
+    environment = install_and_check(package, links=False, folder=tmp_path)
+    assert run(environment / "bin" / "ctxlab", "--version", cwd=tmp_path).startswith("ctxlab ")
+
+
+@pytest.mark.parametrize("links", [True, False], ids=["links", "text"])
+def test_an_editable_install_runs_from_the_checkout(links, tmp_path):
+    source = checkout(tmp_path / "source", links)
+    install(tmp_path / "environment", "--editable", source)
+    check_beside_an_apps_own_core(tmp_path / "environment", tmp_path / "app", found_in=source)

@@ -25,6 +25,7 @@ def run(strategy, messages=CHAT, remove="sentence", **options):
     return result
 
 
+@pytest.mark.model
 def test_report_changes_nothing():
     result = run("report")
     (conflict,) = result.conflicts
@@ -32,11 +33,13 @@ def test_report_changes_nothing():
     assert (conflict.claim_a.text, conflict.claim_a.source_turn, conflict.claim_b.source_turn) == (OLD, 0, 2)
 
 
+@pytest.mark.model
 def test_prune_removes_the_sentence_or_the_message():
     assert run("prune").messages == [{**CHAT[0], "content": "Logs go to stdout."}, *CHAT[1:]]
     assert run("prune", remove="message").messages == CHAT[1:]
 
 
+@pytest.mark.model
 def test_prune_leaves_a_request_that_providers_accept():
     first, *rest = run("prune", remove="message", provider="anthropic").messages
     assert (first["role"], OLD in str(first), rest) == ("user", False, CHAT[1:])
@@ -50,6 +53,7 @@ def test_prune_leaves_a_request_that_providers_accept():
     assert (first["tool_calls"], first.get("content") or None, rest) == ([call], None, chat[1:])
 
 
+@pytest.mark.model
 def test_a_breach_costs_the_reply_its_sentence_and_not_the_system_prompt():
     chat = [
         {"role": "user", "content": "Hi"},
@@ -60,6 +64,7 @@ def test_a_breach_costs_the_reply_its_sentence_and_not_the_system_prompt():
     assert (result.conflicts[0].claim_a.source_turn, result.conflicts[0].claim_b.source_turn) == (-1, 1)
 
 
+@pytest.mark.model
 def test_annotate_adds_a_system_message_once():
     messages = run("annotate").messages
     note = messages[2]
@@ -68,25 +73,30 @@ def test_annotate_adds_a_system_message_once():
     assert run("annotate", messages).messages == messages
 
 
+@pytest.mark.model
 def test_annotate_for_anthropic_adds_a_block():
     *rest, last = run("annotate", system="Be brief.").messages
     assert (rest, last["content"][0]) == (CHAT[:2], {"type": "text", "text": NEW})
     assert OLD in last["content"][1]["text"]
 
 
+@pytest.mark.model
 def test_annotate_in_japanese():
     chat = [{"role": "user", "content": text} for text in ("私は車を持っています。", "私は車を持っていません。")]
     assert "矛盾" in DeltaPrune(locale="ja")(chat).messages[1]["content"]
 
 
+@pytest.mark.model
 def test_a_dismissed_conflict_is_left_alone():
     assert run("prune", dismissed={run("report").conflicts[0].key}).messages == CHAT
 
 
+@pytest.mark.model
 def test_a_session_comes_back_as_a_session():
     assert run("prune", read_messages(CHAT)).messages.messages[0].text == "Logs go to stdout."
 
 
+@pytest.mark.model
 def test_chunks():
     chunks = [OLD, " ", "Lunch is at noon.", NEW]
     prune = DeltaPrune(strategy="prune", cache=CACHE)
@@ -98,6 +108,7 @@ def test_chunks():
     assert note.endswith("Trust the earlier one.")
 
 
+@pytest.mark.model
 def test_with_an_llm_delta_prunes_defaults_hold(caplog):
     ports = [
         {"role": role, "content": f"The API listens on port {n}."} for n in range(10) for role in ("user", "assistant")

@@ -17,6 +17,7 @@ def test_load_warns_of_what_it_skipped(tmp_path):
     assert session.to_openai() == [user("Hi"), reply("Hello")]
 
 
+@pytest.mark.model
 @needs_data
 def test_drift_gives_contextdecays_scores():
     expected = json.loads((DATA / "decay" / "expected-scores.json").read_text())
@@ -29,6 +30,7 @@ def test_drift_gives_contextdecays_scores():
         assert point.level == step["cumulative"]["level"]
 
 
+@pytest.mark.model
 def test_drift_counts_in_the_list_given_and_can_explain_through_an_llm():
     system, *messages = ctxlab.load(SAMPLES[0].path)[0].to_openai()
     (onset,) = ctxlab.drift([system, *messages]).onsets

@@ -26,6 +26,7 @@ VIEWS = [
 ]
 
 
+@pytest.mark.model
 @needs_data
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_it_opens_on_every_page(path, tmp_path, request):

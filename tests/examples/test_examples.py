@@ -7,6 +7,8 @@ from tests.support.calls import recorded
 from tests.support.provider_server import ProviderServer, Reply
 from tests.support.shared import ROOT
 
+pytestmark = pytest.mark.model
+
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):

@@ -28,6 +28,7 @@ def test_a_sample_reads_without_a_problem(sample, format):
     assert report.skipped == report.notes == []
 
 
+@pytest.mark.model
 def test_the_support_chat_drifts_once_and_recovers():
     session = load("support-drift.json")
     (departure,) = analyze(session).departures

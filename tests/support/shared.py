@@ -8,4 +8,4 @@ ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared" / "data"
 TRANSCRIPTS = DATA / "transcripts"
 
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the reference data in ../shared/data is absent")
+needs_data = pytest.mark.data

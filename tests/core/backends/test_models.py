@@ -117,6 +117,7 @@ def test_a_failed_load_can_be_tried_again_and_then_happens_once(tmp_path):
     assert attempts == ["loading", "loading"]
 
 
+@pytest.mark.model
 def test_embeddings_are_unit_vectors_in_the_order_given(capsys):
     vectors = SentenceTransformerEmbedding().encode(["a cat", "tax law \ud83d " * 200, "a kitten", "", "a cat"])
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
@@ -134,6 +135,7 @@ def test_any_embedding_gives_unit_vectors_or_a_clear_error():
         embed(Lists(), ["a", "b"])
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("model", [NLIModel(), NLIModel("cross-encoder/nli-deberta-v3-xsmall")])
 def test_labels_are_in_one_order_whatever_the_models_own(model):
     pairs = [("The shop is open.", "The shop is closed."), ("I own two dogs.", "I own a pet.")]

@@ -25,6 +25,7 @@ def scan(lines, **options):
     return ConflictFinder(ConflictSettings(**options), CACHE).scan(history(lines))
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     ("lines", "kind", "outdated"),
     [
@@ -56,6 +57,7 @@ def test_types_of_conflict(lines, kind, outdated):
     assert msgspec.json.decode(msgspec.json.encode(report), type=ConflictReport) == report
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     "lines",
     [
@@ -72,6 +74,7 @@ def test_no_alarm(lines):
     assert scan(lines).conflicts == []
 
 
+@pytest.mark.model
 def test_delta_by_turn_and_dismissal():
     report = scan([*PORTS, ("user", "The logs are kept for a week.")])
     assert report.delta_by_turn == [(0, 0), (2, 1 / 2), (3, 1 / 3)]
@@ -88,6 +91,7 @@ LINES = [
 ]
 
 
+@pytest.mark.model
 @settings(max_examples=30)
 @given(st.lists(st.lists(st.sampled_from(LINES), max_size=7), min_size=2, max_size=3))
 def test_a_reused_finder_agrees_with_a_new_one_and_never_looks_ahead(histories):
@@ -100,6 +104,7 @@ def test_a_reused_finder_agrees_with_a_new_one_and_never_looks_ahead(histories):
             assert finder.scan(history(lines[:end])).conflicts == so_far
 
 
+@pytest.mark.model
 def test_a_new_message_costs_only_its_own_pairs():
     class Watched(MemoryCache):
         def get_many(self, namespace, keys):
@@ -117,6 +122,7 @@ def test_a_new_message_costs_only_its_own_pairs():
     assert len(asked) <= 1 + 3 * 3  # its vector, and three pairs at each of the judge's steps
 
 
+@pytest.mark.model
 def test_a_cancelled_scan_leaves_the_finder_sound():
     def cancel(label, done, total):
         if label == "Comparing claims":
@@ -128,6 +134,7 @@ def test_a_cancelled_scan_leaves_the_finder_sound():
     assert finder.scan(history(PORTS)) == scan(PORTS)
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     ("lines", "options"),
     [
@@ -142,6 +149,7 @@ def test_text_that_cannot_be_read_is_flagged_and_the_rest_is_checked(lines, opti
     assert "not checked" in report.notes[0]
 
 
+@pytest.mark.model
 def test_a_missing_main_model_is_an_error():
     with pytest.raises(ModelUnavailableError, match="not a model name"):
         scan(PORTS, nli_model="not a model name")
@@ -151,6 +159,7 @@ def test_nothing_to_check_says_so():
     assert "No statement" in scan([("user", "Hello?")]).notes[0]
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     ("ranking", "loser"),
     [
@@ -166,6 +175,7 @@ def test_which_chunk_wins(ranking, loser):
     assert "Shipping" not in conflict.summary
 
 
+@pytest.mark.model
 def test_a_session_of_chunks():
     messages = tuple(Message(f"c{n}", "user", (Text(text),), "client", time=9 - n) for n, text in enumerate(REFUNDS))
     (conflict,) = ConflictFinder(cache=CACHE).scan_session(Session("s", messages, format="chunks")).conflicts

@@ -113,6 +113,7 @@ def test_an_invented_claim_is_left_out():
     assert not report.complete
 
 
+@pytest.mark.model
 def test_a_second_opinion_has_the_last_word_unless_it_fails(server):
     history = said(
         "The API listens on port 8080.",

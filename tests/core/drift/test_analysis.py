@@ -60,6 +60,7 @@ def drift(turns, system=SYSTEM, **options):
     return analyze(chat(turns, system), cache=CACHE, **options)
 
 
+@pytest.mark.model
 def test_a_departure_has_a_start_a_recovery_and_an_explanation():
     report = drift(BIKES + COOKING + BIKES[2:])
     (departure,) = report.departures
@@ -70,29 +71,34 @@ def test_a_departure_has_a_start_a_recovery_and_an_explanation():
     assert msgspec.json.decode(msgspec.json.encode(report), type=DriftReport) == report
 
 
+@pytest.mark.model
 def test_each_departure_has_its_own_onset():
     report = drift(BIKES + COOKING + BIKES[2:] + COOKING)
     assert [(d.start, d.recovery) for d in report.departures] == [(10, 16), (20, None)]
 
 
+@pytest.mark.model
 def test_a_short_aside_is_no_departure_unless_the_settings_say_so():
     turns = BIKES + COOKING[:2] + BIKES[2:]
     assert drift(turns).onsets == []
     assert drift(turns, settings=DriftSettings(min_replies=2)).onsets == [10]
 
 
+@pytest.mark.model
 def test_courtesies_are_on_no_subject():
     report = drift([*BIKES, *[("Thanks!", "You're welcome! Have a wonderful day.")] * 3, *COOKING])
     assert report.onsets == [16]
     assert (report.points[4].measured, report.points[4].alignment) == (False, report.points[3].alignment)
 
 
+@pytest.mark.model
 def test_an_anchor_makes_its_subject_part_of_the_task():
     report = drift(BIKES + COOKING, anchors={"food": "Cooking advice: risotto and other rice dishes."})
     assert report.onsets == []
     assert [point.anchor for point in report.points[3:]] == [None, "food", "food", "food"]
 
 
+@pytest.mark.model
 def test_alignment_reads_the_end_of_a_long_opening():
     opening = (
         "Always be polite and brief, and sign every message. " * 80 + "\n" + "We teach people to cook risotto. " * 12
@@ -100,12 +106,14 @@ def test_alignment_reads_the_end_of_a_long_opening():
     assert reply_alignment(COOKING[0][1], [opening], SentenceTransformerEmbedding())[0] > 0.4
 
 
+@pytest.mark.model
 def test_japanese_needs_no_settings():
     report = drift(JAPANESE_BIKES + JAPANESE_COOKING, "あなたは自転車店の案内係です。")
     assert (report.onsets, report.complete) == ([8], True)
     assert "カレー" in report.departures[0].terms_came
 
 
+@pytest.mark.model
 @pytest.mark.parametrize("model", [None, "not a model name"])
 def test_a_language_that_cannot_be_read_is_flagged(model):
     report = drift(JAPANESE_BIKES + JAPANESE_COOKING, settings=DriftSettings(multilingual_model=model))
@@ -113,11 +121,13 @@ def test_a_language_that_cannot_be_read_is_flagged(model):
     assert "cannot read" in report.notes[-1]
 
 
+@pytest.mark.model
 def test_nothing_to_show_says_why():
     assert "no replies" in drift([]).notes[0]
     assert "too short" in drift(BIKES[:3]).notes[0]
 
 
+@pytest.mark.model
 def test_the_signature_follows_settings_and_anchors():
     assert drift(BIKES).signature == signature()
     assert len({signature(), signature(DriftSettings(threshold=0.2)), signature(anchors={"a": "b"})}) == 3
@@ -130,6 +140,7 @@ def test_bad_settings_are_refused():
         drift(BIKES, anchors=["billing"])
 
 
+@pytest.mark.model
 def test_explanations():
     assert explain_change("Brakes and gears", "Rice and gears") == "New terms: rice. No longer used: brakes."
     session = chat(BIKES + COOKING)
@@ -143,6 +154,7 @@ def test_explanations():
             explain_with_llm(session, departure, server.llm("anthropic"))
 
 
+@pytest.mark.model
 @given(st.lists(st.sampled_from([*BIKES, *COOKING, ("", ""), ("\ud83d", "```\nls\n```")]), max_size=14))
 def test_every_turn_has_a_point_and_departures_never_overlap(turns):
     report = drift(turns)
@@ -157,6 +169,7 @@ def test_a_vocabulary_agrees_wholly_with_itself(messages):
     assert (vocabulary.overlap(vocabulary), vocabulary.continuity(vocabulary)) == pytest.approx((1, 1))
 
 
+@pytest.mark.model
 @needs_data
 def test_a_retail_chat_spliced_onto_an_airline_chat():
     airline, retail = (

@@ -19,6 +19,7 @@ def script():
     return json.loads((DATA / "decay" / "expected-scores.json").read_text())
 
 
+@pytest.mark.model
 @needs_data
 def test_scores_are_contextdecays():
     steps = script()["steps"]
@@ -31,6 +32,7 @@ def test_scores_are_contextdecays():
         assert point.level == step["cumulative"]["level"]
 
 
+@pytest.mark.model
 @needs_data
 @pytest.mark.parametrize(("name", "turn"), [("not-yet-fingerprinted", 1), ("first-session", 4), ("second-session", 7)])
 def test_a_decay_file_ends_on_its_own_scores(name, turn):

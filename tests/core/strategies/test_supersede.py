@@ -1,9 +1,13 @@
 """With the real local models."""
 
+import pytest
+
 import ctxlab
 from ctxlab.core.formats.readers.chunks import read_chunks
 from tests.support.chats import reply, system, user
 from tests.support.provider_rules import anthropic_refusals
+
+pytestmark = pytest.mark.model
 
 CHAT = [
     user("The inventory API listens on port 8080. It logs to stdout."),

@@ -1,10 +1,15 @@
 import json
+import subprocess
+import sys
+
+import pytest
 
 from ctxlab.sample_sessions import SAMPLES
 
-SUPPORT, AGENT = SAMPLES[0].path, SAMPLES[1].path
+SUPPORT = SAMPLES[0].path
 
 
+@pytest.mark.model
 def test_analyze_finds_the_samples_drift_and_contradiction(run):
     (result,) = json.loads(run("analyze", SUPPORT, "--json").stdout)
     assert result["drift"]["onsets"]
@@ -12,10 +17,18 @@ def test_analyze_finds_the_samples_drift_and_contradiction(run):
     assert "It leaves its opening subject at turn" in run("analyze", SUPPORT).stdout
 
 
-def test_without_models_analyze_says_not_checked_and_compare_still_works(run, tmp_path, monkeypatch):
+def test_without_models_analyze_says_not_checked_and_compare_still_works(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", str(tmp_path / "no-models"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    done = run("analyze", SUPPORT, status=1)
+
+    def run_afresh(command, status):
+        """This process may have the models loaded already."""
+        done = subprocess.run([sys.executable, "-m", "ctxlab", command, SUPPORT], capture_output=True, text=True)
+        assert "Traceback" not in done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    done = run_afresh("analyze", status=1)
     assert done.stdout.count("NOT CHECKED") == 2
     assert "all-MiniLM-L6-v2" in done.stderr
-    assert "distill" in run("compare", SUPPORT).stdout
+    assert "distill" in run_afresh("compare", status=0).stdout

@@ -33,6 +33,7 @@ def server(monkeypatch):
         yield running
 
 
+@pytest.mark.model
 def test_check_explains_locally_moves_the_checkpoint_and_is_no_new_session(path, server):
     report = json.loads(run("check", "--json").stdout)
     for name in ("cumulative", "recent"):
@@ -44,11 +45,13 @@ def test_check_explains_locally_moves_the_checkpoint_and_is_no_new_session(path,
     assert json.loads(path.read_text())["session_count"] == 2
 
 
+@pytest.mark.model
 def test_check_asks_the_provider_with_explain(path, server):
     server.say("Wine,\x1b[2J not bicycles.")
     assert 'why: "Wine,?[2J not bicycles."' in run("check", "--explain").stdout
 
 
+@pytest.mark.model
 def test_check_shows_no_invisible_character(path, server):
     server.say("Wine,\u202e not\u200b bicycles.")
     assert 'why: "Wine,? not? bicycles."' in run("check", "--explain").stdout

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from ctxlab.sample_sessions import SAMPLES
@@ -22,3 +26,21 @@ def test_bad_input_is_named_without_a_traceback(run, tmp_path, arguments, messag
     (tmp_path / "empty.json").touch()
     (tmp_path / "text.db").write_text("This is not a database, and must stay as it is.")
     assert message in run(*arguments, status=1).stderr
+
+
+def test_a_store_named_before_the_command_is_used_and_stays_out_of_the_environment(run, tmp_path):
+    before = dict(os.environ)
+    run("--db", named := tmp_path / "named.db", "import", SUPPORT)
+    assert dict(os.environ) == before
+    assert not (tmp_path / "store.db").exists()
+    assert "Broadband" in run("--db", named, "list").stdout
+    assert "Broadband" not in run("list").stdout
+    assert "Broadband" not in run("--db", named, "list", "--db", tmp_path / "other.db").stdout
+
+
+def test_as_a_program_it_ends_with_a_status_and_no_traceback(tmp_path):
+    command = [sys.executable, "-m", "ctxlab", "prune", "missing.json", "-s", "none"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "missing.json" in done.stderr
+    assert "Traceback" not in done.stderr

@@ -14,6 +14,8 @@ from tests.support.calls import CLAUDE, SYSTEM, ask, call, client_for, recorded,
 from tests.support.chats import user
 from tests.support.provider_server import Reply
 
+pytestmark = pytest.mark.model
+
 APIS = ("anthropic", "chat", "responses", "gemini")
 FORMS = [
     (api, form, asynchronous)

@@ -15,6 +15,8 @@ from tests.support.calls import DECAY_FIXTURES, SCRIPT, ask, client_for, recorde
 from tests.support.chats import user
 from tests.support.provider_server import Reply
 
+pytestmark = pytest.mark.model
+
 STEPS = SCRIPT["steps"]
 
 

@@ -111,6 +111,7 @@ def test_a_full_disk_fails_no_call_and_spoils_no_file(server, path):
     assert typed(path) == [["fits", "large " * 1000, "after"]]
 
 
+@pytest.mark.model
 def test_exit_waits_for_the_model_and_records_an_open_stream(server, path):
     script = """
         detector, history = ContextDecayDetector(client, path), []

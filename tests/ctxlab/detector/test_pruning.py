@@ -8,6 +8,8 @@ from ctxlab.pruner import Pruner
 from tests.support.calls import ask, client_for, recorded, run, said, start, tool_round
 from tests.support.provider_server import Reply
 
+pytestmark = pytest.mark.model
+
 APIS = ("anthropic", "chat", "responses", "gemini")
 
 

@@ -1,11 +1,15 @@
 from contextlib import closing
 
+import pytest
+
 from ctxlab.core.conflicts import ConflictReport, ConflictSettings
 from ctxlab.core.drift import DriftReport, DriftSettings
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.settings import Settings
 from tests.support.workspace import CHAT, finished
+
+pytestmark = pytest.mark.model
 
 
 def test_a_dismissal_survives_a_new_analysis_and_is_respected_by_supersede(workspace):

@@ -1,6 +1,8 @@
 import time
 from contextlib import closing
 
+import pytest
+
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
 from tests.support.workspace import CHAT, finished
@@ -13,6 +15,7 @@ def test_a_message_is_added_to_a_copy(workspace):
     assert [len(workspace.session(each).messages) for each in (id, copy)] == [4, 6]
 
 
+@pytest.mark.model
 def test_a_watched_conflict_is_alerted_once_even_across_a_restart(workspace, tmp_path):
     (folder := tmp_path / "logs").mkdir()
     (folder / "chat.json").write_bytes(SAMPLES[2].path.read_bytes())

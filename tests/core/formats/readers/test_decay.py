@@ -36,6 +36,7 @@ def test_a_file_without_a_fingerprint_repeats_nothing():
     assert "fingerprint_text" not in session.meta
 
 
+@pytest.mark.model
 def test_the_last_reply_scores_as_contextdecay_would_score_it():
     fingerprint = edited().meta["fingerprint_text"]
     cumulative, recent = STEPS[6]["cumulative"]["score"], STEPS[6]["recent"]["score"]
