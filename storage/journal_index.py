@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
+
+from cachetools import FIFOCache, cached
 
 from ctxlab.core.formats.io.values import dumps, loads, parsed
 from ctxlab.core.formats.readers.journal import JournalEntry, Spans, numbers
@@ -29,19 +33,13 @@ class Sent(NamedTuple):
     distinctive: bool
 
 
-_remembered: dict[tuple[int, int], tuple[str, Role, bool]] = {}
-
-
 def snapshot(record: object) -> Sent:
     text = dumps(record)
-    facts = _remembered.get(mark := (len(text), hash(text)))
-    if facts is None:
-        if len(_remembered) >= MAX_REMEMBERED:
-            _remembered.clear()
-        facts = _remembered[mark] = _facts(text)
-    return Sent(text, *facts)
+    return Sent(text, *_facts(text))
 
 
+# By hash, so that the cache does not keep the messages themselves alive.
+@cached(FIFOCache(MAX_REMEMBERED), key=lambda text: (len(text), hash(text)), lock=threading.Lock())
 def _facts(text: str) -> tuple[str, Role, bool]:
     message = read_message(loads(text), "in the request")
     said = [message.text.strip() if message.role != "assistant" else "".join(message.text.split())]
@@ -135,7 +133,7 @@ class JournalIndex:
 
     def _recent(self, asked: str, replied: str) -> list[Conversation]:
         found = reversed(self._exchanges.get((asked, replied), {}))
-        return [known for known, _ in zip(found, range(MAX_CANDIDATES), strict=False)]
+        return list(islice(found, MAX_CANDIDATES))
 
 
 def _missing(known: Conversation, keys: set[str]) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from cachetools import FIFOCache, LRUCache
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
@@ -52,7 +53,7 @@ class Watcher:
         self._wake = threading.Condition()  # guards the attributes down to the blank line
         self._folders: list[Path] = []
         self._pending: dict[Path, None] = {}
-        self._problems: dict[Path, list[Problem]] = {}
+        self._problems: FIFOCache[Path, list[Problem]] = FIFOCache(MAX_PROBLEMS)
         self._scan_at = 0.0
         self._stopped = False
         self._thread: threading.Thread | None = None
@@ -60,7 +61,7 @@ class Watcher:
         self._backlog: list[Path] = []  # found by a scan, the newest last; it yields to files that are changing now
         self._observers: dict[Path, tuple[int, BaseObserver | None]] = {}  # with the folder's inode
         self._stamps: dict[Path, Stamp] = {}
-        self._followers: dict[Path, Follower] = {}
+        self._followers: LRUCache[Path, Follower] = LRUCache(KEPT_BYTES, self._kept_bytes)
 
     @property
     def folders(self) -> list[Path]:
@@ -71,7 +72,8 @@ class Watcher:
     def problems(self) -> list[Problem]:
         """What could not be read, the latest first. A file's problems go when it is mended or deleted."""
         with self._wake:
-            return [problem for problems in reversed(self._problems.values()) for problem in problems][:MAX_PROBLEMS]
+            by_file = list(self._problems.values())
+        return [problem for problems in reversed(by_file) for problem in problems][:MAX_PROBLEMS]
 
     def add(self, folder: str | os.PathLike[str]) -> None:
         """Watch a folder and those in it. It returns at once, and the files already there follow."""
@@ -82,7 +84,8 @@ class Watcher:
             )
             raise FormatError(f"{folder}: {cause}.")
         with self._wake:
-            self._folders += [] if path in self._folders else [path]
+            if path not in self._folders:
+                self._folders.append(path)
             self._scan_at = 0.0
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="ctxlab-watcher", daemon=True)
@@ -92,7 +95,8 @@ class Watcher:
     def remove(self, folder: str | os.PathLike[str]) -> None:
         with self._wake:
             self._folders = [path for path in self._folders if path != _resolved(folder)]
-            self._problems = {path: found for path, found in self._problems.items() if self._covers(path)}
+            for path in list(self._problems):
+                self._report(path, self._problems[path])  # which drops those that are no longer watched
             self._scan_at = 0.0
             self._wake.notify()
 
@@ -181,7 +185,8 @@ class Watcher:
         report = ReadReport()
         try:
             if not (path.suffix == ".decay" and decay.journal_beside(path).is_file()):
-                self._store_sessions(self._follower(path), report, stamp)
+                follower = self._followers[path] = self._followers.get(path) or Follower(path)
+                self._store_sessions(follower, report, stamp)
         except FormatError as error:
             report.skipped.append(Problem(str(path), None, str(error).removeprefix(str(path)).lstrip(":, ")))
         except Exception as error:  # one file must not end the watching of the others
@@ -192,15 +197,9 @@ class Watcher:
             report.skipped.append(Problem(str(path), None, getattr(error, "strerror", None) or str(error)))
         return self._report(path, report.skipped)
 
-    def _follower(self, path: Path) -> Follower:
-        follower = self._followers.pop(path, None) or Follower(path)
-        room = KEPT_BYTES - self._stamps[path].size
-        for other in sorted(self._followers, key=self._stamps.__getitem__, reverse=True):
-            room -= max(self._stamps[other].size, MB)  # which bounds their number too
-            if room < 0:
-                del self._followers[other]
-        self._followers[path] = follower
-        return follower
+    def _kept_bytes(self, follower: Follower) -> int:
+        """A small file counts as 1 MB, which bounds their number too. A huge one is kept, alone."""
+        return min(max(self._stamps[follower.path].size, MB), KEPT_BYTES)
 
     def _store_sessions(self, follower: Follower, report: ReadReport, stamp: Stamp) -> None:
         for session in follower.read(report):
@@ -231,8 +230,6 @@ class Watcher:
             self._problems.pop(path, None)
             if problems and self._covers(path):
                 self._problems[path] = problems[-MAX_PROBLEMS:]
-            if len(self._problems) > MAX_PROBLEMS:
-                del self._problems[next(iter(self._problems))]
 
 
 def _resolved(folder: str | os.PathLike[str]) -> Path:

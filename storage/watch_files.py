@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import Any, NamedTuple
 from ctxlab.core import formats
 from ctxlab.core.formats import ReadReport
 from ctxlab.core.formats.io import limits
-from ctxlab.core.formats.io.decoding import parse_line
+from ctxlab.core.formats.io.decoding import HEAD_BYTES, parse_line
+from ctxlab.core.formats.io.encoding import encoding_of
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.values import loads
 from ctxlab.core.model import Session
@@ -71,8 +71,8 @@ class Follower:
         restarted, data, rest = self._tail.read()
         if restarted:
             self._records, self._lines, self._source = [], 0, Source(str(self.path))
-        if not self._lines and (data or rest).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            self._by_line = False  # a newline's byte is not a line's end there
+        if not self._lines and not encoding_of((data or rest)[:HEAD_BYTES]).startswith("utf-8"):
+            self._by_line = False  # lines are parsed as UTF-8
             return []
         for line in data.split(b"\n")[:-1]:
             self._lines += 1

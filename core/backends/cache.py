@@ -6,6 +6,12 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from cachetools import LRUCache
+
+DEFAULT_BYTES = 128 * 2**20  # 70,000 vectors of the default model, which is several very long sessions
+ENTRY_BYTES = 300  # about what a key and its bookkeeping take; a judgement's own value is far smaller
+_LOCK = threading.Lock()  # one for all caches, so that what holds a cache can be copied and pickled
+
 
 class Cache(Protocol):
     """Bytes by namespace (the model and its settings) and key (a hash of the text). Safe across threads."""
@@ -16,34 +22,19 @@ class Cache(Protocol):
 
 
 class MemoryCache:
-    """A cache that lasts as long as its owner."""
+    """Keeps the most recently used values, up to `max_bytes`."""
 
-    def __init__(self) -> None:
-        self._items: dict[tuple[str, str], bytes] = {}
-
-    def get_many(self, namespace: str, keys: Sequence[str]) -> dict[str, bytes]:
-        return {key: self._items[namespace, key] for key in keys if (namespace, key) in self._items}
-
-    def put_many(self, namespace: str, items: Mapping[str, bytes]) -> None:
-        self._items.update({(namespace, key): value for key, value in items.items()})
-
-
-class RecentCache:
-    """A cache of bounded size, for an app that runs for months."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._items: dict[tuple[str, str], bytes] = {}
-        self._lock = threading.Lock()
+    def __init__(self, max_bytes: int = DEFAULT_BYTES) -> None:
+        self._items: LRUCache[tuple[str, str], bytes] = LRUCache(max_bytes, _size)
 
     def get_many(self, namespace: str, keys: Sequence[str]) -> dict[str, bytes]:
-        with self._lock:
-            found = {key: self._items.pop((namespace, key)) for key in keys if (namespace, key) in self._items}
-        self.put_many(namespace, found)
-        return found
+        with _LOCK:
+            return {key: self._items[namespace, key] for key in keys if (namespace, key) in self._items}
 
     def put_many(self, namespace: str, items: Mapping[str, bytes]) -> None:
-        with self._lock:
+        with _LOCK:
             self._items.update({(namespace, key): value for key, value in items.items()})
-            while len(self._items) > self._size:
-                del self._items[next(iter(self._items))]
+
+
+def _size(value: bytes) -> int:
+    return len(value) + ENTRY_BYTES

@@ -43,7 +43,8 @@ def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
         return
 
     def tracked() -> Iterator[Any]:
-        for source.line, record in chain(head, records):
+        for line, record in chain(head, records):
+            source.line = line
             yield record
         source.line = None
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
-import time
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from cachetools import TTLCache, cached
 
 from ctxlab.core.errors import CtxlabError
 
@@ -14,16 +16,10 @@ log = logging.getLogger("ctxlab.detector")
 REPEAT_SECONDS = 60.0  # a full disk fails every call, and once a minute is enough to hear of it
 MAX_REMEMBERED = 100
 
-_last_logged: dict[str, float] = {}
 
-
+@cached(TTLCache(MAX_REMEMBERED, REPEAT_SECONDS), lock=threading.Lock())
 def warn(message: str, traceback: bool = False) -> None:
-    now = time.monotonic()
-    if message not in _last_logged or now - _last_logged[message] > REPEAT_SECONDS:
-        if len(_last_logged) >= MAX_REMEMBERED:
-            _last_logged.clear()
-        _last_logged[message] = now
-        log.warning("%s", message, exc_info=traceback)
+    log.warning("%s", message, exc_info=traceback)
 
 
 @contextmanager

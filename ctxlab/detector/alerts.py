@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from ctxlab.capture.failures import warn
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.drift import Departure, DriftSettings, analyze
@@ -29,7 +31,7 @@ class Onsets:
 
     def __init__(self, embedding_model: str, cache: Cache) -> None:
         self._settings, self._cache = DriftSettings(embedding_model=embedding_model), cache
-        self._trails: dict[str, _Trail] = {}  # by the key of the reply that each ends with
+        self._trails: LRUCache[str, _Trail] = LRUCache(MAX_TRAILS)  # by the key of the reply that each ends with
 
     def after(
         self, state: DecayState, request: Sequence[Sent], reply: Sent, anchors: Mapping[str, str]
@@ -46,8 +48,6 @@ class Onsets:
         self._trails[reply.key] = _Trail(messages, departure is not None)
         if last < 0:
             self._trails[_NO_HISTORY] = self._trails[reply.key]
-        while len(self._trails) > MAX_TRAILS:
-            del self._trails[next(iter(self._trails))]
         return None if known.away else departure
 
     def _departure(self, state: DecayState, trail: Sequence[Sent], anchors: Mapping[str, str]) -> Departure | None:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 
 from ctxlab.capture.failures import logged
-from ctxlab.core.backends.cache import RecentCache
+from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
 from ctxlab.core.drift import explain_change, reply_alignment
 from ctxlab.core.drift.fingerprint import clean_text, level_of, similarity
@@ -18,12 +18,12 @@ Explain = Callable[[str, str], str]
 """Says how a reply (the second text) differs from what it was compared with."""
 
 EXCERPT_CHARS = 1500
-CACHED_VECTORS = 4096  # 6 MB with the default model
+CACHE_BYTES = 8 * 2**20  # over 4,000 vectors of the default model
 
 
 class Checker:
     def __init__(self, embedding_model: str, threshold: float) -> None:
-        self.cache = RecentCache(CACHED_VECTORS)
+        self.cache = MemoryCache(CACHE_BYTES)
         self.embedder = SentenceTransformerEmbedding(embedding_model, self.cache)
         self.threshold = threshold
 

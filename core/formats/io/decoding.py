@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io import limits
+from ctxlab.core.formats.io.encoding import CODE_PAGES, encoding_of
 from ctxlab.core.formats.io.source import Shape, Source
 from ctxlab.core.formats.io.values import loads
 
@@ -21,13 +22,6 @@ BATCH_BYTES = 64 * 1024
 READ_CHARS = 4 * limits.MB
 CUT_MARGIN = 16  # an error this near the end of what was read may be only a token cut in two
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _BETWEEN = re.compile(r"[\s,\ufeff\0]*")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|\[\s*\Z')
 _SPEAKER = re.compile(r'[^{}"\n]{1,40}[:：]')
@@ -42,7 +36,9 @@ def decode(stream: IO[bytes], source: Source) -> Numbered:
     """Each record of a seekable stream, with the line it starts on. Sets `source.shape`."""
     head = stream.read(HEAD_BYTES)
     stream.seek(0)
-    encoding = _encoding(head, source)
+    encoding = encoding_of(head)
+    if encoding in CODE_PAGES and b"\0" not in head:
+        source.note(f"The file is not UTF-8. It was read as {CODE_PAGES[encoding]}.")
     start = head.decode(encoding, "replace").lstrip("\ufeff \t\r\n")
     if not start and len(head) < HEAD_BYTES:
         raise FormatError("The file is empty.")
@@ -69,28 +65,10 @@ def decode(stream: IO[bytes], source: Source) -> Numbered:
     return iter([(None, whole)])
 
 
-def _encoding(head: bytes, source: Source) -> str:
-    for mark, encoding in _BOMS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:200:2], head[1:200:2]
-    if (0 in even) != (0 in odd) and (even + odd).count(0) * 2 > len(even):  # UTF-16 pads ASCII with zeros
-        return "utf-16-be" if 0 in even else "utf-16-le"
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
-    bad = text.count("\ufffd") - head.count("\ufffd".encode())
-    if not bad or bad * 2 <= len(text) - len(text.encode("ascii", "ignore")):
-        return "utf-8"
-    japanese = head.decode("cp932", "replace")
-    shift_jis = "\ufffd" not in japanese[:-1] and re.search("[ぁ-ヶ]{2}", japanese)
-    if b"\0" not in head:
-        source.note(f"The file is not UTF-8. It was read as {'Shift JIS' if shift_jis else 'Windows-1252'}.")
-    return "cp932" if shift_jis else "cp1252"
-
-
 def _valid(text: str, source: Source) -> str:
     """Text read with `surrogateescape`, with a mark in place of the bytes that were not UTF-8."""
     try:
-        text.isascii() or text.encode()
+        text.encode()
     except UnicodeEncodeError:
         source.note("Some bytes are not UTF-8. Each was read as \ufffd.")
         return text.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
@@ -154,11 +132,12 @@ def _lines(stream: IO[Any], source: Source) -> Numbered:
 
 
 def _shallow(records: list[tuple[int, Any]], source: Source) -> Numbered:
-    for source.line, record in records:
+    for line, record in records:
+        source.line = line
         if limits.too_deep(record):
             source.skip(limits.TOO_DEEP)
         else:
-            yield source.line, record
+            yield line, record
 
 
 def parse_line(line: str | bytes, number: int, source: Source) -> list[Any]:
