@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ctxlab.core.model import Provider
 from ctxlab.core.text.tokens import MESSAGE_TOKENS, text_tokens
 
 REMOVED_RESULT = "[Result removed to save space]"
@@ -12,4 +13,5 @@ OPENING = "[The conversation starts here]"  # for one that never opened with the
 PLACEHOLDER_TOKENS = MESSAGE_TOKENS + max(text_tokens(REMOVED_RESULT), text_tokens(MISSING_RESULT))
 BRIDGE_TOKENS = MESSAGE_TOKENS + text_tokens(BRIDGE)
 
-USER_FIRST = ("anthropic", "gemini")  # the providers whose conversations must open with the user
+# The providers whose conversations must open with the user.
+USER_FIRST: tuple[Provider, ...] = ("anthropic", "gemini")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ctxlab.core.model import Message, ToolCall, ToolResult
@@ -19,7 +20,7 @@ class Link(NamedTuple):
 class Rounds:
     """The tool rounds of a history. A round is a message with calls and the messages that answer them."""
 
-    def __init__(self) -> None:
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
         self.answers: dict[int, list[Link]] = {}  # by the index of a message with calls
         self.origins: dict[int, list[Link]] = {}  # by the index of a message with results; an orphan has no link
         self.loose: dict[int, int] = {}  # how many of a message's calls have no result in place
@@ -28,6 +29,8 @@ class Rounds:
         self.newest_whole: int | None = None
         self._open: dict[str, list[int]] = {}
         self._answering: int | None = None  # the round that a result arriving now would be in place for
+        for message in messages:
+            self.add(message)
 
     def add(self, message: Message) -> None:
         index = len(self.starts)
@@ -65,9 +68,25 @@ class Rounds:
         """The messages of the round that starts at `call`."""
         return [call, *dict.fromkeys(link.result for link in self.answers.get(call, ()))]
 
+    def linked(self, index: int, calls: Iterable[ToolCall]) -> Iterator[tuple[ToolCall, Link | None]]:
+        """Each of these calls of message `index`, with the link to its result if it has one."""
+        links: dict[str, list[Link]] = {}
+        for link in reversed(self.answers.get(index, ())):
+            links.setdefault(link.call_id, []).append(link)
+        for call in calls:
+            yield call, links[call.id].pop() if links.get(call.id) else None
+
     def call_of(self, history: list[Message], index: int, call_id: str) -> tuple[int, ToolCall] | None:
         """The call that a result in message `index` answers, with the index of its message."""
         for link in self.origins.get(index, ()):
             if link.call_id == call_id:
                 return link.call, next(call for call in history[link.call].calls if call.id == call_id)
         return None
+
+
+def take_result(results: list[ToolResult], call_id: str) -> ToolResult | None:
+    """Remove from the list the first result of this call, and return it."""
+    for position, result in enumerate(results):
+        if result.call_id == call_id:
+            return results.pop(position)
+    return None

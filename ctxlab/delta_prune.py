@@ -13,16 +13,17 @@ from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import Embedding
 from ctxlab.core.backends.llm import LLM, make_llm
 from ctxlab.core.conflicts import Claim, Conflict, ConflictFinder, ConflictReport, ConflictSettings, conflict_note
-from ctxlab.core.conflicts.edits import annotated, outdated_claims, pruned
+from ctxlab.core.conflicts.edits import outdated_claims, placed_note, without_outdated
 from ctxlab.core.conflicts.finder import When
 from ctxlab.core.conflicts.llm_judge import SIMILARITY
 from ctxlab.core.errors import SpecError
 from ctxlab.core.formats.wire.chat import read_messages, write_message
-from ctxlab.core.model import Session
+from ctxlab.core.model import Message, Provider, Session, Text
 
 __all__ = ["ChunkPruneResult", "Claim", "Conflict", "ConflictSettings", "DeltaPrune", "PruneResult"]
 
 STRATEGIES = ("annotate", "prune", "report")
+REMOVED = "[An outdated statement was removed.]"
 MAX_LLM_PAIRS = 30  # delta-prune's default
 
 log = logging.getLogger("ctxlab.conflicts")
@@ -128,15 +129,14 @@ class DeltaPrune:
         dialect = provider or session.provider
         kept = list(session.messages)
         if report.conflicts and self.strategy == "prune":
-            kept = pruned(kept, report.conflicts, dialect, whole=self.remove == "message")
+            kept = _pruned(kept, report.conflicts, dialect, whole=self.remove == "message")
         elif report.conflicts and self.strategy == "annotate":
-            kept = annotated(kept, conflict_note(report.conflicts, self.settings.locale), dialect)
+            kept = _annotated(kept, conflict_note(report.conflicts, self.settings.locale), dialect)
         result: Any
         if isinstance(messages, Session):
             # Compactions refer to positions, which an edit that adds or drops a message has moved.
-            result = replace(
-                session, messages=tuple(kept), compactions=session.compactions * (len(kept) == len(session.messages))
-            )
+            compactions = session.compactions if len(kept) == len(session.messages) else ()
+            result = replace(session, messages=tuple(kept), compactions=compactions)
         else:
             result = [r for m in kept[apart:] for r in (write_message(m, dialect) if m.edited else [m.raw])]
 
@@ -165,6 +165,25 @@ class DeltaPrune:
         elif report.conflicts and self.strategy == "annotate":
             kept.insert(0, conflict_note(report.conflicts, self.settings.locale))
         return ChunkPruneResult(kept, report.conflicts, report.claims, report.delta, report.complete, report.notes)
+
+
+def _pruned(messages: list[Message], conflicts: list[Conflict], provider: Provider, whole: bool) -> list[Message]:
+    outdated = outdated_claims(conflicts)
+    kept: list[Message] = []
+    for index, message in enumerate(messages):
+        rest = without_outdated(message, outdated[index], whole) if index in outdated else message
+        if rest is not None:
+            kept.append(rest)
+        elif provider == "anthropic" and message.role == "user" and all(m.role == "system" for m in kept):
+            kept.append(message.with_parts([Text(REMOVED)]))  # Anthropic's first message must be the user's
+    return kept
+
+
+def _annotated(messages: list[Message], note: str, provider: Provider) -> list[Message]:
+    if any(note in message.text for message in messages):  # an app that stores the result sends the note back
+        return messages
+    index, message, replaces = placed_note(messages, note, provider)
+    return [*messages[:index], message, *messages[index + 1 if replaces else index :]]
 
 
 def _check(name: str, value: str, choices: Sequence[str]) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ctxlab.core.conflicts.report import Claim, Conflict
-from ctxlab.core.model import Message, Part, Provider, Text, Thinking, ToolCall, ToolResult, new_message
+from ctxlab.core.model import Media, Message, Part, Provider, Text, Thinking, new_message
+from ctxlab.core.placeholders import USER_FIRST
 
-REMOVED = "[An outdated statement was removed.]"
 NOTE_ID = "conflict-note"
 _BARE_MARKER = re.compile(r"\s*(?:(?:[-*+•・>]|#{1,6}|\d+[.)])\s*)*")
 
@@ -51,45 +52,35 @@ def remove_claims(message: Message, claims: Iterable[Claim]) -> Message:
     return message if tuple(parts) == message.parts else message.with_parts(parts)
 
 
-def pruned(
-    messages: Sequence[Message], conflicts: Iterable[Conflict], provider: Provider, whole: bool
-) -> list[Message]:
-    """The history without its outdated sentences or, if `whole`, the messages that hold them.
+def without_outdated(message: Message, claims: Iterable[Claim], whole: bool) -> Message | None:
+    """What is left without these claims or, if `whole`, without all that it says. None if that is nothing to send.
 
     Tool calls and results always stay, since a provider refuses one without the other.
     """
-    outdated = outdated_claims(conflicts)
-    kept: list[Message] = []
-    for index, message in enumerate(messages):
-        if index not in outdated:
-            kept.append(message)
-            continue
-        if whole:
-            rest = message.with_parts(p for p in message.parts if type(p) in (ToolCall, ToolResult, Thinking))
-        else:
-            rest = remove_claims(message, outdated[index])
-        if any(type(part) is not Thinking for part in rest.parts):
-            kept.append(rest)
-        elif provider == "anthropic" and message.role == "user" and all(m.role == "system" for m in kept):
-            kept.append(message.with_parts([Text(REMOVED)]))  # Anthropic's first message must be the user's
-    return kept
-
-
-def annotated(messages: Sequence[Message], note: str, provider: Provider) -> list[Message]:
-    """The history with a system message before the last user message or, for Anthropic, a text block at its end."""
-    kept = list(messages)
-    if any(note in message.text for message in kept):
-        return kept
-    anthropic = provider == "anthropic"
-    roles = ("user", "tool") if anthropic else ("user",)  # Anthropic's tool results are user messages
-    last = max((index for index, message in enumerate(kept) if message.role in roles), default=None)
-    if last is None:
-        kept.append(new_message(NOTE_ID, "user" if anthropic else "system", note))
-    elif anthropic:
-        kept[last] = kept[last].with_parts([*kept[last].parts, Text(note)])
+    if whole:
+        rest = message.with_parts(part for part in message.parts if not isinstance(part, Text | Media))
     else:
-        kept.insert(last, new_message(NOTE_ID, "system", note))
-    return kept
+        rest = remove_claims(message, claims)
+    return rest if any(type(part) is not Thinking for part in rest.parts) else None
+
+
+class PlacedNote(NamedTuple):
+    position: int  # the length of the history, where it has no user message
+    message: Message
+    replaces: bool  # whether `message` stands in for the one at `position`, or goes before it
+
+
+def placed_note(messages: Sequence[Message | None], note: str, provider: Provider) -> PlacedNote:
+    """A system message before the last user message or, where a provider takes none there, a text at its end."""
+    inline = provider in USER_FIRST
+    roles = ("user", "tool") if provider == "anthropic" else ("user",)  # Anthropic's tool results are user messages
+    for index in reversed(range(len(messages))):
+        message = messages[index]
+        if message is not None and message.role in roles:
+            if inline:
+                return PlacedNote(index, message.with_parts([*message.parts, Text(note)]), replaces=True)
+            return PlacedNote(index, new_message(NOTE_ID, "system", note), replaces=False)
+    return PlacedNote(len(messages), new_message(NOTE_ID, "user" if inline else "system", note), replaces=False)
 
 
 def _cut(text: str, start: int, end: int) -> str:

@@ -29,8 +29,8 @@ def session_context(
 
 def pruned_session(session: Session, context: Context) -> Session:
     """The session that holds just this context. If nothing was cut, that is the session itself, compactions and all."""
-    messages = context.messages
-    if messages == context.recording.messages:
+    messages = context.request.messages
+    if messages == context.request.recording.messages:
         return session
     meta = session.meta
     if meta.get("priorities"):  # they go by position

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ctxlab.core.model import Message, Provider, ToolCall
 from ctxlab.core.placeholders import BRIDGE_TOKENS, PLACEHOLDER_TOKENS, USER_FIRST
+from ctxlab.core.pruning.protection import Protection
 from ctxlab.core.pruning.recording import Recording
 from ctxlab.core.text.tokens import message_tokens
 
@@ -36,8 +37,9 @@ class Charge(Struct, frozen=True):
 class History:
     """The messages before a turn, as the earlier strategies of a chain left them."""
 
-    def __init__(self, recording: Recording, fixed_tokens: int = 0) -> None:
+    def __init__(self, recording: Recording, protection: Protection, fixed_tokens: int = 0) -> None:
         self.recording = recording
+        self.protection = protection
         self.messages: list[Message | None] = []  # None where a message has been dropped
         self.sizes: list[int] = []  # tokens, with room for the placeholders that repair would add
         self.tokens = fixed_tokens  # in all, with tool definitions and inserted messages
@@ -55,7 +57,7 @@ class History:
 
     def protected(self, index: int) -> bool:
         """Whether cuts to this message are overruled for now. They take effect once its protection ends."""
-        return self.recording.protection(index) is not None
+        return self.protection.reason(index) is not None
 
     def unit(self, index: int) -> range:
         """The messages that stand or fall with this one: its tool round, or itself alone."""
@@ -98,7 +100,7 @@ class Plan:
     def __init__(self, by: str, history: History) -> None:
         self.by = by
         self.history = history
-        self.result = History(history.recording, history.tokens)
+        self.result = History(history.recording, history.protection, history.tokens)
         self.edits: dict[int, Edit] = {}
         self.inserts: dict[int, Edit] = {}
         self.notes: list[str] = []  # shown in this turn's audit
@@ -143,23 +145,27 @@ class Plan:
         recording = self.history.recording
         opening = None if recording.first is None else self.result.messages[recording.first]
         bridged = recording.provider in USER_FIRST and (opening is None or opening.role != "user")
-        return self.result.tokens + BRIDGE_TOKENS * bridged > budget
+        return self.result.tokens + (BRIDGE_TOKENS if bridged else 0) > budget
+
+    def edit_at(self, index: int) -> Edit | None:
+        """The drop or replace of this message, unless an earlier strategy has dropped it already."""
+        return None if self.history.messages[index] is None else self.edits.get(index)
 
     def overruled(self, edit: Edit) -> str | None:
-        """Why protection sets this edit aside, or None. Adding to a message is no cut, and a hand may rewrite any."""
-        reason = self.history.recording.protection(edit.index)
+        """Why protection sets this edit aside, or None. Adding to a message is no cut."""
+        reason = self.history.protection.reason(edit.index)
         if reason is None or edit.message is None:
             return reason
         before = self.history.messages[edit.index]
         only_adds = before is not None and edit.message.parts[: len(before.parts)] == before.parts
-        return None if only_adds or self.by == "hand" else reason
+        return None if only_adds else reason
 
     def settle(self, indices: Iterable[int]) -> None:
         """Bring `result` up to date at these indices, which must be in order where they are new."""
         for index in indices:
             message = self.history.messages[index]
-            edit = self.edits.get(index)
-            if edit is not None and (message is not None or self.by == "hand") and not self.overruled(edit):
+            edit = self.edit_at(index)
+            if edit is not None and not self.overruled(edit):
                 message = edit.message
             if self.result.put(index, message):
                 self.moved.add(index)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ctxlab.core.model import Message
 from ctxlab.core.pruning.audit import AuditEdit
-from ctxlab.core.pruning.context import Context
+from ctxlab.core.pruning.request import Request
 from ctxlab.core.replay.needs import Need, Needs
 from ctxlab.core.replay.results import Miss
 
@@ -27,8 +27,8 @@ def cause(edits: Sequence[AuditEdit]) -> tuple[str, str]:
 
 
 class RecallWatch:
-    def __init__(self, context: Context, needs: Needs, indices: Mapping[str, int]) -> None:
-        self._context = context
+    def __init__(self, request: Request, needs: Needs, indices: Mapping[str, int]) -> None:
+        self._request = request
         self._needs = needs
         self._indices = indices  # each message id's index in the session
         self._slots: dict[str, int] = {}
@@ -45,7 +45,7 @@ class RecallWatch:
         """Take in the changed slots. Returns the instructions that have just been lost."""
         lost = []
         for slot in changed:
-            recorded, sent = self._context.recording.messages[slot], self._context.slots[slot]
+            recorded, sent = self._request.recording.messages[slot], self._request.slots[slot]
             text = recorded.text.strip() if recorded.typed else ""
             if recorded.id not in self._slots:
                 self._slots[recorded.id] = slot
@@ -62,7 +62,7 @@ class RecallWatch:
                 self._lost.add(slot)
                 where = self._indices[recorded.id], recorded.id
                 lost.append(
-                    Miss(turn, "instruction", text[:INSTRUCTION_PREVIEW], *where, *cause(self._context.edits[slot]))
+                    Miss(turn, "instruction", text[:INSTRUCTION_PREVIEW], *where, *cause(self._request.edits[slot]))
                 )
         return lost
 
@@ -74,7 +74,7 @@ class RecallWatch:
                 need.text,
                 self._indices[need.holder],
                 need.holder,
-                *cause(self._context.edits[self._slots[need.holder]]),
+                *cause(self._request.edits[self._slots[need.holder]]),
             )
             for need in needs
             if self._counts[need.key] <= 0

@@ -88,21 +88,23 @@ class _Run:
 
     def _restart(self) -> None:
         self._context = self._start()
-        self._recall = RecallWatch(self._context, self._replayer.needs, self._replayer.indices)
-        self._faults = FaultWatch(self._context)
+        self._recall = RecallWatch(self._context.request, self._replayer.needs, self._replayer.indices)
+        self._faults = FaultWatch(self._context.request)
         self._sent: list[tuple[Message, ...]] = []  # the slots as of the last turn
 
     def turn(self, number: int, step: Step) -> Turn:
         replayer, last = self._replayer, self._context
-        last_tokens, last_unpruned = last.tokens, last.recording.total + last.fixed_tokens
+        last_tokens, last_unpruned = last.request.tokens, last.request.unpruned_tokens
         if step.restart:
             self._restart()
         context = self._context
         changed = context.advance(step.added)
         cache_break: CacheBreak | None = None
         if step.restart:
-            shared = context.fixed_tokens + _common_tokens(last.messages, context.messages)
-            shared_unpruned = context.fixed_tokens + _common_tokens(last.recording.messages, context.recording.messages)
+            shared = context.request.fixed_tokens + _common_tokens(last.request.messages, context.request.messages)
+            shared_unpruned = context.request.fixed_tokens + _common_tokens(
+                last.request.recording.messages, context.request.recording.messages
+            )
             cache_break = "compaction" if number > 1 else None
         else:
             shared, shared_unpruned = self._shared_prefix(changed, last_tokens), last_unpruned
@@ -110,7 +112,7 @@ class _Run:
         changes = self._changes(changed)
 
         count = replayer.calibration.tokens
-        tokens, unpruned = count(context.tokens), count(context.recording.total + context.fixed_tokens)
+        tokens, unpruned = count(context.request.tokens), count(context.request.unpruned_tokens)
         self.biller.start_turn(replayer.session.messages[step.reply])
         bill = self.biller.bill(tokens, count(shared) if number > 1 else 0)
         unpruned_bill = self.biller.bill(unpruned, count(shared_unpruned) if number > 1 else 0)
@@ -149,22 +151,24 @@ class _Run:
         for slot in changed:
             if slot >= len(self._sent):
                 break
-            if [m.parts for m in self._sent[slot]] != [m.parts for m in context.slots[slot]]:
+            if [m.parts for m in self._sent[slot]] != [m.parts for m in context.request.slots[slot]]:
                 # Edits are mostly near the end, so the tail is the shorter sum.
                 return (
-                    context.tokens - sum(context.sizes[slot:]) + _common_tokens(self._sent[slot], context.slots[slot])
+                    context.request.tokens
+                    - sum(context.request.sizes[slot:])
+                    + _common_tokens(self._sent[slot], context.request.slots[slot])
                 )
         return last_tokens
 
     def _changes(self, changed: Sequence[int]) -> tuple[Change, ...]:
         context, known = self._context, len(self._sent)
-        self._sent.extend([()] * (len(context.slots) - known))
+        self._sent.extend([()] * (len(context.request.slots) - known))
         changes = []
         for slot in changed:
-            self._sent[slot] = context.slots[slot]
-            if slot < known or context.edits[slot]:
-                index = self._replayer.indices[context.recording.messages[slot].id]
-                changes.append(Change(index, context.edits[slot], context.slots[slot]))
+            self._sent[slot] = context.request.slots[slot]
+            if slot < known or context.request.edits[slot]:
+                index = self._replayer.indices[context.request.recording.messages[slot].id]
+                changes.append(Change(index, context.request.edits[slot], context.request.slots[slot]))
         return tuple(changes)
 
 

@@ -71,10 +71,10 @@ class Workbench:
         chain, pins = parse_spec(plan.spec), plan.pins
         self._timeline = Timeline(live, replayer.run(chain, services, pins, progress))
         self._context = replayer.context(chain, services, pins)
-        self._faults = FaultWatch(self._context)
+        self._faults = FaultWatch(self._context.request)
         self._faults.update(self._context.advance(self.messages))
         self._context.overrule({}, ())
-        self._planned = list(self._context.slots)
+        self._planned = list(self._context.request.slots)
         self._replies = live.turns
         self._typed = [slot for slot, message in enumerate(self.messages) if message.typed and message.text.strip()]
         self._lost = {slot for slot in self._typed if not says(self._planned[slot], self.messages[slot])}
@@ -96,28 +96,33 @@ class Workbench:
                     kept.append(slots[id])
                 else:
                     edits[slots[id]] = edit
-        before = list(self._context.slots)
+        before = list(self._context.request.slots)
         changed = self._context.overrule(edits, kept)
         affected: set[str] = set()
         self._faults.update(changed)
         for slot in changed:
             message = self.messages[slot]
-            if message.typed and message.text.strip() and not says(self._context.slots[slot], message):
+            if message.typed and message.text.strip() and not says(self._context.request.slots[slot], message):
                 self._lost.add(slot)
             else:
                 self._lost.discard(slot)
-            for key in held_in(needs, self._context.slots[slot]):
+            for key in held_in(needs, self._context.request.slots[slot]):
                 self._holders.setdefault(key, set()).add(slot)
-            affected |= self._ever_held(slot) | held_in(needs, (*before[slot], *self._context.slots[slot]))
+            affected |= self._ever_held(slot) | held_in(needs, (*before[slot], *self._context.request.slots[slot]))
         for key in affected:
             self._misses[key] = list(self._missed(key))
 
     def entry(self, slot: int) -> Entry:
-        return Entry(self.positions[slot], self.messages[slot], self._context.slots[slot], self._context.edits[slot])
+        return Entry(
+            self.positions[slot],
+            self.messages[slot],
+            self._context.request.slots[slot],
+            self._context.request.edits[slot],
+        )
 
     @property
     def unpruned_tokens(self) -> int:
-        return self._context.recording.total + self._context.fixed_tokens
+        return self._context.request.unpruned_tokens
 
     @property
     def waiting(self) -> bool:
@@ -131,11 +136,11 @@ class Workbench:
         return [self.positions[self.slot_of(id)] for id in message_ids if id in self._replayer.indices]
 
     def changed_slots(self) -> list[int]:
-        return [slot for slot, edits in enumerate(self._context.edits) if edits]
+        return [slot for slot, edits in enumerate(self._context.request.edits) if edits]
 
     @cached_property
     def largest_slots(self) -> list[int]:
-        return sorted(range(len(self.messages)), key=self._context.recording.tokens.__getitem__, reverse=True)
+        return sorted(range(len(self.messages)), key=self._context.request.recording.tokens.__getitem__, reverse=True)
 
     def result(self) -> Session:
         return pruned_session(self.session, self._context)
@@ -146,13 +151,13 @@ class Workbench:
     def figures(self) -> Figures:
         context, tariff = self._context, self._biller.tariff
         unpruned = self.unpruned_tokens
-        before, after = self._calibration.tokens(unpruned), self._calibration.tokens(context.tokens)
+        before, after = self._calibration.tokens(unpruned), self._calibration.tokens(context.request.tokens)
         faults = [self._replayer.describe(fault) for fault in self._faults.faults]
-        if context.waiting and context.slots != self._planned:
+        if context.waiting and context.request.slots != self._planned:
             faults.append("the thinking in the unfinished tool loop is signed for the messages as they were")
         return Figures(
             unpruned,
-            context.tokens,
+            context.request.tokens,
             self._calibration,
             before * tariff.at(before).cache_read / MILLION,
             after * tariff.at(after).cache_read / MILLION,
@@ -201,15 +206,15 @@ class Workbench:
                 return
         for turn, need in open_uses:
             slot = self._replayer.indices[need.holder]
-            edits = self._context.edits[slot] or self._timeline.entry(self.messages[slot], turn).edits
+            edits = self._context.request.edits[slot] or self._timeline.entry(self.messages[slot], turn).edits
             yield self._placed(Miss(turn, need.kind, need.text, slot, need.holder, *cause(edits)))
 
     def _held_during(self, slot: int, key: str) -> Iterator[tuple[int, int]]:
         """The stretches of turns, as (first, last + 1), in which this slot holds the key."""
         first = bisect_right(self._replies, slot) + 1
         versions: list[tuple[int, tuple[Message, ...]]] = [(first, (self.messages[slot],))]
-        if self._context.slots[slot] != self._planned[slot]:
-            versions.append((first + 1, self._context.slots[slot]))
+        if self._context.request.slots[slot] != self._planned[slot]:
+            versions.append((first + 1, self._context.request.slots[slot]))
         else:
             versions += [(turn, change.sent) for turn, change in self._timeline.changes.get(slot, ())]
         ends = [turn for turn, _ in versions[1:]] + [len(self._replies) + 1]

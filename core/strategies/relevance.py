@@ -89,7 +89,8 @@ class _Ranking:
             if not self._units or self._units[-1] < unit:
                 self._units.append(unit)
                 self._kept.add(unit)
-                self._typed += [unit] * message.typed
+                if message.typed:
+                    self._typed.append(unit)
             for word in _words(message):
                 units = self._postings.setdefault(word, deque(maxlen=POSTINGS))
                 if not units or units[-1] != unit:

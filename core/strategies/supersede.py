@@ -3,9 +3,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from ctxlab.core.model import Message, Text, new_message
+from ctxlab.core.model import Message, new_message
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
+from ctxlab.core.text.wording import count
 
 if TYPE_CHECKING:
     from ctxlab.core.conflicts import Conflict, ConflictReport
@@ -69,7 +70,7 @@ class _Superseding:
         )
 
     def _prune(self, history: History, plan: Plan, conflicts: list[Conflict]) -> None:
-        from ctxlab.core.conflicts import outdated_claims, remove_claims
+        from ctxlab.core.conflicts.edits import outdated_claims, without_outdated
 
         for position, claims in outdated_claims(conflicts).items():
             index = self._indices[position]
@@ -77,28 +78,24 @@ class _Superseding:
             assert message is not None
             current = next(conflict.current for conflict in conflicts if conflict.outdated == claims[0])
             reason = f"“{claims[0].text[:120]}” is superseded by “{current.text[:120]}”"
-            rest = remove_claims(message, claims)
-            if self._params.scope == "message":  # its calls and results are not statements, and stay
-                rest = message.with_parts(part for part in message.parts if type(part) is not Text)
-            if rest.parts:
+            if rest := without_outdated(message, claims, whole=self._params.scope == "message"):
                 plan.replace(index, rest, reason)
             else:
                 plan.drop(index, reason)
 
     def _annotate(self, history: History, plan: Plan, conflicts: list[Conflict]) -> None:
         from ctxlab.core.conflicts import conflict_note
+        from ctxlab.core.conflicts.edits import NOTE_ID, placed_note
 
         note = conflict_note(conflicts, self._finder.settings.locale)
-        reason = f"a note on {len(conflicts)} contradiction{'s' * (len(conflicts) > 1)}"
+        reason = f"a note on {count(len(conflicts), 'contradiction')}"
         if self._services.chunks:
-            plan.insert(self._indices[0], new_message("conflict-note", "user", note), reason)
+            plan.insert(self._indices[0], new_message(NOTE_ID, "user", note), reason)
             return
-        roles = ("user", "tool") if history.provider == "anthropic" else ("user",)  # its results are user messages
-        users = [(index, message) for index, message in history if message.role in roles]
-        if not users:
+        index, message, replaces = placed_note(history.messages, note, history.provider)
+        if index == len(history):
             plan.notes.append("There is no user message to attach the note on contradictions to.")
-        elif history.provider in ("anthropic", "gemini"):  # they take no system message among the others
-            index, message = users[-1]
-            plan.replace(index, message.with_parts((*message.parts, Text(note))), reason)
+        elif replaces:
+            plan.replace(index, message, reason)
         else:
-            plan.insert(users[-1][0], new_message("conflict-note", "system", note), reason)
+            plan.insert(index, message, reason)

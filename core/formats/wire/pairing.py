@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from ctxlab.core.formats.wire.convert import legal_name, words
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
 from ctxlab.core.placeholders import MISSING_RESULT
+from ctxlab.core.rounds import Rounds, take_result
 
 MAX_CALL_ID = 40  # OpenAI's limit
 
@@ -19,37 +21,43 @@ def paired(messages: Iterable[Message], *, unique: bool) -> list[Message]:
     A call that was never answered gets a placeholder, unless the session ends on it, and a result without a call
     becomes text. With `unique`, no id is used twice.
     """
-    groups: list[list[Message]] = []  # a message, then the results that answer it
-    waiting: dict[str, list[tuple[int, str]]] = {}  # by recorded id: the group and new id of each open call
+    messages = [_calls_as_text(message) if message.role != "assistant" else message for message in messages]
+    rounds = Rounds(messages)
+    unclaimed = [message.results for message in messages]  # the calls take theirs out, and the rest have no call
     used: set[str] = set()
-    for message in messages:
+    written: list[Message] = []
+    for index, message in enumerate(messages):
         if not unique:
             used.clear()
-        rest: list[Part] = []
-        for part in message.parts:
-            if type(part) is ToolCall:
-                if message.role != "assistant":
-                    rest.append(Text(f"{part.name} {part.arguments}"))
-                    continue
-                rest.append(replace(part, id=(new := _free_id(part.id, used))))
-                calls = waiting.setdefault(part.id, [])
-                # The nearest reply is answered first, and within a reply the first call.
-                calls.insert(sum(group < len(groups) for group, _ in calls), (len(groups), new))
-            elif type(part) is not ToolResult:
-                rest.append(part)
-            elif waiting.get(part.call_id):
-                group, new = waiting[part.call_id].pop()
-                groups[group].append(_holding(message, [replace(part, call_id=new)]))
-            else:
-                rest.append(Text(f"[Tool result]\n{words(part)}"))
-        if rest:
-            groups.append([_holding(message, rest)])
-    for group, new in sorted(call for calls in waiting.values() for call in calls):
-        if group < len(groups) - 1 or len(groups[group]) > 1:
-            groups[group].append(
-                Message(f"{new}:result", "tool", (ToolResult(new, MISSING_RESULT),), "client", edited=True)
-            )
-    return [message for group in groups for message in group]
+        new_ids, answers = [], []
+        for call, link in rounds.linked(index, message.calls):
+            new_ids.append(new_id := _free_id(call.id, used))
+            if link and (result := take_result(unclaimed[link.result], call.id)):
+                answers.append((link.result, _holding(messages[link.result], [replace(result, call_id=new_id)])))
+            elif index < len(messages) - 1:
+                missing = ToolResult(new_id, MISSING_RESULT)
+                answers.append((len(messages), Message(f"{new_id}:result", "tool", (missing,), "client", edited=True)))
+        if own := list(_own_parts(message, iter(new_ids), unclaimed[index])):
+            written.append(_holding(message, own))
+        written += [answer for _, answer in sorted(answers, key=itemgetter(0))]  # in the order that they came
+    return written
+
+
+def _calls_as_text(message: Message) -> Message:
+    """Only a reply can call a tool."""
+    if not message.calls:
+        return message
+    return message.with_parts(Text(f"{p.name} {p.arguments}") if type(p) is ToolCall else p for p in message.parts)
+
+
+def _own_parts(message: Message, call_ids: Iterator[str], orphans: list[ToolResult]) -> Iterator[Part]:
+    for part in message.parts:
+        if type(part) is ToolCall:
+            yield replace(part, id=next(call_ids))
+        elif type(part) is not ToolResult:
+            yield part
+        elif any(part is orphan for orphan in orphans):
+            yield Text(f"[Tool result]\n{words(part)}")
 
 
 def _free_id(recorded: str, used: set[str]) -> str:

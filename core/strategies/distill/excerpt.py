@@ -51,7 +51,7 @@ class Excerpt:
         if body and last < len(self.lines) - 1:
             body.append(GAP)
         cut = len(self.lines) - shown
-        note = f"{cut} of {len(self.lines)} lines cut" if body else f"{cut} line{'s' * (cut != 1)} cut"
+        note = f"{cut} of {len(self.lines)} lines cut" if body else f"{cut} {'line' if cut == 1 else 'lines'} cut"
         names = f". They named: {' '.join(self.names)}" if self.names else ""
         return "\n".join([f"[{what}: {note}{names}]", *body])
 

@@ -1,3 +1,5 @@
+import itertools
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,13 +30,15 @@ class Careless(Strategy):
 def test_checking_only_what_changed_finds_what_a_full_check_does(conversation, every):
     dialect, messages = conversation
     context = Context([Careless(every=every)], dialect)
-    watch = FaultWatch(context)
+    watch = FaultWatch(context.request)
     for message in as_session(messages).messages:
         watch.update(context.advance([message]))
-        found = list(faults(context.messages, dialect))
+        slots = context.request.slots
+        after_cut = [slot[0].id for before, slot in itertools.pairwise(slots) if slot and not before]
+        found = list(faults(context.request.messages, dialect, after_cut=after_cut))
         assert sorted(watch.faults) == sorted(found)
         if dialect == "openai":
-            assert bool(found) == bool(openai_refusals([message.raw for message in context.messages]))
+            assert bool(found) == bool(openai_refusals([message.raw for message in context.request.messages]))
 
 
 def test_a_replay_counts_the_faults_a_strategy_causes_apart_from_the_recordings():

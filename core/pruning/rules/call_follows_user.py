@@ -1,0 +1,20 @@
+"""A reply that calls a tool follows a user message or a result, never another reply."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ctxlab.core.model import Message
+from ctxlab.core.pruning.rules.rule import Draft, Place, Rule
+
+
+def check(message: Message, place: Place) -> Iterator[str]:
+    if place.previous is not None and place.previous.role == "assistant" and message.calls:
+        yield "its call follows another reply"
+
+
+def mend(draft: Draft) -> None:
+    draft.bridge(check, "a call must follow a user message or a result")
+
+
+RULE = Rule("call follows user", ["gemini"], check, mend)

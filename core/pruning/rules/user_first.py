@@ -1,0 +1,21 @@
+"""The conversation opens with the user."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ctxlab.core.model import Message
+from ctxlab.core.placeholders import USER_FIRST
+from ctxlab.core.pruning.rules.rule import Draft, Place, Rule
+
+
+def check(message: Message, place: Place) -> Iterator[str]:
+    if place.previous is None and message.role == "assistant":
+        yield "the first message is not the user's"
+
+
+def mend(draft: Draft) -> None:
+    draft.bridge(check, "the first message must be the user's")
+
+
+RULE = Rule("user first", USER_FIRST, check, mend)
