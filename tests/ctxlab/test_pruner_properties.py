@@ -15,8 +15,8 @@ from tests.support.provider_rules import anthropic_refusals, blocks_of, openai_r
 Pruner = partial(ctxlab.Pruner, llm=Summariser())
 REFUSALS = {"openai": openai_refusals, "anthropic": anthropic_refusals}
 modes = st.sampled_from(["auto", "drop_block"])
-WITH_MODELS = ["supersede", "supersede:mode=annotate", "summarize:trigger=300,keep=50"]
-every_spec = pytest.mark.parametrize("spec", SPECS + WITH_MODELS)
+WITH_MODELS = [pytest.param(spec, marks=pytest.mark.model) for spec in ("supersede", "supersede:mode=annotate")]
+every_spec = pytest.mark.parametrize("spec", [*SPECS, "summarize:trigger=300,keep=50", *WITH_MODELS])
 few = settings(max_examples=25)
 
 

@@ -93,6 +93,7 @@ def test_a_log_that_starts_again_keeps_the_old_session_and_gives_the_new(store, 
     eventually(lambda: sizes(store) == [2, messages_in(LINES[:20])])
 
 
+@pytest.mark.model
 def test_a_running_apps_journal_is_one_session(store, folder, watcher):
     with ProviderServer() as server:
         detector, history = ContextDecayDetector(server.anthropic(), folder / "app.decay"), []

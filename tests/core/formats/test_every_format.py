@@ -38,7 +38,7 @@ STORY = [
 
 
 def test_every_reader_has_an_example():
-    assert {format.name for format in FORMATS} - set(EXAMPLES) == {"decay", "journal", "markdown"}
+    assert {format.name for format in FORMATS} - set(EXAMPLES) == {"decay", "journal"}
 
 
 @pytest.mark.parametrize("name", WITH_TOOLS)
