@@ -51,6 +51,7 @@ class Thinking(Struct, frozen=True, tag="thinking"):
     text: str
     signed: bool = False  # it has a signature or encrypted content, so it must go back unchanged or not at all
     ref: Any = None
+    sealed: int = 0  # the length of that signature or content, which holds the thinking that `text` omits or sums up
 
 
 class Unknown(Struct, frozen=True, tag="unknown"):
@@ -64,13 +65,18 @@ class Unknown(Struct, frozen=True, tag="unknown"):
 Part = Text | ToolCall | ToolResult | Thinking | Media | Unknown
 
 
-class Usage(Struct, frozen=True):
+class Usage(Struct, frozen=True, omit_defaults=True):
     """What the provider recorded for one model call."""
 
     prompt: int  # the whole prompt, cached tokens included
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # the part of `cache_write` that went to the one-hour cache
+    thinking: int = 0  # the part of `output` that was thinking, where that is recorded
+    miss_reason: str | None = None  # the provider's own word on why the cache missed
+    side_calls: tuple[Usage, ...] = ()  # what the provider ran on the way, such as an advisor or a compaction
+    model: str | None = None  # of a side call that names its own
 
 
 class Message(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Token estimates that need no vocabulary. A replay calibrates them against recorded usage."""
+"""Token estimates that need no vocabulary. Where a log has usage, `billing/sizes.py` does better."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ctxlab.core.model import Media, Message, ToolCall, ToolResult
+from ctxlab.core.model import Media, Message, Thinking, ToolCall, ToolResult
 
 CHARS_PER_TOKEN = 4
 MESSAGE_TOKENS = 3  # the role and delimiters around each message
 MEDIA_TOKENS = 1200  # about what a screenshot costs once a provider has scaled it
 # A Japanese character has two bytes more than an ASCII one and costs about one token: 1/4 + 2 * 3/8.
 EXTRA_BYTE_TOKENS = 3 / 8
+
+SIGNATURE_CHARS = 200  # of a signature that holds no thinking; the rest runs at four characters a token in real logs
 
 
 def text_tokens(text: str) -> int:
@@ -22,11 +24,17 @@ def text_tokens(text: str) -> int:
     return tokens + int((len(text.encode("utf-8", "surrogatepass")) - len(text)) * EXTRA_BYTE_TOKENS)
 
 
+def thinking_tokens(part: Thinking) -> int:
+    return max(text_tokens(part.text), (part.sealed - SIGNATURE_CHARS) // CHARS_PER_TOKEN)
+
+
 def message_tokens(message: Message) -> int:
     tokens = MESSAGE_TOKENS
     for part in message.parts:
         if isinstance(part, ToolCall):
             tokens += text_tokens(part.name) + text_tokens(part.arguments)
+        elif isinstance(part, Thinking):
+            tokens += thinking_tokens(part)
         elif isinstance(part, Media):
             tokens += MEDIA_TOKENS
         else:

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from ctxlab.core.formats.io.limits import too_deep
-from ctxlab.core.model import Usage
 
 Record = dict[str, Any]
 
@@ -96,28 +95,3 @@ def first(record: Record, *keys: str) -> Any:
 
 def has(record: Any, *keys: str) -> bool:
     return isinstance(record, dict) and all(key in record for key in keys)
-
-
-def usage_of(prompt: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -> Usage | None:
-    """Usage from counts whose prompt includes the cached tokens. All zeros mean that none was recorded."""
-    usage = Usage(as_count(prompt), as_count(output), as_count(cache_read), as_count(cache_write))
-    return usage if usage.prompt or usage.output else None
-
-
-def read_usage(usage: Any) -> Usage | None:
-    """Usage as Anthropic, OpenAI chat, OpenAI Responses or LangChain spell it."""
-    usage = plain(usage)
-    if not isinstance(usage, dict):
-        return None
-    read, write = as_count(usage.get("cache_read_input_tokens")), as_count(usage.get("cache_creation_input_tokens"))
-    if (read or write) and "prompt_tokens" not in usage:  # only Anthropic leaves cached tokens out of its input
-        return Usage(
-            as_count(usage.get("input_tokens")) + read + write, as_count(usage.get("output_tokens")), read, write
-        )
-    details = as_dict(first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details"))
-    return usage_of(
-        first(usage, "prompt_tokens", "input_tokens"),
-        first(usage, "completion_tokens", "output_tokens"),
-        read or first(details, "cached_tokens", "cache_read") or first(usage, "cached_input_tokens", "cached_tokens"),
-        write or first(details, "cache_write_tokens", "cache_creation"),
-    )

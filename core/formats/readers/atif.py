@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has, read_usage
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log
 from ctxlab.core.formats.wire.authors import attribute, require_role
 from ctxlab.core.formats.wire.blocks import read_content, read_result
+from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall
 
 NAME = "atif"

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time, iso_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_name, first, has, read_usage
+from ctxlab.core.formats.io.values import Record, as_dict, as_name, first, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.item_log import ItemLog
 from ctxlab.core.formats.readers.shared.log import own_records, source_records, unknown_type, weave
 from ctxlab.core.formats.wire.responses import INSTRUCTIONS_ID, edited_items, item_message, new_items
+from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import Message, Session, Text
 
 NAME = "codex"
@@ -33,6 +34,7 @@ class _Rollout(ItemLog):
     total: Any = None  # the cumulative usage last seen
     unbilled: int | None = None  # the latest reply, until its usage comes
     copying = False  # whether the lines are still a fork's copy of its parent's history
+    copied = 0  # how many messages that copy holds
     clock = 0.0
 
     def take(self, record: Record) -> None:
@@ -42,6 +44,7 @@ class _Rollout(ItemLog):
         self.clock = max(self.clock, time or 0.0)
         if kind == "response_item" and payload.get("type") != "ghost_snapshot":
             self.add_item(payload, record, None if self.copying else time, self.model)
+            self.copied = len(self.messages) if self.copying else self.copied
             self.unbilled = self.unbilled if self.reply is None else self.reply
         elif kind == "event_msg":
             self._event(payload)
@@ -99,6 +102,9 @@ class _Rollout(ItemLog):
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     log = _Rollout(source)
     log.feed(records)
+    for index, message in enumerate(log.messages[: log.copied]):
+        if message.is_reply:  # the call that wrote it is a turn of the parent
+            log.messages[index] = replace(message, author="client")
     header = log.header or {}
     spawn = as_dict(as_dict(as_dict(header.get("source")).get("subagent")).get("thread_spawn"))
     parent = first(header, "forked_from_id", "parent_thread_id") or spawn.get("parent_thread_id")

@@ -13,13 +13,14 @@ from msgspec.structs import replace
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time, iso_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has, usage_of
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, peek
 from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type
 from ctxlab.core.formats.wire.authors import attribute, role_of
 from ctxlab.core.formats.wire.blocks import as_blocks, call_input, read_content
 from ctxlab.core.formats.wire.convert import joined, words
 from ctxlab.core.formats.wire.respelling import respelled
+from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
 
 NAME = "gemini-cli"
@@ -61,7 +62,8 @@ def _messages(record: Record, id: str) -> list[Message]:
             results.append(_result(call, call_id, index))
     tokens = as_dict(record.get("tokens"))
     output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))  # thinking is billed as output
-    usage, model = usage_of(tokens.get("input"), output, tokens.get("cached")), as_name(record.get("model"))
+    usage = usage_of(tokens.get("input"), output, tokens.get("cached"), thinking=tokens.get("thoughts"))
+    model = as_name(record.get("model"))
     reply = Message(id, "assistant", (*thoughts, *said, *calls), "model", time, model, usage, raw=[record])
     if not results:
         return [reply]

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, has, read_usage
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, has
 from ctxlab.core.formats.readers.shared.base import Format, peek
 from ctxlab.core.formats.readers.shared.item_log import ItemLog
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.formats.wire.pairing import paired
 from ctxlab.core.formats.wire.responses import CALLS, INSTRUCTIONS_ID, edited_items, new_items
+from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import Message, Session, Text
 
 NAME = "openai-responses"

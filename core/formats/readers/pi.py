@@ -11,12 +11,13 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time, iso_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_name, as_text, has, usage_of
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, provider_of
 from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type, weave
 from ctxlab.core.formats.wire.authors import attribute, role_of
 from ctxlab.core.formats.wire.blocks import call_input, read_content, read_result, result_content, write_content
 from ctxlab.core.formats.wire.convert import joined, words
+from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Author, Message, Part, Session, Text, ToolCall, ToolResult
 from ctxlab.core.text.keys import text_key
 
@@ -88,7 +89,13 @@ def _message(id: str, record: Record, time: float | None) -> Message:
         return Message(id, "user", parts, author, time, raw=[record])
     counts = as_dict(body.get("usage"))
     read, written = as_count(counts.get("cacheRead")), as_count(counts.get("cacheWrite"))
-    usage = usage_of(as_count(counts.get("input")) + read + written, counts.get("output"), read, written)
+    usage = usage_of(
+        as_count(counts.get("input")) + read + written,
+        counts.get("output"),
+        read,
+        written,
+        hour_write=counts.get("cacheWrite1h"),
+    )
     author = "model" if parts or usage else "client"  # a request aborted before any answer is not a turn
     return Message(id, "assistant", parts, author, time, as_name(body.get("model")), usage, raw=[record])
 

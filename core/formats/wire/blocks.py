@@ -49,9 +49,10 @@ def read_block(block: Any, ref: int) -> Part:
     if kind == "tool_result":
         return read_result(block.get("tool_use_id"), block.get("content"), block.get("is_error"), ref)
     if kind == "thinking":
-        return Thinking(as_text(block.get("thinking")), bool(first(block, "signature", "thinkingSignature")), ref)
+        signature = as_text(first(block, "signature", "thinkingSignature"))
+        return Thinking(as_text(block.get("thinking")), bool(signature), ref, len(signature))
     if kind == "redacted_thinking":
-        return Thinking("", True, ref)
+        return Thinking("", True, ref, len(as_text(block.get("data"))))
     if kind in MEDIA_BLOCKS:
         source = as_dict(block.get("source"))
         if source.get("type") == "text":

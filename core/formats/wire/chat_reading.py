@@ -6,9 +6,10 @@ from typing import Any
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_name, as_text, first, plain, read_usage
+from ctxlab.core.formats.io.values import Record, as_dict, as_name, as_text, first, plain
 from ctxlab.core.formats.wire.authors import AUTHORS, ROLES, attribute, require_role, text_author
 from ctxlab.core.formats.wire.blocks import read_content, read_result
+from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import Message, Part, Provider, Text, Thinking, ToolCall
 
 PIN_TAGS = ("fact", "durable", "pin")

@@ -32,7 +32,8 @@ def read_item(item: Record, start: int = 0) -> tuple[Role, list[Part]]:
     if kind == "reasoning":
         blocks = read_content(as_list(item.get("summary")) + as_list(item.get("content")))
         text = "\n\n".join(part.text for part in blocks if type(part) is Text)
-        return "assistant", [Thinking(text, bool(item.get("encrypted_content") or item.get("id")), start)]
+        sealed = len(as_text(item.get("encrypted_content")))
+        return "assistant", [Thinking(text, bool(sealed or item.get("id")), start, sealed)]
     if kind.endswith("_output"):
         return "tool", [read_result(first(item, "call_id", "id"), first(item, "output", "tools"), False, start)]
     if kind in CALLS or (kind.endswith("_call") and item.get("call_id")):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect, Request, given, system_dicts
-from ctxlab.core.formats.io.values import Record, parsed, read_usage
+from ctxlab.core.formats.io.values import Record, parsed
+from ctxlab.core.formats.wire.usage import read_usage
 
 
 def request(arguments: Arguments) -> Request:

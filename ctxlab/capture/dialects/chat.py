@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect, Request, given
-from ctxlab.core.formats.io.values import Record, read_usage
+from ctxlab.core.formats.io.values import Record
+from ctxlab.core.formats.wire.usage import read_usage
 
 _TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning")
 

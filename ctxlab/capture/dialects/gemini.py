@@ -15,10 +15,11 @@ from ctxlab.capture.dialects.base import (
     with_system,
     without_system,
 )
-from ctxlab.core.formats.io.values import Record, as_count, as_text, usage_of
+from ctxlab.core.formats.io.values import Record, as_count, as_text
 from ctxlab.core.formats.wire.authors import attribute
 from ctxlab.core.formats.wire.blocks import call_input
 from ctxlab.core.formats.wire.openai_chat import openai_dicts
+from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown
 
 

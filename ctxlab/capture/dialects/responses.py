@@ -19,9 +19,10 @@ from ctxlab.capture.dialects.base import (
 )
 from ctxlab.core.errors import FormatError, SpecError
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, read_usage
+from ctxlab.core.formats.io.values import Record, as_dict
 from ctxlab.core.formats.readers import openai_responses
 from ctxlab.core.formats.wire.openai_chat import openai_dicts
+from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import Message, Session
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")

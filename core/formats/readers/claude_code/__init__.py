@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has, read_usage
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.claude_code.writing import convert, write
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.chat_file import is_message
 from ctxlab.core.formats.readers.shared.log import Log, unknown_type
 from ctxlab.core.formats.wire.authors import attribute, role_of
 from ctxlab.core.formats.wire.blocks import read_content
+from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import Compaction, Message, Session
 
 NAME = "claude-code"
@@ -65,6 +66,8 @@ class _Thread(Log):
     def _reply(self, record: Record) -> None:
         body = record["message"]
         usage = read_usage(body.get("usage"))
+        if usage and (diagnostics := as_dict(body.get("diagnostics"))):
+            usage = replace(usage, miss_reason=as_name(as_dict(diagnostics.get("cache_miss_reason")).get("type")))
         if self.reply is not None and _same_call((reply := self.messages[self.reply]).raw[0], record):
             # Each line repeats the usage, and the last has the final output count.
             if body["content"] == reply.raw[-1]["message"]["content"]:  # written again, with nothing new but that

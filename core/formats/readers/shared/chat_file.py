@@ -12,11 +12,12 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, first, has, read_usage
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, first, has
 from ctxlab.core.formats.readers.shared.base import make_session
 from ctxlab.core.formats.wire.chat import dialect, read_system, write_message
 from ctxlab.core.formats.wire.chat_reading import read_message
 from ctxlab.core.formats.wire.convert import joined
+from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
 
 RESPONSE_ID = "response"

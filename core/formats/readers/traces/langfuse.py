@@ -8,20 +8,10 @@ from typing import Any
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import (
-    Record,
-    as_count,
-    as_dict,
-    as_list,
-    as_name,
-    as_text,
-    first,
-    has,
-    parsed,
-    usage_of,
-)
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has, parsed
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import spans
+from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Session, ToolCall, Usage
 
 NAME = "langfuse"

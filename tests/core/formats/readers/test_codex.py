@@ -39,7 +39,7 @@ def test_a_codex_fork_does_not_count_its_parents_usage():
     fork = read_one(
         jsonl(codex_line("session_meta", id="s2", forked_from_id="s1"), *CODEX, *own, codex_tokens(370, 150, LATER))
     )
-    assert prompts(fork) == [None, None, 150]
+    assert prompts(fork) == [150]
     assert fork.parent == read_one(jsonl(*CODEX)).id != fork.id
 
 

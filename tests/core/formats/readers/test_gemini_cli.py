@@ -14,7 +14,7 @@ from tests.support.transcripts import (
 def test_gemini_cli_counts_a_rewritten_message_once_in_either_layout():
     whole = {**GEMINI_CLI[0], "messages": [GEMINI_CLI[1], *GEMINI_CLI[4:]]}
     for session in (read_one(jsonl(*GEMINI_CLI)), read_one(whole)):
-        assert [message.usage for message in session.messages if message.usage] == [Usage(100, 7, 90)]
+        assert [message.usage for message in session.messages if message.usage] == [Usage(100, 7, 90, thinking=2)]
     assert values_in(formats.write(session)) == [whole]
 
 
