@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
+from ctxlab.core.formats import reread
 from ctxlab.core.formats.readers import decay, journal
 from ctxlab.core.model import Message, Session
 from ctxlab.core.text.tokens import message_tokens
@@ -139,6 +140,9 @@ def _relation(connection: Connection, row: Row[Any], draft: Draft) -> Literal["n
         # The same messages: the copy with more of the log's other lines is the later one.
         slots = stored[-1].position * pieces.PIECE_SLOTS + len(pieces.slots_in(data(stored[-1].key)))
         grown = len(draft.session.raw) >= slots
+    if not (grown or shrunk):  # an earlier release may have read the same records differently
+        again = reread(stored_session(connection, row)).messages
+        grown, shrunk = _continues(draft.session.messages, again), _continues(again, draft.session.messages)
     return "newer" if grown else "older" if shrunk else "other"
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ctxlab.core import formats
 from ctxlab.core.formats import ReadReport
 from ctxlab.core.formats.io import limits
+from ctxlab.core.formats.io.compression import plain_name
 from ctxlab.core.formats.io.decoding import HEAD_BYTES, parse_line
 from ctxlab.core.formats.io.encoding import encoding_of
 from ctxlab.core.formats.io.source import Source
@@ -28,7 +29,7 @@ class Stamp(NamedTuple):
 
 
 def is_followed(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) and not name.startswith("._")
+    return plain_name(name).lower().endswith(SUFFIXES) and not name.startswith("._")
 
 
 def stamp_of(path: Path) -> Stamp | None:

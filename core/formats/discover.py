@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ctxlab.core.formats.io import compression
+
 
 def _folder(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser()
@@ -19,6 +21,7 @@ def find_logs() -> list[Path]:
     places = [(folder, "projects/**/*.jsonl") for folder in claude]
     places += [(codex, "sessions/**/rollout-*.jsonl"), (codex, "archived_sessions/**/rollout-*.jsonl")]
     places += [(gemini, "tmp/*/chats/**/*.json"), (gemini, "tmp/*/chats/**/*.jsonl")]
+    places += [(folder, pattern + suffix) for folder, pattern in places for suffix in compression.SUFFIXES]
     changed = {}
     for folder, pattern in places:
         for path in folder.glob(pattern):

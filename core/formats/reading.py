@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import lzma
 import os
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io import limits
+from ctxlab.core.formats.io.compression import Unpacked, decompressor_for, plain_name
 from ctxlab.core.formats.io.decoding import Numbered, decode
 from ctxlab.core.formats.io.source import MALFORMED, Problem, ReadReport, Source
 from ctxlab.core.formats.readers import decay
@@ -23,17 +25,18 @@ from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".txt", ".md", ".zip")
-"""The files that are tried in a folder or a zip. A file given by name is tried whatever it is called."""
+"""The files that are tried in a folder or a zip, also as .gz or .zst. A file given by name is always tried."""
 
 SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
 PROGRESS_RECORDS = 200
-_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 
 Tick = Callable[[int], None]
 
 
 class _Archive(NamedTuple):
     depth: int
+    size: int  # of the outermost zip
     unpacked: list[int]  # the sizes of the outermost zip and of those found in it, which share one limit
 
 
@@ -97,7 +100,7 @@ def _candidates(names: Iterable[str]) -> list[str]:
     return [
         name
         for name in listed
-        if name.lower().endswith(SUFFIXES)
+        if plain_name(name).lower().endswith(SUFFIXES)
         and not PurePosixPath(name).name.startswith("._")  # macOS keeps file attributes in those
         and not (
             name.endswith(".decay") and name + decay.JOURNAL_SUFFIX in listed
@@ -152,10 +155,13 @@ def _read_stream(
     try:
         if size > limits.MAX_FILE:
             raise limits.too_large("The file", limits.MAX_FILE)
-        is_zip = stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+        start = stream.read(4)
         stream.seek(0)
-        if is_zip:
+        if start in (b"PK\x03\x04", b"PK\x05\x06"):
             yield from _read_zip(stream, size, source, tick, outer)
+        elif decompressor := decompressor_for(start):
+            unpacked = Unpacked(stream, decompressor)
+            yield from _read_compressed(unpacked, size, source, lambda done: tick(stream.tell()), outer)
         else:
             yield from sessions_in(_ticking(decode(stream, source), stream, source, tick), source)
     except FormatError as error:
@@ -175,8 +181,26 @@ def _ticking(records: Numbered, stream: IO[bytes], source: Source, tick: Tick) -
         source.reject(error)
 
 
+def _read_compressed(
+    unpacked: Unpacked, size: int, source: Source, tick: Tick, outer: _Archive | None
+) -> Iterator[Session]:
+    sizes = outer.unpacked if outer else []
+    # Files in a zip share one allowance, or many small bombs would pass where one large one does not.
+    allowed = max(limits.RATIO_FROM, (outer.size if outer else size) * limits.MAX_RATIO) - sum(sizes)
+    sizes.append(unpacked.size(min(allowed, limits.MAX_FILE - sum(sizes))))
+    if sum(sizes) > limits.MAX_FILE:
+        raise limits.too_large("Unpacked, the file", limits.MAX_FILE)
+    if sizes[-1] > allowed:
+        raise FormatError(f"The file unpacks to over {limits.MAX_RATIO} times its size, which is the limit.")
+    if unpacked.damage:
+        source.skip(f"The compressed file is {unpacked.damage}. Nothing after that point could be read.")
+    if sizes[-1] or not unpacked.damage:
+        with io.BufferedReader(unpacked) as stream:
+            yield from sessions_in(_ticking(decode(stream, source), stream, source, tick), source)
+
+
 def _read_zip(stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _Archive | None) -> Iterator[Session]:
-    this = _Archive(outer.depth + 1, outer.unpacked) if outer else _Archive(1, [])
+    this = outer._replace(depth=outer.depth + 1) if outer else _Archive(1, size, [])
     if this.depth > limits.MAX_ARCHIVE_DEPTH:
         raise FormatError(f"Zips are nested more than {limits.MAX_ARCHIVE_DEPTH} deep, which is the limit.")
     with zipfile.ZipFile(stream) as archive:

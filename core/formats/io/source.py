@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any, Literal, TypeVar
 
 from ctxlab.core.errors import FormatError
+from ctxlab.core.formats.io.compression import plain_name
 from ctxlab.core.text.wording import count
 
 T = TypeVar("T")
@@ -64,7 +65,8 @@ class Source:
 
     @property
     def filename(self) -> str:
-        return PurePath(self.name).name
+        """Its name before any compression, so that compressing a log changes no id or title."""
+        return plain_name(PurePath(self.name).name)
 
     def skip(self, reason: str) -> None:
         self._list(self.report.skipped, reason)

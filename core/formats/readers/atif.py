@@ -13,7 +13,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
 from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.readers.shared.log import Log
+from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.formats.wire.authors import attribute, require_role
 from ctxlab.core.formats.wire.blocks import read_content, read_result
 from ctxlab.core.formats.wire.usage import read_usage
@@ -84,4 +84,9 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     return source.each(records, lambda record: _trajectory(record, source))
 
 
-FORMAT = Format(NAME, "ATIF", recognise, read)
+def recover(session: Session) -> list[Record]:
+    agent = {"model_name": session.model, "tool_definitions": list(session.tools)}
+    return [{"schema_version": "ATIF", "agent": agent, "steps": source_records(session) or []}]
+
+
+FORMAT = Format(NAME, "ATIF", recognise, read, recover=recover)

@@ -14,7 +14,7 @@ from ctxlab.core.formats.io.times import as_time
 from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, provider_of
 from ctxlab.core.formats.readers.shared.chat_file import billed, logged_reply
-from ctxlab.core.formats.readers.shared.log import Log
+from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.formats.wire.authors import attribute
 from ctxlab.core.formats.wire.blocks import read_content
 from ctxlab.core.formats.wire.chat_reading import read_message
@@ -117,4 +117,4 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     yield replace(session, provider=provider_of(session.model))
 
 
-FORMAT = Format(NAME, "OpenHands events", recognise, read)
+FORMAT = Format(NAME, "OpenHands events", recognise, read, recover=source_records)

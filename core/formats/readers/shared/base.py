@@ -29,6 +29,8 @@ class Format:
     convert: Callable[[Session], list[Any]] | None = None  # from a session of any other format to records
     shape: Shape = "object"  # of its files; a session that was read from another JSON shape is written in that
     suffix: str = ".json"
+    # From an unedited session to the records that it was read from, for a format without `write`.
+    recover: Callable[[Session], list[Any] | None] | None = None
 
 
 def peek(records: Iterable[Any]) -> tuple[Any, Iterator[Any]]:
