@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Literal
@@ -16,6 +17,23 @@ MessageClass = Literal["system", "fact", "user", "assistant", "tool", "thinking"
 
 SYSTEM_ID = "system"  # of a system prompt that was given apart from the messages
 CLEARED_BY_CLIENT = "[Old tool result content cleared]"
+
+# How agents hand the model what a person wrote in answer to a call. Each is matched at the start of the result, so that
+# a file which quotes one is not taken for it.
+_RELAYED = re.compile(
+    # Claude Code and opencode, after a question
+    r"(?:User has answered your questions?|Your questions have been answered|The user answered): *"
+    r"(?P<answers>.+?)(?:\. You can now continue[^\n]*|$)"
+    # the same, after a call that was refused
+    r"|(?:<tool_use_error>|Error: )?(?:The user (?:doesn't want to|rejected)|Permission for this).{0,300}?"
+    r"(?:the user said|reason for the rejection|following feedback):\s*(?P<reason>.+)"
+    # Cline and its forks
+    r"|(?:\[[^\n]{0,300}\] Result:\s*)?(?:The user [^<]{0,300})?"
+    r"<(?P<tag>answer|feedback|user_message)>\s*(?P<tagged>.+?)</(?P=tag)>"
+    # Codex and Gemini CLI
+    r'|(?P<json>\{\s*"answers"\s*:\s*\{.+)',
+    re.DOTALL,
+)
 
 
 # Every part has a `ref`: its reader's note of where in `Message.raw` it came from. Edits keep it, so that a writer
@@ -45,6 +63,12 @@ class ToolResult(Struct, frozen=True, tag="result"):
     is_error: bool = False
     media: tuple[Media, ...] = ()
     ref: Any = None
+
+    @property
+    def typed_text(self) -> str:
+        """What a person wrote in it, such as an answer to the model's question or a reason for refusing the call."""
+        found = _RELAYED.match(self.text)
+        return (found["answers"] or found["reason"] or found["tagged"] or found["json"]).strip() if found else ""
 
 
 class Thinking(Struct, frozen=True, tag="thinking"):
@@ -115,6 +139,14 @@ class Message(Struct, frozen=True):
     def typed(self) -> bool:
         """Whether a person typed it."""
         return self.role == "user" and self.author == "person"
+
+    @property
+    def typed_text(self) -> str:
+        """All that a person wrote in it, answers inside tool results included."""
+        texts = [part.typed_text for part in self.parts if type(part) is ToolResult]
+        if self.typed:
+            texts.append(self.text)
+        return "\n".join(filter(None, texts))
 
     @property
     def is_reply(self) -> bool:
