@@ -13,7 +13,7 @@ from ctxlab.core.formats import registry
 from ctxlab.core.formats.export import markdown
 from ctxlab.core.formats.io.source import Shape
 from ctxlab.core.formats.io.values import jsonable
-from ctxlab.core.formats.readers import claude_code
+from ctxlab.core.formats.readers.agents import claude_code
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.model import Session
 

@@ -13,7 +13,7 @@ from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
 from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
-from ctxlab.core.formats.readers.claude_code.writing import convert, write
+from ctxlab.core.formats.readers.agents.claude_code.writing import convert, write
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.chat_file import is_message
 from ctxlab.core.formats.readers.shared.log import Log, unknown_type

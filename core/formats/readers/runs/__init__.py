@@ -1,0 +1,1 @@
+"""Runs of benchmarks and evaluations, and datasets."""
