@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA_VARIABLE = "CTXLAB_BENCHMARK_DATA"
 
 
-def reference_data() -> Path:
-    """The folder of reference data. Exits with the reason where it is absent."""
-    if not DATA.is_dir():
-        print("Skipped: the reference data in ../shared/data is absent.", file=sys.stderr)
+def data_folder() -> Path:
+    return Path(os.environ.get(DATA_VARIABLE) or Path(__file__).with_name("data")).expanduser().absolute()
+
+
+def reference_data(name: str = "") -> Path:
+    """The data folder, or a file or folder in it. Exits with the reason where that is absent."""
+    path = data_folder() / name
+    if not path.exists():
+        advice = f"Run `python -m benchmarks.download`, or name the data folder in {DATA_VARIABLE}."
+        if name.startswith("labelled"):
+            advice = "The labelled sets cannot be downloaded: see docs/benchmarks.md."
+        print(f"Skipped: {path} is absent. {advice}", file=sys.stderr)
         raise SystemExit(0)
-    return DATA
+    return path
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

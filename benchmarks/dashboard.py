@@ -130,17 +130,14 @@ def main() -> None:
         few, many = (library_times(browser, folder, count, sessions[0]) for count in (50, 5_000))
         empty, ours = start_up(browser, folder)
     pairs = [
-        ("Choose a turn", "100 and 10,000 messages", small[0], large[0], 2),
-        ("Toggle a message", "100 and 10,000 messages", small[1], large[1], 2),
-        ("Load the Library", "50 and 5,000 sessions", few[0], many[0], 2),
-        ("Sort the Library", "50 and 5,000 sessions", few[1], many[1], 2),
-        ("Start to first page", "an empty app and ours", empty, ours, 1.5),
+        ("Choose a turn", "100 and 10,000 messages", small[0], large[0]),
+        ("Toggle a message", "100 and 10,000 messages", small[1], large[1]),
+        ("Load the Library", "50 and 5,000 sessions", few[0], many[0]),
+        ("Sort the Library", "50 and 5,000 sessions", few[1], many[1]),
+        ("Start to first page", "an empty app and ours", empty, ours),
     ]
-    rows = [
-        [what, sizes, f"{a:,.0f} ms", f"{b:,.0f} ms", f"{b / a:.2f}", f"≤ {target}"]
-        for what, sizes, a, b, target in pairs
-    ]
-    print_table(["Action", "Compared", "First", "Second", "Ratio", "Target"], rows)
+    rows = [[what, sizes, f"{a:,.0f} ms", f"{b:,.0f} ms", f"{b / a:.2f}"] for what, sizes, a, b in pairs]
+    print_table(["Action", "Compared", "First", "Second", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,6 @@ from tests.support.provider_server import ProviderServer
 CALLS = 100
 # The model's own time. With none, embedding waits for the end; with some, it loads and runs alongside the calls.
 REPLY_SECONDS = (0.0, 0.3)
-TARGET = 0.2
 REQUEST = {"model": "claude-haiku-4-5", "max_tokens": 1000}
 
 
@@ -75,7 +74,6 @@ def main() -> None:
             times = (f"{seconds * 1000:,.1f} ms" for seconds in figures)
             rows.append([f"{reply_seconds} s", name, *times, f"{medians[-1] / medians[0]:.2f}"])
     print_table(["A reply takes", "Wrapper", "First call", "Median", "95th percentile", "Ratio of medians"], rows)
-    print(f"The target is a ratio of at most {TARGET}.")
 
 
 if __name__ == "__main__":

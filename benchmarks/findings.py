@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks import findings_conflicts as conflicts
@@ -32,7 +33,8 @@ def main() -> None:
     reference_data()
     cache = Store(options.cache).cache if options.cache else MemoryCache()
     for name in options.only:
-        SECTIONS[name](cache)
+        with suppress(SystemExit):  # a section without its data says so, and the others still run
+            SECTIONS[name](cache)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 
 def rows(name: str) -> list[dict[str, Any]]:
-    with (reference_data() / "labelled" / f"{name}.jsonl").open(encoding="utf-8") as lines:
+    with reference_data(f"labelled/{name}.jsonl").open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
 
 

@@ -58,7 +58,7 @@ def pairs_of(messages: Sequence[Message], cache: Cache, only: int | None = None)
     statements = [statement for each in found for statement in each]
     index, first = Index(SentenceTransformerEmbedding(cache=cache)), sum(map(len, found[: only or 0]))
     return candidate_pairs(
-        statements, tool_runs, first, index, foreign=False, least_similarity=None, progress=no_progress
+        statements, tool_runs, first, index, mixed=False, least_similarity=None, progress=no_progress
     )
 
 

@@ -77,9 +77,7 @@ def quality() -> None:
     }
     print(f"`distill` against `{BASELINE}`:\n")
     rows = [row for label, group in groups.items() for row in _against_baseline(label, group)]
-    print_table(
-        ["", "Cost", "Tokens", "Lost literals", "Lost lines"], [["Target", "≤ 1", "≤ 1.1", "≤ 0.4", "≤ 0.9"], *rows]
-    )
+    print_table(["", "Cost", "Tokens", "Lost literals", "Lost lines"], rows)
 
 
 def _against_baseline(label: str, replayers: Sequence[Replayer]) -> list[list[str]]:

@@ -12,36 +12,36 @@ class Sample(NamedTuple):
     description: str
 
 
-_FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parent
 
 SAMPLES = (
     Sample(
-        _FOLDER / "support-drift.json",
+        FOLDER / "support-drift.json",
         "Broadband support that wanders off",
         "A support chat drifts into baking and gardening, then recovers. The customer also changes one fact.",
     ),
     Sample(
-        _FOLDER / "coding-agent.jsonl",
+        FOLDER / "coding-agent.jsonl",
         "Fixing a rejected billing export",
         "A Claude Code run with bulky tool output, whose last step needs a code from one of its first.",
     ),
     Sample(
-        _FOLDER / "changing-facts.json",
+        FOLDER / "changing-facts.json",
         "An offsite whose facts keep changing",
         "Anthropic messages in which the budget and the headcount change, and an instruction is reversed.",
     ),
     Sample(
-        _FOLDER / "rag-chunks.json",
+        FOLDER / "rag-chunks.json",
         "Retrieved chunks that disagree",
         "Help pages and their outdated copies. The last chunk retrieved is not always the newest.",
     ),
     Sample(
-        _FOLDER / "japanese-chat.json",
+        FOLDER / "japanese-chat.json",
         "引っ越しの相談 (a Japanese chat)",
         "A chat with a removal firm, in Japanese, in which the moving date changes.",
     ),
     Sample(
-        _FOLDER / "help-desk.decay",
+        FOLDER / "help-desk.decay",
         "An IT help desk's .decay file",
         "contextdecay's format: a fingerprint of the opening, and a latest reply that has turned to holidays.",
     ),

@@ -2,17 +2,17 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from ctxlab.sample_sessions import SAMPLES
+from ctxlab.cli import main
 from tests.support.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEED_A_MODEL = {"contradictions.md", "drift.md", "live.md"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -23,30 +23,33 @@ def examples(page, language):
 
 
 def with_examples(language):
-    return pytest.mark.parametrize(
-        "page", [page for page in PAGES if examples(page, language)], ids=lambda page: page.name
-    )
+    pages = [page for page in PAGES if examples(page, language)]
+    cases = [pytest.param(page, marks=[pytest.mark.model] if page.name in NEED_A_MODEL else []) for page in pages]
+    return pytest.mark.parametrize("page", cases, ids=lambda page: page.name)
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    for sample in SAMPLES:
-        shutil.copy(sample.path, tmp_path)
+    """An empty one, so that an example cannot lean on files that happen to lie beside it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
-@pytest.mark.model
 @with_examples("python")
 def test_the_python_examples_run(page, folder):
     exec(compile("\n".join(examples(page, "python")), page.name, "exec", dont_inherit=True), {"__name__": "example"})
 
 
-@pytest.mark.model
 @with_examples("sh")
 def test_the_commands_run(page, folder):
-    done = subprocess.run(["sh", "-e", "-c", "\n".join(examples(page, "sh"))], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    """A shell works out each command's arguments. It is then run in this process, which saves starting Python anew."""
+    script = "\n".join(['ctxlab() { printf "%s\\t" "$@"; echo; }', *examples(page, "sh")])
+    printed = subprocess.run(["sh", "-e", "-c", script], stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert printed
+    for command in printed.splitlines():
+        with pytest.raises(SystemExit) as exited:
+            main(command.rstrip("\t").split("\t"))
+        assert not exited.value.code, command
 
 
 @every_page
@@ -57,3 +60,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@every_page
+def test_no_page_points_outside_the_checkout_or_lists_targets(page):
+    assert not re.search(r"\.\./shared|\| Target \|", page.read_text(encoding="utf-8"))
