@@ -21,7 +21,7 @@ LEAST_SIMILARITY = 0.1  # contradictions in casual talk go as low as this
 # Among more claims than a short chat has, a distant one with no word in common was nearly always a false alarm.
 SMALL_POOL, LEAST_UNSHARED_SIMILARITY = 10, 0.4
 LEAST_CHUNK_SIMILARITY = 0.5  # documents that disagree do so in similar words
-# A stray foreign sentence in an English session is not worth embedding the whole session again.
+# One sentence of another language in an English session is not worth embedding the whole session again.
 MIXED_SHARE = 0.1
 
 Indices = NDArray[np.intp]
@@ -62,20 +62,20 @@ def candidate_pairs(
     first: int,
     index: Index,
     *,
-    foreign: bool,
+    mixed: bool,
     least_similarity: float | None,
     progress: Progress,
 ) -> list[Pair]:
-    """Pairs whose later side is at `first` or after: those all in English or, if `foreign`, the others.
+    """Pairs whose later side is at `first` or after: those all in English or, if `mixed`, the others.
 
     `tool_runs` counts the tool results before each statement.
     """
     wanted = np.zeros(len(statements), dtype=bool)
-    for position, pool, _ in _pools(statements, first, foreign):
+    for position, pool, _ in _pools(statements, first, mixed):
         wanted[pool] = wanted[position] = True
     index.fill(statements, set(np.flatnonzero(wanted).tolist()), progress)
     pairs: list[Pair] = []
-    for position, pool, size in _pools(statements, first, foreign):
+    for position, pool, size in _pools(statements, first, mixed):
         b = statements[position]
         chunk = b.claim.type == "rag_chunk"
         most, least = (PER_CHUNK_SENTENCE, LEAST_CHUNK_SIMILARITY) if chunk else (PER_CLAIM, LEAST_SIMILARITY)
@@ -91,13 +91,13 @@ def candidate_pairs(
     return pairs
 
 
-def _pools(statements: Sequence[Statement], first: int, foreign: bool) -> Iterator[tuple[int, Indices, int]]:
+def _pools(statements: Sequence[Statement], first: int, mixed: bool) -> Iterator[tuple[int, Indices, int]]:
     """(a position, the earlier statements to search for it, how many it has in all languages).
 
     A speaker is held to their own words, and the assistant also to the system prompt.
     """
     english = np.array([statement.language == "english" for statement in statements])
-    if english.all() if foreign else not english.any():
+    if (mixed and english.all()) or (not mixed and not english.any()):
         return
     turns = np.array([statement.claim.source_turn for statement in statements])
     roles = np.array([statement.claim.role for statement in statements])
@@ -105,7 +105,7 @@ def _pools(statements: Sequence[Statement], first: int, foreign: bool) -> Iterat
     for position in range(first, len(statements)):
         earlier = binding[statements[position].claim.role] & (turns < turns[position])
         both_english = english & english[position]
-        if not foreign:
+        if not mixed:
             pool = earlier & both_english
         elif 1 - english[: position + 1].mean() >= MIXED_SHARE:
             pool = earlier & ~both_english

@@ -20,7 +20,7 @@ from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.keys import text_key
 
-RULES = 2  # raise it when a change makes stored reports stale
+RULES = 3  # raise it when a change makes stored reports stale
 SUSPECT = 0.1  # a second opinion also hears the local judge's near misses, down to this confidence
 
 When = float | str | date | None
@@ -114,7 +114,14 @@ class ConflictFinder:
         notes = list(found.gaps)
         if not found.claims and not notes:
             notes.append("No statement was found to check. Questions, code, tool output and narration are left out.")
-        return ConflictReport(found.claims, found.conflicts, not found.gaps, notes, found.judged_pairs, self.signature)
+        return ConflictReport(
+            found.claims,
+            found.conflicts,
+            complete=not found.gaps,
+            notes=notes,
+            judged_pairs=found.judged_pairs,
+            signature=self.signature,
+        )
 
 
 def _decide(conflict: Conflict, rankings: list[Sequence[float | None]]) -> Conflict:

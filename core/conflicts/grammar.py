@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ctxlab.core.text.english import AUXILIARIES, DEFINITE, PREPOSITIONS, PRONOUNS, is_content, stem, word_set
+from ctxlab.core.text.english import AUXILIARIES, DEFINITE, PREPOSITIONS, PRONOUNS, inflected, is_content, word_set
 
 # Verbs common in requests and in statements about products, plans and code. They show where a subject ends.
 VERBS = word_set(
@@ -43,11 +43,11 @@ class Clause(NamedTuple):
     command: bool
 
 
-_VERB_STEMS = frozenset(map(stem, VERBS))
+_VERB_FORMS = inflected(VERBS) | _IRREGULAR
 
 
 def is_verb(word: str) -> bool:
-    return stem(word) in _VERB_STEMS or word in _IRREGULAR
+    return word in _VERB_FORMS
 
 
 def past_lead_in(words: list[str]) -> list[str]:

@@ -90,7 +90,7 @@ def pair_features(pair: Pair) -> dict[str, float]:
         # An agent's tools change the very things that it reports on.
         "assistant_after_tools": by_assistant and pair.tool_runs > 0,
         "work_in_progress": by_assistant and pair.tool_runs > 0 and any(cues.WORK.search(s.claim.text) for s in (a, b)),
-        "long_message": math.log(max(a.siblings, b.siblings, 3) / 3) * (a.claim.role != "system"),
+        "long_message": 0.0 if a.claim.role == "system" else math.log(max(a.siblings, b.siblings, 3) / 3),
         "pool": math.log(min(max(pair.pool, SMALLEST_POOL), LARGEST_POOL) / SMALLEST_POOL),
         "not_nearest": pair.rank > 0,
     }

@@ -36,6 +36,10 @@ class _Entry:
     judged: int = 0
 
 
+def _content(message: Message) -> object:
+    return message.id, message.role, message.author, message.parts
+
+
 class LocalScanner:
     """Reports conflicts whose confidence is `floor` or more."""
 
@@ -58,12 +62,7 @@ class LocalScanner:
             self._messages = []
         same = 0
         for old, new in zip(self._messages, messages, strict=False):
-            if old is not new and (old.id, old.role, old.author, old.parts) != (
-                new.id,
-                new.role,
-                new.author,
-                new.parts,
-            ):
+            if old is not new and _content(old) != _content(new):
                 break
             same += 1
         del self._entries[same:], self._messages[same:]
@@ -110,17 +109,18 @@ class LocalScanner:
         first = sum(len(entry.statements) for entry in old)
         least = self._settings.similarity_threshold
         verdicts: list[tuple[Pair, float]] = []
-        for foreign, index, nli in zip((False, True), indexes, self._judges, strict=False):
+        # English pairs first, then those with another language in them.
+        for mixed, index, nli in zip((False, True), indexes, self._judges, strict=False):
             index.forget_from(first)
-            if foreign and self._missing:
+            if mixed and self._missing:
                 break
             try:
                 pairs = candidate_pairs(
-                    statements, tool_runs, first, index, foreign=foreign, least_similarity=least, progress=progress
+                    statements, tool_runs, first, index, mixed=mixed, least_similarity=least, progress=progress
                 )
-                verdicts += judge(pairs, nli, None if foreign else self._screen, self._floor, progress)
+                verdicts += judge(pairs, nli, None if mixed else self._screen, self._floor, progress)
             except ModelUnavailableError as error:
-                if not foreign:
+                if not mixed:
                     raise
                 self._missing, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
         for pair, confidence in sorted(verdicts, key=lambda verdict: -round(verdict[1], 3)):
@@ -139,10 +139,9 @@ class LocalScanner:
         gaps = []
         if unread := [index for index, entry in enumerate(entries) if entry.unread]:
             gaps.append(f"Text in {name_messages(unread, noun)} was not checked: the models cannot read its language.")
-        if self._missing:
-            foreign = [s.claim.source_turn for entry in entries for s in entry.statements if s.language != "english"]
-            gaps += [
-                f"Text in {name_messages(foreign, noun)} is not in English, and was not checked. {self._missing}"
-            ] * bool(foreign)
+        not_english = [s.claim.source_turn for entry in entries for s in entry.statements if s.language != "english"]
+        if self._missing and not_english:
+            where = name_messages(not_english, noun)
+            gaps.append(f"Text in {where} is not in English, and was not checked. {self._missing}")
         conflicts = [conflict for entry in entries for conflict in entry.conflicts]
         return Scan(claims, conflicts, gaps, sum(entry.judged for entry in entries))

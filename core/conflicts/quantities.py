@@ -109,7 +109,9 @@ def amounts_in(text: str) -> list[Amount]:
     found: list[Amount] = []
     for match in _AMOUNT.finditer(text):
         if match["hour"]:
-            hour = int(match["hour"]) % 12 + 12 * (match["half"] == "p") if match["half"] else int(match["hour"])
+            hour = (
+                int(match["hour"]) % 12 + (12 if match["half"] == "p" else 0) if match["half"] else int(match["hour"])
+            )
             minutes = hour * 60 + int(match["minute"] or 0)
             found.append(Amount("clock", "", minutes, minutes, 0))
             continue

@@ -143,4 +143,4 @@ def name_messages(indices: Iterable[int], noun: str = "message") -> str:
     """For a note: "message 3", or "messages 3, 5, 8 and 2 more"."""
     ordered: Sequence[int] = sorted(set(indices))
     more = f" and {len(ordered) - 3} more" if len(ordered) > 3 else ""
-    return f"{noun}{'s' * (len(ordered) > 1)} {', '.join(map(str, ordered[:3]))}{more}"
+    return f"{noun}{'s' if len(ordered) > 1 else ''} {', '.join(map(str, ordered[:3]))}{more}"

@@ -13,7 +13,7 @@ from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.claims import Statement
 from ctxlab.core.conflicts.quantities import compare_amounts
 from ctxlab.core.conflicts.slots import lacks, names, noun_subject, rival_modifiers, swaps
-from ctxlab.core.text.english import DEFINITE, stem, word_set
+from ctxlab.core.text.english import DEFINITE, inflected, stem, word_set, words_of
 
 # One can do these to many things at once, so another object is no contradiction.
 _MANY = word_set(
@@ -26,12 +26,9 @@ _PEOPLE = word_set(
     colleague coworker worker teammate boss manager founder client customer ceo cfo cto landlord doctor teacher team
     family 父 母 兄 姉 弟 妹 夫 妻 彼 彼女 息子 娘 友人 友達 上司 同僚 両親 祖父 祖母 子供"""
 )
-_MANY_STEMS, _PEOPLE_STEMS = frozenset(map(stem, _MANY)), frozenset(map(stem, _PEOPLE))
-_ATTITUDES = frozenset(
-    map(
-        stem,
-        word_set("think believe feel say like love hate prefer want enjoy find found thought said felt eat drink live"),
-    )
+_MANY_FORMS, _PEOPLE_FORMS = inflected(_MANY), inflected(_PEOPLE)
+_ATTITUDES = inflected(
+    word_set("think believe feel say like love hate prefer want enjoy find found thought said felt eat drink live")
 )
 _HABIT_DAYS = word_set("mondays tuesdays wednesdays thursdays fridays saturdays sundays weekdays weekends")
 _CHOOSING = word_set("use choose pick book take follow keep go make give")
@@ -40,8 +37,9 @@ _VERB_REACH = 6  # words from the start, within which a sentence's main verb fal
 
 def why_unrelated(a: Statement, b: Statement, after_tools: bool = False) -> str | None:
     """The name of the first check by which these two claims cannot conflict."""
-    worked = after_tools or "now" in b.words
-    checks = [_other_speaker, _repetition, _same_amount, _addition, _other_time, *[_progress] * worked]
+    checks = [_other_speaker, _repetition, _same_amount, _addition, _other_time]
+    if after_tools or "now" in b.words:
+        checks.append(_progress)
     if a.language == b.language == "english":
         checks += [
             _bare_answer,
@@ -128,7 +126,11 @@ def _addition(a: Statement, b: Statement) -> bool:
         return False
     if cues.WHEN.fullmatch(slots[0][0][0]) or rival_modifiers(a, b, definite=False):
         return False  # two times for one event, or two kinds of one thing
-    return bool(_MANY_STEMS.intersection(*(map(stem, s.words[:_VERB_REACH]) for s in (a, b))))
+    return bool(_additive_verbs(a) & _additive_verbs(b))
+
+
+def _additive_verbs(statement: Statement) -> set[str]:
+    return {stem(word) for word in statement.words[:_VERB_REACH] if word in _MANY_FORMS}
 
 
 def _other_time(a: Statement, b: Statement) -> bool:
@@ -142,10 +144,12 @@ def _other_person(a: Statement, b: Statement) -> bool:
         said = takewhile(lambda word: word != "so", theirs.words)  # "..., so I need" draws a consequence
         if mine.clause.subject != ("i",) or not subject or not {"i", "me"}.isdisjoint(said):
             continue
-        mentions_another = mine.stems & _PEOPLE_STEMS or {"he", "she", "him", "her"} & set(mine.words)
+        mentions_another = _PEOPLE_FORMS.intersection(words_of(mine.reading)) or {"he", "she", "him", "her"} & set(
+            mine.words
+        )
         if subject in (("he",), ("she",)) and not mentions_another and theirs.context != mine.text:
             return True
-        person = stem(subject[-1]) in _PEOPLE_STEMS or stem(theirs.clause.verb) in _ATTITUDES
+        person = subject[-1] in _PEOPLE_FORMS or theirs.clause.verb in _ATTITUDES
         somebody = subject == ("they",) or (person and lacks(mine, subject[-1:]))
         if somebody and mine.stems & theirs.stems:
             return True

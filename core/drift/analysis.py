@@ -22,8 +22,9 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.keys import text_key
 from ctxlab.core.text.language import language_of
 
-RULES = 2  # raise it when a change makes stored reports stale
-FOREIGN_SHARE = 0.2  # of the replies; under it they are flagged, rather than the whole session read by a weaker model
+RULES = 3  # raise it when a change makes stored reports stale
+# Up to this share, replies in other languages are flagged, rather than the whole session read by a weaker model.
+NON_ENGLISH_SHARE = 0.2
 LANGUAGE_CHARS = 1000  # enough of a reply to tell its language
 
 
@@ -68,9 +69,9 @@ def analyze(
     languages = [language_of(turn.text[:LANGUAGE_CHARS]) for turn in later]
     english_only = embedding_name(scorer).rpartition("/")[2] == ENGLISH_EMBEDDING
     unread = {"unreadable", "japanese", "other"} if english_only else {"unreadable"}
-    foreign = sum(language in ("japanese", "other") for language in languages)
+    multilingual = sum(language in ("japanese", "other") for language in languages) > NON_ENGLISH_SHARE * len(later)
     matches = None
-    if embedder is None and english_only and settings.multilingual_model and foreign > FOREIGN_SHARE * len(later):
+    if embedder is None and english_only and settings.multilingual_model and multilingual:
         reader = SentenceTransformerEmbedding(settings.multilingual_model, cache)
         try:
             matches = alignments([turn.text for turn in later], opening, reader, anchors, progress)
@@ -101,7 +102,9 @@ def analyze(
     departures = [describe(turns, excursion, excursions) for excursion in excursions]
     onsets = [departure.start for departure in departures]
     points = _points(turns, length, scores)
-    return DriftReport(points, onsets, departures, settings.threshold, not skipped, notes, signed)
+    return DriftReport(
+        points, onsets, departures, settings.threshold, complete=not skipped, notes=notes, signature=signed
+    )
 
 
 def _points(turns: list[Exchange], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:

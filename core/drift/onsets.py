@@ -110,7 +110,8 @@ def _recovery(turns: Sequence[Exchange], start: int, length: int, known: Vocabul
         own = Vocabulary(turn.terms)
         familiar = known.overlap(own) >= away.overlap(own)
         if (turn.alignment >= floor and (familiar or turn.anchor)) or (familiar and known.overlap(own) >= OVERLAP):
-            run += [at] * bool(turn.weight)
+            if turn.weight:
+                run.append(at)
             if len(run) == RECOVERY_TURNS:
                 return run[0]
         elif turn.weight:

@@ -16,24 +16,20 @@ Terms = dict[str, str]
 
 _TERM = re.compile(r"[ァ-ヶー]{2,}|[一-龥々]{2,4}|[^\W\d_\u3000-\u9fff]{3,}")
 # What any assistant says on any subject, and what any JSON holds.
-_EVERYWHERE = frozenset(
-    map(
-        stem,
-        word_set(
-            """provide confirm assist assistance assistant help thank thanks proceed detail user system sure know
-            information following further anything something everything else make use check name true false null none
-            first last one two three see look new type status great good welcome feel free ask question day glad happy
-            sorry hello hey perfect try don doesn didn isn won aren wasn haven couldn wouldn can cannot think take give
-            tell come many few less through until once keep around usually next right 確認 質問 承知 場合 必要"""
-        ),
-    )
+_FILLER = word_set(
+    """provide confirm assist assistance assistant help thank thanks proceed detail user system sure know
+    information following further anything something everything else make use check name true false null none
+    first last one two three see look new type status great good welcome feel free ask question day glad happy
+    sorry hello hey perfect try don doesn didn isn won aren wasn haven couldn wouldn can cannot think take give
+    tell come many few less through until once keep around usually next right 確認 質問 承知 場合 必要"""
 )
+_FILLER_STEMS = frozenset(map(stem, _FILLER))
 
 
 def terms_of(text: str) -> Terms:
     terms: Terms = {}
     for word in dict.fromkeys(_TERM.findall(text[:READ_CHARS].lower())):
-        if is_content(word) and stem(word) not in _EVERYWHERE:
+        if is_content(word) and stem(word) not in _FILLER_STEMS:
             terms.setdefault(stem(word), word)
     return terms
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from Stemmer import Stemmer
+
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -46,7 +48,6 @@ _CONTRACTIONS = (
     (re.compile(r"'s\b"), ""),
 )
 _WORD = re.compile(r"\w+(?:(?:[.@/:]|(?<=\d)[,-](?=\d)|(?<=[a-z])-(?=\d))\w+)*|[,;:]")
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|(?<!s)s|ly)$")
 
 
 def words_of(text: str) -> list[str]:
@@ -59,10 +60,18 @@ def words_of(text: str) -> list[str]:
 
 @lru_cache(maxsize=65536)
 def stem(word: str) -> str:
-    if not word.isalpha():
-        return word
-    short = _ENDING.sub("", word)
-    return short[:-1] if len(short) > 3 and (short[-1] in "eyi" or short[-1] == short[-2]) else short
+    # A Stemmer cannot be shared between threads, and costs next to nothing to make.
+    return str(Stemmer("english").stemWord(word)) if word.isalpha() else word
+
+
+def inflected(words: frozenset[str]) -> frozenset[str]:
+    """With every regular ending, right or not. For lists of one part of speech: "manager" has the stem of "manage"."""
+    forms = set(words)
+    for word in words:
+        forms.update(word + ending for ending in ("s", "es", "ed", "ing", f"{word[-1]}ed", f"{word[-1]}ing"))
+        if word.endswith(("e", "y")):
+            forms.update(word[:-1] + ending for ending in ("ed", "ing", "ies", "ied"))
+    return frozenset(forms)
 
 
 def is_content(word: str) -> bool:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections import Counter
-from functools import lru_cache
-from typing import Literal
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from py3langid.langid import LanguageIdentifier
 
 Language = Literal["english", "japanese", "other", "unreadable"]
 """`other` is what the multilingual models read besides Japanese; `unreadable` is a script they do not know."""
@@ -21,21 +23,15 @@ _READABLE = _JAPANESE | {
 _DENSE = _JAPANESE | {"CJK", "HANGUL"}
 _DENSE_WEIGHT = 3
 
-_ENGLISH_WORDS = re.compile(
-    r"\b(?:the|and|is|are|was|were|of|to|for|with|that|this|it|you|your|my|we|our|have|has|not|be|at|on|from|i)\b"
-)
-# Common words of Spanish, Portuguese, French, Italian, German, Dutch, Polish, Turkish, Swedish and Indonesian that
-# are not English words too.
-_FOREIGN_WORDS = re.compile(
-    r"\b(?:el|la|los|las|es|una|un|que|de|del|por|para|con|mi|soy|tengo|en|muy|uma|não|eu|meu|minha|em|é|está|le|les"
-    r"|est|une|je|nous|vous|pas|ne|des|du|et|suis|mon|dans|sur|avec|il|di|che|sono|della|mio|è|der|das|ist|und|ich"
-    r"|nicht|ein|eine|mein|meine|mit|wir|habe|für|auf|sind|kein|keine|het|een|niet|ik|mijn|zijn|jest|nie|się|bir|ve"
-    r"|için|och|är|jag|inte|att|yang|saya|tidak|adalah)\b"
-)
+# Those of the same card's languages that are written in the Latin script.
+_LATIN_LANGUAGES = "en ca cs da de es et fi fr gl hr hu id it lt lv ms nl no pl pt ro sk sl sq sv tr vi"
+# How many times likelier than English another language must be. Of 10,000 English messages, sentences and lines of
+# code, 14 passed 20 and one passed this.
+LEAST_ODDS = 100
 
 
 def language_of(text: str) -> Language:
-    """By script, and for the Latin script by common words. Text that gives no sign counts as English."""
+    """By script, and for the Latin script by py3langid. Text that gives no clear sign counts as English."""
     if not text.isascii():
         scripts: Counter[str] = Counter()
         for character, count in Counter(text).items():
@@ -46,12 +42,17 @@ def language_of(text: str) -> Language:
             if _JAPANESE & scripts.keys():
                 return "japanese"
             return "other" if scripts.most_common(1)[0][0] in _READABLE else "unreadable"
-    lowered = text.lower()
-    foreign = set(_FOREIGN_WORDS.findall(lowered))
-    signs = len(foreign) + any(not character.isascii() and _script(character) == "LATIN" for character in set(text))
-    if signs >= 2 and len(_FOREIGN_WORDS.findall(lowered)) + 1 > 2 * len(_ENGLISH_WORDS.findall(lowered)):
-        return "other"
-    return "english"
+    chances = dict(_identifier().rank(text))
+    return "other" if max(chances.values()) > LEAST_ODDS * chances["en"] else "english"
+
+
+@cache
+def _identifier() -> LanguageIdentifier:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages(_LATIN_LANGUAGES.split())
+    return identifier
 
 
 @lru_cache(maxsize=8192)

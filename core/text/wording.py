@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def percent(share: float | None) -> str:
@@ -17,7 +17,9 @@ def percent(share: float | None) -> str:
 
 
 def dollars(amount: float | None) -> str:
-    return "n/a" if amount is None else f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
+    if amount is None:
+        return "n/a"
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
 
 
 def times(ratio: float | None) -> str:
