@@ -7,49 +7,37 @@ imported on first use, so `import ctxlab` loads no model library, Streamlit or p
 from __future__ import annotations
 
 from importlib import import_module
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from ctxlab import _moved
-from ctxlab.core.model import Message, Session
+from ctxlab.core.model import Message as Message
+from ctxlab.core.model import Session as Session
 
 if TYPE_CHECKING:
-    from ctxlab.core.billing.prices import Price
-    from ctxlab.core.drift import DriftReport, DriftSettings
-    from ctxlab.core.errors import CtxlabError, ModelUnavailableError
-    from ctxlab.core.pruning.audit import Audit
-    from ctxlab.core.replay.results import Replay
-    from ctxlab.delta_prune import ChunkPruneResult, Claim, Conflict, DeltaPrune, PruneResult
-    from ctxlab.detector import ContextDecayDetector, DecayLevel, DecayReport, DecayScore
-    from ctxlab.functions import drift, load, replay
-    from ctxlab.pruner import Pruned, Pruner
+    from ctxlab.core.billing.prices import Price as Price
+    from ctxlab.core.drift import DriftReport as DriftReport
+    from ctxlab.core.drift import DriftSettings as DriftSettings
+    from ctxlab.core.errors import CtxlabError as CtxlabError
+    from ctxlab.core.errors import ModelUnavailableError as ModelUnavailableError
+    from ctxlab.core.pruning.audit import Audit as Audit
+    from ctxlab.core.replay.results import Replay as Replay
+    from ctxlab.delta_prune import ChunkPruneResult as ChunkPruneResult
+    from ctxlab.delta_prune import Claim as Claim
+    from ctxlab.delta_prune import Conflict as Conflict
+    from ctxlab.delta_prune import DeltaPrune as DeltaPrune
+    from ctxlab.delta_prune import PruneResult as PruneResult
+    from ctxlab.detector import ContextDecayDetector as ContextDecayDetector
+    from ctxlab.detector import DecayLevel as DecayLevel
+    from ctxlab.detector import DecayReport as DecayReport
+    from ctxlab.detector import DecayScore as DecayScore
+    from ctxlab.functions import drift as drift
+    from ctxlab.functions import load as load
+    from ctxlab.functions import replay as replay
+    from ctxlab.pruner import Pruned as Pruned
+    from ctxlab.pruner import Pruner as Pruner
 
 __version__ = "0.1.0"
-
-__all__ = [
-    "Audit",
-    "ChunkPruneResult",
-    "Claim",
-    "Conflict",
-    "ContextDecayDetector",
-    "CtxlabError",
-    "DecayLevel",
-    "DecayReport",
-    "DecayScore",
-    "DeltaPrune",
-    "DriftReport",
-    "DriftSettings",
-    "Message",
-    "ModelUnavailableError",
-    "Price",
-    "PruneResult",
-    "Pruned",
-    "Pruner",
-    "Replay",
-    "Session",
-    "drift",
-    "load",
-    "replay",
-]
 
 _HOMES = {
     "core.drift": ("DriftReport", "DriftSettings"),
@@ -63,6 +51,10 @@ _HOMES = {
     "pruner": ("Pruned", "Pruner"),
 }
 _MODULES = ("embedding", "langchain", "llm", "plugins")
+_NAMES = sorted(["Message", "Session", *chain.from_iterable(_HOMES.values())])
+
+if not TYPE_CHECKING:  # a type checker cannot work this list out, and goes by the imports above
+    __all__ = _NAMES
 
 
 def __getattr__(name: str) -> Any:
@@ -76,7 +68,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_MODULES])
+    return sorted([*_NAMES, *_MODULES])
 
 
 def _to_openai(session: Session) -> list[dict[str, Any]]:

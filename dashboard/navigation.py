@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -88,9 +89,17 @@ def switch(name: str, label: str, options: Sequence[str]) -> str:
     return current
 
 
+def select(name: str, label: str, options: Sequence[str], show: Callable[[str], str], width: int) -> str:
+    """A drop-down list. `show` words an option."""
+    current = choice(name, options)
+    state = bound(name, current, index=options.index(current))
+    st.selectbox(label, options, format_func=show, label_visibility="collapsed", width=width, **state)
+    return current
+
+
 def pager(key: str, total: int, size: int) -> range:
     """Draws page buttons if they are needed, and returns the rows to show."""
-    pages = max(1, -(-total // size))
+    pages = max(1, math.ceil(total / size))
     page: int = min(st.session_state.get(key, 1), pages)
     if pages > 1:
         if st.session_state.get(key, page) != page:

@@ -33,18 +33,12 @@ th, td { padding: 0.3rem 0.6rem; border-bottom: 1px solid #ddd; text-align: left
 
 def report(comparison: Comparison) -> bytes:
     judged = verdict(comparison.summaries)
-    parts = [
-        _HEAD,
-        f"<script>{get_plotlyjs()}</script>",
-        "<h1>Context Lab comparison</h1>",
-        _p(judged.headline, "verdict"),
-    ]
+    parts = [_HEAD, f"<script>{get_plotlyjs()}</script>", "<h1>Context Lab comparison</h1>"]
+    parts.append(_p(judged.headline, "verdict"))
     parts += [_p(warning, "warning") for warning in judged.warnings]
     parts += [_p(f"Left out {failure}", "warning") for failure in comparison.failures]
-    parts += [
-        _figures(comparison.summaries),
-        _p(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)]), "muted"),
-    ]
+    parts.append(_figures(comparison.summaries))
+    parts.append(_p(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)]), "muted"))
     parts += ["<h2>Cost against recall</h2>", _chart(cost_against_recall(comparison.summaries))]
     for rank, session_id in enumerate(comparison.largest_first):
         outcomes = comparison.of(session_id=session_id)
@@ -59,9 +53,9 @@ def report(comparison: Comparison) -> bytes:
                 (m.turn, m.kind, snippet(m.need, 160), m.index, f"{m.by}: {m.reason}")
                 for m in outcome.misses[:MISSES_LISTED]
             ]
-            title = f"What {outcome.summary.strategy} lost" + f" (the first {MISSES_LISTED})" * (
-                len(outcome.misses) > MISSES_LISTED
-            )
+            title = f"What {outcome.summary.strategy} lost"
+            if len(outcome.misses) > MISSES_LISTED:
+                title += f" (the first {MISSES_LISTED})"
             listing = _table(("Turn", "Kind", "What was lost", "Message", "Removed by"), rows)
             parts.append(f"<details><summary>{escaped(title)}</summary>{listing}</details>")
     parts += ["<h2>The measures</h2>", _table(("Measure", "Meaning"), ((m.label, m.help) for m in MEASURES))]

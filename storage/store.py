@@ -139,10 +139,9 @@ class Store:
             return list(connection.execute(statement).scalars())
 
     def count_unchecked(self) -> int:
+        statement = select(func.count()).select_from(SESSIONS).where(~SESSIONS.c.checked)
         with self._database.reading() as connection:
-            return connection.execute(
-                select(func.count()).select_from(SESSIONS).where(~SESSIONS.c.checked)
-            ).scalar_one()
+            return connection.execute(statement).scalar_one()
 
     def index(self, progress: Progress = no_progress) -> None:
         """Bring the search index up to date. A search does so itself; calling this sooner spares it the wait."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -24,12 +24,15 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Paths = Annotated[list[Path], typer.Argument(help="Transcripts, zips, folders or stores.", show_default=False)]
 
 PROBLEMS_SHOWN = 20
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """A transcript must not be able to send commands to the terminal."""
-    return _CONTROL.sub("\ufffd", text)
+    """A transcript must not send commands to the terminal, or hide text with invisible characters and overrides."""
+    return "".join(char if _is_shown(char) else "\ufffd" for char in text)
+
+
+def _is_shown(char: str) -> bool:
+    return char.isprintable() or char in "\n\t" or unicodedata.category(char) == "Zs"  # spaces of other widths
 
 
 def say(text: str = "") -> None:

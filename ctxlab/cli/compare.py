@@ -65,10 +65,8 @@ def compare(
     if as_json:
         records = {record["strategy"]: record for record in exports.comparison_records(comparison)}
         # Each is named as it was typed, so that a script finds its own spec again.
-        print(
-            exports.as_json([{**records[spec], "strategy": typed} for typed, spec in given.items() if spec in records]),
-            end="",
-        )
+        as_typed = [{**records[spec], "strategy": typed} for typed, spec in given.items() if spec in records]
+        print(exports.as_json(as_typed), end="")
     else:
         _print_comparison(comparison)
     if len(comparison.summaries) < len(set(given.values())):
@@ -175,7 +173,7 @@ def _print_comparison(comparison: Comparison) -> None:
         if pins := comparison.pin_suggestions(summary.strategy)[:MISSES_SHOWN]:
             say(f"\nWorth pinning with {summary.strategy}:")
         for outcome, pin in pins:
-            where = f" of “{outcome.title[:40]}”" * (first.sessions > 1)
+            where = f" of “{outcome.title[:40]}”" if first.sessions > 1 else ""
             examples = "; ".join(" ".join(example.split())[:40] for example in pin.examples)
             say(f"  message {pin.index}{where}: {pin.misses:,} missed, such as {examples}")
     say(f"\n{CAVEAT}")

@@ -59,24 +59,23 @@ def check(
     else:
         warn(f"{file} has no fingerprint yet, so there is nothing to compare and the scores are 1.")
     summary = f"{report}\n  alignment  : {report.alignment:.3f}"
-    typer.echo(json.dumps(asdict(report), indent=2) if as_json else _printable(summary))
+    say(json.dumps(asdict(report), indent=2) if as_json else summary)
 
 
 def status(file: FileOption = DEFAULT_FILE) -> None:
     """Show what a .decay file holds. It loads no model and changes nothing."""
     decay, state = _open(file)
-    context = " ".join(state.original_text.split())
+    context, journal = " ".join(state.original_text.split()), decay.journal
     rows = {
         "File": file,
         "Sessions": state.session_count,
         "Total turns": state.total_turns,
         "Fingerprinted": state.context_frozen,
-        "Context": context[:PREVIEW_CHARS] + "..." * (len(context) > PREVIEW_CHARS) or "none yet",
-        "Journal": f"{decay.journal.name} ({decay.journal.stat().st_size:,} bytes)"
-        if decay.journal.exists()
-        else "none",
+        "Context": f"{context[:PREVIEW_CHARS]}..." if len(context) > PREVIEW_CHARS else context or "none yet",
+        "Journal": f"{journal.name} ({journal.stat().st_size:,} bytes)" if journal.exists() else "none",
     }
-    typer.echo(_printable("\n".join(f"{name:<13}: {value}" for name, value in rows.items())))
+    for name, value in rows.items():
+        say(f"{name:<13}: {value}")
 
 
 def reset(
@@ -117,11 +116,3 @@ def _named(file: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise StoreError(f"{file}: {error.strerror or error}.") from error
-
-
-def _printable(text: str) -> str:
-    """A conversation's text without what a terminal would act on, or could not encode.
-
-    Stricter than `common.printable`: direction overrides and other invisible characters go too.
-    """
-    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from statistics import fmean
 from typing import Literal, TypeVar
 
 import msgspec
@@ -73,15 +75,11 @@ class Analyses:
 
     def drift_job(self, session: Session) -> Job[DriftReport]:
         key = "drift", session.id, self._stamp("drift", session)
-        return self._library.jobs.submit(
-            key, "Measuring drift", "models", lambda progress: self._drift(session, progress)
-        )
+        return self._library.jobs.submit(key, "Measuring drift", "models", partial(self._drift, session))
 
     def conflict_job(self, session: Session) -> Job[ConflictReport]:
         key = "conflicts", session.id, self._stamp("conflicts", session)
-        return self._library.jobs.submit(
-            key, "Looking for contradictions", "models", lambda progress: self._conflicts(session, progress)
-        )
+        return self._library.jobs.submit(key, "Looking for contradictions", "models", partial(self._conflicts, session))
 
     def discard(self, session_id: str, kind: Literal["drift", "conflicts"]) -> None:
         """So that an incomplete analysis is tried again."""
@@ -135,8 +133,8 @@ class Analyses:
         spark = onsets = conflicts = None
         if drifted is not None:
             values = [point.alignment for point in drifted.points]
-            size = -(-len(values) // SPARK_POINTS) or 1
-            spark = [round(sum(run := values[at : at + size]) / len(run), 3) for at in range(0, len(values), size)]
+            size = math.ceil(len(values) / SPARK_POINTS) or 1
+            spark = [round(fmean(values[at : at + size]), 3) for at in range(0, len(values), size)]
             onsets = len(drifted.onsets) if drifted.complete or drifted.onsets else None
         if found is not None:
             standing = found.without(self.ruled(session_id, "dismissed")).conflicts

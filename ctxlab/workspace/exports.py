@@ -58,6 +58,10 @@ def comparison_records(comparison: Comparison) -> list[dict[str, Any]]:
     ]
 
 
+def comparison_json(comparison: Comparison) -> str:
+    return as_json(comparison_records(comparison))
+
+
 def comparison_csv(comparison: Comparison) -> bytes:
     """A row for each strategy's pooled figures, then one for each session."""
     fields = ["strategy", *(name for name in Summary.__struct_fields__ if name != "strategy")]

@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from collections import deque
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -116,12 +117,8 @@ class Live:
             if session_id in self._queued:  # that check will see this change too
                 return
             self._queued.add(session_id)
-        self._library.jobs.submit(
-            ("live", session_id, time.monotonic_ns()),
-            "Checking a watched session",
-            "live",
-            lambda progress: self._check(session_id, progress),
-        )
+        key = "live", session_id, time.monotonic_ns()
+        self._library.jobs.submit(key, "Checking a watched session", "live", partial(self._check, session_id))
 
     def _check(self, session_id: str, progress: Progress) -> None:
         with self._lock:

@@ -19,12 +19,11 @@ def turn_of(turns: Sequence[int], index: int) -> int:
 def drift_in_words(report: DriftReport, turns: Sequence[int]) -> str:
     if report.departures:
         first = report.departures[0]
-        back = (
-            "does not come back" if first.recovery is None else f"comes back at turn {turn_of(turns, first.recovery)}"
-        )
-        more = f" {count(len(report.departures) - 1, 'more onset')} follow{'s' * (len(report.departures) == 2)}." * (
-            len(report.departures) > 1
-        )
+        back = "does not come back"
+        if first.recovery is not None:
+            back = f"comes back at turn {turn_of(turns, first.recovery)}"
+        others = len(report.departures) - 1
+        more = {0: "", 1: " 1 more onset follows."}.get(others, f" {others:,} more onsets follow.")
         return f"It leaves its opening subject at turn {turn_of(turns, first.start)} and {back}.{more}"
     if not report.complete:
         return "Drift could not be fully checked."
@@ -40,7 +39,8 @@ def conflicts_in_words(report: ConflictReport, turns: Sequence[int]) -> str:
             return "Contradictions could not be fully checked."
         return f"No contradiction was found among {count(len(report.claims), 'statement')}."
     first = report.conflicts[0].claim_b.source_turn
-    where = f",{' the first' * (len(report.conflicts) > 1)} at turn {turn_of(turns, first)}" if turns else ""
+    at = "the first at" if len(report.conflicts) > 1 else "at"
+    where = f", {at} turn {turn_of(turns, first)}" if turns else ""
     return f"It holds {count(len(report.conflicts), 'contradiction')}{where}.{partly}"
 
 

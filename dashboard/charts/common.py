@@ -7,11 +7,13 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from ctxlab.dashboard.palette import strategy_colour, strategy_name
+from ctxlab.dashboard.palette import GREY, strategy_colour, strategy_name
 
 MAX_POINTS = 300  # more than a chart can show apart, and few enough that a long session draws as fast as a short one
 GRID = "rgba(140,140,140,0.22)"
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+DOTTED = {"color": GREY, "width": 1, "dash": "dot"}
+Trace = dict[str, Any]  # a trace or a shape, as Plotly takes it
 
 
 def thinned(count: int, limit: int = MAX_POINTS) -> list[int]:
@@ -36,7 +38,16 @@ def turn_axis(turns: int, **more: Any) -> dict[str, Any]:
     return axis("Turn", range=[0.5, turns + 0.5], showgrid=False, **ticks, **more)
 
 
-def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figure:
+def scatter(name: str, x: Sequence[Any], y: Sequence[Any], mode: str, **more: Any) -> Trace:
+    return {"type": "scatter", "name": name, "x": x, "y": y, "mode": mode, "hoverinfo": "skip", **more}
+
+
+def upright(x: float, line: dict[str, Any], **more: Any) -> Trace:
+    """A line of the chart's full height."""
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line, **more}
+
+
+def figure(traces: list[Trace], height: int, **layout: Any) -> go.Figure:
     legend = {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"}
     base = {"height": height, "margin": {"l": 64, "r": 16, "t": 34, "b": 42}, "legend": legend, "template": "none"}
     clear = dict.fromkeys(("plot_bgcolor", "paper_bgcolor"), "rgba(0,0,0,0)")

@@ -11,7 +11,17 @@ import plotly.graph_objects as go
 from ctxlab.core.replay.comparison import Outcome
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.text.wording import percent, times
-from ctxlab.dashboard.charts.common import axis, figure, line_styles, thinned, turn_axis
+from ctxlab.dashboard.charts.common import (
+    DOTTED,
+    Trace,
+    axis,
+    figure,
+    line_styles,
+    scatter,
+    thinned,
+    turn_axis,
+    upright,
+)
 from ctxlab.dashboard.components.text import escaped
 from ctxlab.dashboard.palette import GREY, strategy_colour, strategy_name
 
@@ -33,34 +43,18 @@ def _by_turn(
 ) -> go.Figure:
     """A cross marks each turn on which the strategy's own edit broke the cache."""
     styles = line_styles([outcome.summary.strategy for outcome in outcomes])
-    traces: list[dict[str, Any]] = []
+    traces: list[Trace] = []
     for outcome, values in zip(outcomes, series, strict=True):
         spec, shown = outcome.summary.strategy, thinned(len(values))
-        common = {"type": "scatter", "name": escaped(spec), "legendgroup": escaped(spec)}
-        traces.append(
-            {
-                **common,
-                "x": [at + 1 for at in shown],
-                "y": [values[at] for at in shown],
-                "mode": "lines",
-                "line": styles[spec],
-                "hovertemplate": f"%{{y:{number}}}",
-            }
-        )
+        name, style = escaped(spec), styles[spec]
+        x, y = [at + 1 for at in shown], [values[at] for at in shown]
+        hover = {"hoverinfo": "all", "hovertemplate": f"%{{y:{number}}}"}
+        traces.append(scatter(name, x, y, "lines", legendgroup=name, line=style, **hover))
         breaks = [at for at, cause in enumerate(outcome.cache_breaks) if cause == "edit"]
         breaks = [breaks[at] for at in thinned(len(breaks), 80)]
-        marker = {"symbol": "x", "size": 7, "color": styles[spec]["color"]}
-        traces.append(
-            {
-                **common,
-                "x": [at + 1 for at in breaks],
-                "y": [values[at] for at in breaks],
-                "mode": "markers",
-                "marker": marker,
-                "showlegend": False,
-                "hoverinfo": "skip",
-            }
-        )
+        x, y = [at + 1 for at in breaks], [values[at] for at in breaks]
+        cross = {"symbol": "x", "size": 7, "color": style["color"]}
+        traces.append(scatter(name, x, y, "markers", legendgroup=name, marker=cross, showlegend=False))
     return figure(
         traces,
         HEIGHT,
@@ -77,48 +71,23 @@ def cost_against_recall(summaries: Sequence[Summary], frontier: Sequence[Summary
     groups: dict[str, list[Summary]] = {}
     for summary in summaries:
         groups.setdefault(strategy_name(summary.strategy) if frontier else summary.strategy, []).append(summary)
-    traces: list[dict[str, Any]] = []
+    traces: list[Trace] = []
     if frontier:
-        traces.append(
-            {
-                **_points(frontier),
-                "name": "frontier",
-                "mode": "lines",
-                "line": {"color": GREY, "width": 1},
-                "hoverinfo": "skip",
-            }
-        )
+        traces.append(_points("frontier", frontier, "lines", line={"color": GREY, "width": 1}))
     for at, (name, group) in enumerate(groups.items()):
         marker = {"size": 9 if frontier else 13, "color": strategy_colour(name), "symbol": SYMBOLS[at % len(SYMBOLS)]}
-        traces.append(
-            {**_points(group), "name": escaped(name), "mode": "markers", "marker": marker, "cliponaxis": False}
-        )
-    even = {
-        "type": "line",
-        "x0": 1,
-        "x1": 1,
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": {"color": GREY, "width": 1, "dash": "dot"},
-    }
+        traces.append(_points(escaped(name), group, "markers", marker=marker, cliponaxis=False, hoverinfo="text"))
     return figure(
         traces,
         HEIGHT,
-        shapes=[even],
+        shapes=[upright(1, DOTTED)],
         showlegend=True,
         xaxis=axis("Cost against no pruning", ticksuffix="×"),
         yaxis=axis("Recall (the lower one)", tickformat=".1~%"),
     )
 
 
-def _points(summaries: Sequence[Summary]) -> dict[str, Any]:
-    return {
-        "type": "scatter",
-        "x": [summary.relative_cost for summary in summaries],
-        "y": [summary.recall for summary in summaries],
-        "hovertext": [
-            f"{escaped(s.strategy)}<br>cost {times(s.relative_cost)}, recall {percent(s.recall)}" for s in summaries
-        ],
-        "hoverinfo": "text",
-    }
+def _points(name: str, summaries: Sequence[Summary], mode: str, **more: Any) -> Trace:
+    costs, recalls = [summary.relative_cost for summary in summaries], [summary.recall for summary in summaries]
+    texts = [f"{escaped(s.strategy)}<br>cost {times(s.relative_cost)}, recall {percent(s.recall)}" for s in summaries]
+    return scatter(name, costs, recalls, mode, hovertext=texts, **more)

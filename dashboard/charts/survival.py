@@ -5,7 +5,7 @@ from __future__ import annotations
 import plotly.graph_objects as go
 
 from ctxlab.core.replay.timeline import Timeline
-from ctxlab.dashboard.charts.common import axis, figure, thinned, turn_axis
+from ctxlab.dashboard.charts.common import axis, figure, scatter, thinned, turn_axis, upright
 from ctxlab.dashboard.palette import FATES, GREY, faded
 
 GRID_SIZE = 100  # a longer session is sampled down to this many turns and messages
@@ -35,30 +35,14 @@ def survival_map(timeline: Timeline, selected: int) -> go.Figure:
     }
     present = {fate for row in fates for fate in row}
     legend = [
-        {
-            "type": "scatter",
-            "x": [None],
-            "y": [None],
-            "name": name,
-            "mode": "markers",
-            "marker": {"color": colour, "symbol": "square", "size": 11},
-        }
+        scatter(name, [None], [None], "markers", marker={"color": colour, "symbol": "square", "size": 11})
         for name, colour in COLOURS.items()
         if name in present
     ]
-    cursor = {
-        "type": "line",
-        "x0": selected,
-        "x1": selected,
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "line": {"color": GREY, "width": 2},
-    }
     return figure(
         [cells, *legend],
         400,
-        shapes=[cursor],
+        shapes=[upright(selected, {"color": GREY, "width": 2})],
         showlegend=True,
         xaxis=turn_axis(count),
         yaxis=axis("Message", autorange="reversed", showgrid=False),

@@ -12,14 +12,15 @@ from ctxlab.core.conflicts import TYPE_LABELS, ConflictReport
 from ctxlab.core.drift import DecayLevel, DriftReport
 from ctxlab.core.drift.fingerprint import LEVEL_FLOORS
 from ctxlab.core.model import MessageClass, Session
-from ctxlab.dashboard.charts.common import MAX_POINTS, axis, figure, thinned, turn_axis
+from ctxlab.dashboard.charts.common import DOTTED, MAX_POINTS, Trace, axis, figure, scatter, thinned, turn_axis, upright
 from ctxlab.dashboard.components.messages import preview
 from ctxlab.dashboard.components.text import escaped, snippet
 from ctxlab.dashboard.palette import BLUE, CLASSES, GREY, LEVELS, PINK, RED, faded
 from ctxlab.workspace.wording import turn_of
 
 MAX_MARKS = 40  # lines and bands drawn; Plotly is slow with more, and they would hide the chart
-Trace = dict[str, Any]
+LABEL_FONT = {"size": 10, "color": GREY}
+MAX_LABELS = 8  # of compactions and restarts; more would overlap, so then only the first is named
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,12 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
     traces += _contradictions(data, shown)
     for kind, colour in CLASSES.items():
         if series := data.make_up.get(kind):
-            traces.append(
-                {
-                    "type": "scatter",
-                    "name": kind,
-                    "x": shown,
-                    "y": [series[turn - 1] for turn in shown],
-                    "yaxis": "y3",
-                    "stackgroup": "classes",
-                    "mode": "lines",
-                    "line": {"width": 0, "color": colour},
-                    "fillcolor": faded(colour, 0.75),
-                    "hoverinfo": "skip",
-                }
-            )
+            tokens = [series[turn - 1] for turn in shown]
+            area = {"stackgroup": "classes", "line": {"width": 0, "color": colour}, "fillcolor": faded(colour, 0.75)}
+            traces.append(scatter(kind, shown, tokens, "lines", yaxis="y3", **area))
     marks, labels = _events(data)
     if selected is not None:
-        shapes.append(_upright(selected, {"color": faded(GREY, 0.35), "width": 9}))
+        shapes.append(upright(selected, {"color": faded(GREY, 0.35), "width": 9}, layer="below"))
     return figure(
         [*traces, _click_targets(data, shown)],
         height,
@@ -73,35 +63,13 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
 
 def _line(name: str, x: Sequence[int], y: Sequence[float | None], colour: str, **line: Any) -> Trace:
     mode = "lines+markers" if len(x) <= 60 else "lines"
-    style = {"color": colour, "width": 2, **line}
-    return {
-        "type": "scatter",
-        "name": name,
-        "x": x,
-        "y": y,
-        "mode": mode,
-        "line": style,
-        "marker": {"size": 5},
-        "hoverinfo": "skip",
-    }
+    return scatter(name, x, y, mode, line={"color": colour, "width": 2, **line}, marker={"size": 5})
 
 
 def _band(x: tuple[float, float] | None, y: tuple[float, float], colour: str, **more: Any) -> Trace:
     across = {"xref": "x", "x0": x[0], "x1": x[1]} if x else {"xref": "paper", "x0": 0, "x1": 1}
-    return {
-        "type": "rect",
-        **across,
-        "y0": y[0],
-        "y1": y[1],
-        "fillcolor": faded(colour, 0.14),
-        "line": {"width": 0},
-        "layer": "below",
-        **more,
-    }
-
-
-def _upright(x: float, line: Trace) -> Trace:
-    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line, "layer": "below"}
+    style = {"fillcolor": faded(colour, 0.14), "line": {"width": 0}, "layer": "below"}
+    return {"type": "rect", **across, "y0": y[0], "y1": y[1], **style, **more}
 
 
 def _alignment(data: TimelineData, shown: list[int]) -> tuple[list[Trace], list[Trace]]:
@@ -110,30 +78,15 @@ def _alignment(data: TimelineData, shown: list[int]) -> tuple[list[Trace], list[
         return [_line("alignment", [], [], BLUE)], []
     by_index = {point.index: point.alignment for point in report.points}
     traces = [_line("alignment", shown, [by_index.get(data.turns[turn - 1]) for turn in shown], BLUE)]
-    shapes = [
-        {
-            "type": "line",
-            "xref": "paper",
-            "x0": 0,
-            "x1": 1,
-            "y0": report.threshold,
-            "y1": report.threshold,
-            "line": {"color": GREY, "width": 1, "dash": "dot"},
-        }
-    ]
+    threshold = report.threshold
+    shapes = [{"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": threshold, "y1": threshold, "line": DOTTED}]
     for name, indices, symbol, colour in (
         ("onset", report.onsets, "triangle-down", RED),
         ("recovery", report.recoveries, "triangle-up", BLUE),
     ):
         if indices:
             x, y = [turn_of(data.turns, index) for index in indices], [by_index.get(index) for index in indices]
-            traces.append(
-                {
-                    **_line(name, x, y, colour),
-                    "mode": "markers",
-                    "marker": {"symbol": symbol, "size": 13, "color": colour},
-                }
-            )
+            traces.append(scatter(name, x, y, "markers", marker={"symbol": symbol, "size": 13, "color": colour}))
     for departure in report.departures[:MAX_MARKS]:
         end = len(data.turns) + 1 if departure.recovery is None else turn_of(data.turns, departure.recovery)
         shapes.append(_band((turn_of(data.turns, departure.start) - 0.5, end - 0.5), (-0.1, 1.04), RED))
@@ -149,11 +102,7 @@ def _fingerprint(data: TimelineData, shown: list[int]) -> tuple[list[Trace], lis
     ]
     shapes, top = [], 1.04
     for level, floor in {**LEVEL_FLOORS, DecayLevel.SEVERE: -0.1}.items():
-        label = {
-            "text": level.value.replace("_", " "),
-            "textposition": "top right",
-            "font": {"size": 10, "color": GREY},
-        }
+        label = {"text": level.value.replace("_", " "), "textposition": "top right", "font": LABEL_FONT}
         shapes.append(_band(None, (floor, top), LEVELS[level.value], label=label))
         top = floor
     return traces, shapes
@@ -167,26 +116,14 @@ def _contradictions(data: TimelineData, shown: list[int]) -> list[Trace]:
     known = {turn_of(data.turns, index): delta for index, delta in report.delta_by_turn}
     for position in range(len(deltas)):
         deltas[position] = known.get(position + 1, deltas[position - 1] if position else 0.0)
-    traces = [
-        {
-            **_line("delta", shown, [deltas[turn - 1] for turn in shown], GREY, shape="hv"),
-            "mode": "lines",
-            "yaxis": "y2",
-        }
-    ]
+    steps = {"color": GREY, "width": 2, "shape": "hv"}
+    traces = [scatter("delta", shown, [deltas[turn - 1] for turn in shown], "lines", line=steps, yaxis="y2")]
     if report.conflicts:
         x = sorted({turn_of(data.turns, conflict.claim_b.source_turn) for conflict in report.conflicts})
         x = [x[position] for position in thinned(len(x))]
         marker = {"symbol": "diamond", "size": 11, "color": PINK}
-        traces.append(
-            {
-                **_line("contradiction", x, [deltas[turn - 1] for turn in x], PINK),
-                "mode": "markers",
-                "marker": marker,
-                "yaxis": "y2",
-                "cliponaxis": False,
-            }
-        )
+        y = [deltas[turn - 1] for turn in x]
+        traces.append(scatter("contradiction", x, y, "markers", marker=marker, yaxis="y2", cliponaxis=False))
     return traces
 
 
@@ -195,20 +132,15 @@ def _events(data: TimelineData) -> tuple[list[Trace], list[Trace]]:
     session = data.session
     restarts = set(session.meta.get("restarts", ()))
     events = [(compaction.at, "compaction") for compaction in session.compactions]
-    events += (
-        [(index, "restart") for index, message in enumerate(session.messages) if message.id in restarts]
-        if restarts
-        else []
-    )
+    if restarts:
+        events += [(index, "restart") for index, message in enumerate(session.messages) if message.id in restarts]
     placed = [(turn_of(data.turns, events[at][0]) - 0.5, events[at][1]) for at in thinned(len(events), MAX_MARKS)]
-    font = {"size": 10, "color": GREY}
     labels = [
-        {"x": x, "y": 0.3, "yref": "paper", "text": text, "showarrow": False, "xanchor": "left", "font": font}
+        {"x": x, "y": 0.3, "yref": "paper", "text": text, "showarrow": False, "xanchor": "left", "font": LABEL_FONT}
         for x, text in placed
     ]
-    return [_upright(x, {"color": GREY, "width": 1, "dash": "dash"}) for x, _ in placed], labels[
-        : 8 if len(labels) <= 8 else 1
-    ]
+    lines = [upright(x, {"color": GREY, "width": 1, "dash": "dash"}, layer="below") for x, _ in placed]
+    return lines, labels if len(labels) <= MAX_LABELS else labels[:1]
 
 
 def _click_targets(data: TimelineData, shown: list[int]) -> Trace:

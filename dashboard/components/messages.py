@@ -36,12 +36,15 @@ class Card(Struct):
 
 
 def card(index: int, message: Message, panes: list[Pane], current: bool = False, chosen: str = "") -> Card:
-    who = {"tool": "tool output", "client": f"{message.role}, from the app"}.get(message.author, message.role)
-    who = (
-        "system" if message.role == "system" else "tool call" if who == "assistant" and message.kind == "tool" else who
-    )
     detail = f"~{message_tokens(message):,} tokens"
-    return Card(message.id, index, who, CLASSES[message.kind], detail, panes, current, chosen)
+    return Card(message.id, index, _who(message), CLASSES[message.kind], detail, panes, current, chosen)
+
+
+def _who(message: Message) -> str:
+    if message.role == "system":
+        return "system"
+    who = {"tool": "tool output", "client": f"{message.role}, from the app"}.get(message.author, message.role)
+    return "tool call" if who == "assistant" and message.kind == "tool" else who
 
 
 def recorded(message: Message) -> Pane:

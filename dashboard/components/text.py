@@ -42,8 +42,8 @@ def note(text: str, tone: Tone = "plain") -> None:
 
 def in_place(label: str, text: str, start: int, end: int, around: int = 140) -> None:
     """A sentence, marked, within what surrounds it."""
-    before = "…" * (start > around) + text[max(0, start - around) : start]
-    after = text[end : end + around] + "…" * (len(text) > end + around)
+    before = f"…{text[start - around : start]}" if start > around else text[:start]
+    after = f"{text[end : end + around]}…" if len(text) > end + around else text[end:]
     marked = f"{escaped(before)}<mark>{escaped(snippet(text[start:end], 600))}</mark>{escaped(after)}"
     st.html(f'<div class="note muted">{escaped(label)}</div><div class="quote">{marked}</div>')
 

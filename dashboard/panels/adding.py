@@ -11,6 +11,7 @@ from ctxlab.core.formats.discover import find_logs
 from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import keeping_error, show_error
+from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
 from ctxlab.sample_sessions import SAMPLES
@@ -53,7 +54,8 @@ def own_sessions(workspace: Workspace, with_samples: bool) -> None:
         else:
             st.session_state["nothing-found"] = True
 
-    tabs = st.tabs(["Upload", "Path", "Watch a folder", *["Samples"] * with_samples])
+    ways = ["Upload", "Path", "Watch a folder"]
+    tabs = st.tabs([*ways, "Samples"] if with_samples else ways)
     with tabs[0]:
         key = f"upload-{st.session_state.get('uploads', 0)}"
         st.file_uploader(
@@ -87,7 +89,7 @@ def watched_folders(workspace: Workspace) -> None:
         st.form_submit_button("Watch", on_click=watch)
     show_error("watch")
     for number, folder in enumerate(workspace.live.folders):
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        with side_by_side(wrap=False):
             note(f"Watching {folder}", "muted")
             st.button("Stop", key=f"unwatch-{number}", type="tertiary", on_click=workspace.live.unwatch, args=(folder,))
 

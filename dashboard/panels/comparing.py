@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import streamlit as st
@@ -10,6 +11,7 @@ from ctxlab.core.errors import SpecError
 from ctxlab.core.replay.comparison import USUAL_SPECS, Comparison
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.layout import saved_row, side_by_side
 from ctxlab.dashboard.components.text import clean, note
 from ctxlab.dashboard.panels import picker, progress
 from ctxlab.dashboard.panels.strategy import may_run, spec_editor
@@ -82,50 +84,28 @@ def add_spec(specs: list[str], spec: str) -> None:
 
 
 def _builder(workspace: Workspace, specs: list[str]) -> None:
-    with st.popover(
-        "Build a strategy", icon=":material/tune:", key="builder", on_change="rerun", type="tertiary"
-    ) as popover:
-        if popover.open:
-            with st.container(width=380):
-                spec = st.session_state.get("built", "mask")
-                spec_editor(workspace, "builder-spec", spec, lambda new: st.session_state.update(built=new))
-                st.button(
-                    "Add to the comparison",
-                    type="primary",
-                    disabled=len(specs) >= MOST,
-                    on_click=add_spec,
-                    args=(specs, spec),
-                )
+    builder = st.popover("Build a strategy", icon=":material/tune:", key="builder", on_change="rerun", type="tertiary")
+    if builder.open:
+        with builder, st.container(width=380):
+            spec = st.session_state.get("built", "mask")
+            spec_editor(workspace, "builder-spec", spec, lambda new: st.session_state.update(built=new))
+            add = partial(add_spec, specs, spec)
+            st.button("Add to the comparison", type="primary", disabled=len(specs) >= MOST, on_click=add)
 
 
 def _reopen(workspace: Workspace) -> None:
     if names := workspace.saved.comparison_names():
         with st.popover("Saved comparisons", icon=":material/bookmark:", type="tertiary"), st.container(width=380):
-            for number, name in enumerate(names):
-                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    note(name)
-                    st.button(
-                        "Reopen", key=f"reopen-{number}", on_click=st.query_params.from_dict, args=({"saved": name},)
-                    )
-                    st.button(
-                        "Delete",
-                        key=f"unsave-{number}",
-                        type="tertiary",
-                        on_click=workspace.saved.delete_comparison,
-                        args=(name,),
-                    )
+            for name in names:
+                saved_row(name, partial(st.query_params.from_dict, {"saved": name}), workspace.saved.delete_comparison)
 
 
 def _saved(workspace: Workspace, name: str) -> Shown:
     comparison = workspace.saved.comparison(name)
     ids = [id for id in comparison.sessions if id in workspace.store]
     specs = [summary.strategy for summary in comparison.summaries]
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with side_by_side():
         note(f"“{name}”, with its figures as they were when it was saved.", "muted")
-        st.button(
-            "Run it again",
-            icon=":material/refresh:",
-            on_click=st.query_params.from_dict,
-            args=({"session": ids, "s": specs},),
-        )
+        run = partial(st.query_params.from_dict, {"session": ids, "s": specs})
+        st.button("Run it again", icon=":material/refresh:", on_click=run)
     return Shown(comparison, ids, specs, name)

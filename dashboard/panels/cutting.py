@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import PurePath
 from typing import Any, cast
 
@@ -27,9 +28,12 @@ from ctxlab.workspace import exports
 PAGE = 15
 ACTIONS = ("Keep", "Drop", "Pin", "Shorten", "Edit")
 LISTS = ("All", "Changed", "Largest", "Missed")
+EMPTY_LISTS = {"Changed": "This plan changes nothing.", "Missed": "No later turn would miss anything."}
+SHORTEN_TO = Choice("shorten").max_tokens
 
 
 def figures(editing: Editing, bench: Workbench, now: Figures) -> None:
+    spec = editing.plan.spec
     share = now.tokens / now.tokens_before if now.tokens_before else 1.0
     billed = ""
     if now.calibration.error is not None:
@@ -71,20 +75,14 @@ def figures(editing: Editing, bench: Workbench, now: Figures) -> None:
         **quiet,
     )
     if now.faults:
-        repaired = " Any strategy but none repairs a recording's own faults." * (editing.plan.spec == "none")
+        repaired = " Any strategy but none repairs a recording's own faults." if spec == "none" else ""
         note(f"A provider would refuse this: {'; '.join(now.faults[:3])}.{repaired}", "warning")
     for text in now.notes[:5]:
         note(text, "warning")
-    if now.tokens == now.tokens_before and not editing.plan.choices and not now.notes and editing.plan.spec != "none":
-        note(
-            f"{editing.plan.spec} finds nothing to cut here. Try Fit or another strategy, or cut messages by hand.",
-            "info",
-        )
+    if now.tokens == now.tokens_before and not editing.plan.choices and not now.notes and spec != "none":
+        note(f"{spec} finds nothing to cut here. Try Fit or another strategy, or cut messages by hand.", "info")
     if bench.session.compactions:
-        note(
-            "The recording compacted its context. This is what was left in it.",
-            "muted",
-        )
+        note("The recording compacted its context. This is what was left in it.", "muted")
 
 
 def toolbar(editing: Editing, bench: Workbench) -> None:
@@ -96,12 +94,8 @@ def toolbar(editing: Editing, bench: Workbench) -> None:
         with st.popover("Range", icon=":material/select:"):
             _range(editing, bench)
         if by_hand:
-            st.button(
-                f"Clear {count(by_hand, 'choice')}",
-                type="tertiary",
-                on_click=editing.change,
-                args=(replace(editing.plan, choices={}),),
-            )
+            clear = partial(editing.change, replace(editing.plan, choices={}))
+            st.button(f"Clear {count(by_hand, 'choice')}", type="tertiary", on_click=clear)
         st.space("stretch")
         with st.popover("Export", icon=":material/download:", type="primary"), st.container(width=440):
             _export(editing, bench)
@@ -126,9 +120,7 @@ def _range(editing: Editing, bench: Workbench) -> None:
             st.number_input("To message", 0, max(last, 0), max(last, 0), key="range-to")
         st.segmented_control("Action", [*ACTIONS[:-1], "Reset"], default="Drop", required=True, key="range-action")
         st.checkbox("Only tool output", key="range-tools")
-        st.number_input(
-            "Shorten each text to this many tokens", 16, None, Choice("shorten").max_tokens, 50, key="shorten-to"
-        )
+        st.number_input("Shorten each text to this many tokens", 16, value=SHORTEN_TO, step=50, key="shorten-to")
         st.form_submit_button("Apply", on_click=apply)
 
 
@@ -136,36 +128,25 @@ def _export(editing: Editing, bench: Workbench) -> None:
     session = bench.session
     name = st.selectbox("Format", formats.writable(session))
     stem = clean(PurePath(session.source).stem or "session")
-    suffix = formats.suffix(name, session)
+    pruned_name = f"{stem}.pruned{formats.suffix(name, session)}"
+    download = partial(st.download_button, on_click="ignore")
     # Made on the click, so that no other step waits for a long session to be written.
-    st.download_button(
-        "Download the pruned session",
-        lambda: formats.write(bench.result(), name),
-        f"{stem}.pruned{suffix}",
-        type="primary",
-        on_click="ignore",
-    )
+    download("Download the pruned session", lambda: formats.write(bench.result(), name), pruned_name, type="primary")
     with st.container(horizontal=True):
-        st.download_button(
-            "Audit as JSON", lambda: exports.as_json(bench.audit()), f"{stem}.audit.json", on_click="ignore"
-        )
-        st.download_button(
-            "Audit as CSV", lambda: exports.audit_csv(bench.audit()), f"{stem}.audit.csv", on_click="ignore"
-        )
+        download("Audit as JSON", lambda: exports.as_json(bench.audit()), f"{stem}.audit.json")
+        download("Audit as CSV", lambda: exports.audit_csv(bench.audit()), f"{stem}.audit.csv")
     note("The strategy and pins as code. Other choices by hand apply to this session only.", "muted")
     st.code(clean(as_code(editing.plan.spec, bench.positions_of(editing.plan.pins))), "python", wrap_lines=True)
 
 
 def messages(editing: Editing, bench: Workbench, now: Figures) -> None:
     def react(event: Event) -> None:
+        if event.action == "edit":
+            return
         chosen = editing.plan.choices.get(event.id)
-        if event.action != "edit":
-            choice = Choice(
-                cast(HandAction, event.action), st.session_state.get("shorten-to", Choice("shorten").max_tokens)
-            )
-            editing.change(
-                editing.plan.choosing([event.id], None if chosen and chosen.action == event.action else choice)
-            )
+        choice = Choice(cast(HandAction, event.action), st.session_state.get("shorten-to", SHORTEN_TO))
+        pressed_again = chosen is not None and chosen.action == event.action
+        editing.change(editing.plan.choosing([event.id], None if pressed_again else choice))
 
     listing = navigation.choice("list", LISTS)
     slots: Sequence[int] = range(len(bench.messages))
@@ -179,25 +160,14 @@ def messages(editing: Editing, bench: Workbench, now: Figures) -> None:
             note("Worth keeping or pinning: the messages whose loss caused the most misses.")
         slots = [bench.slot_of(id) for id, _ in Counter(miss.message_id for miss in now.misses).most_common()]
     if not slots:
-        note(
-            {"Changed": "This plan changes nothing.", "Missed": "No later turn would miss anything."}.get(
-                listing, "The context is empty."
-            ),
-            "info",
-        )
+        note(EMPTY_LISTS.get(listing, "The context is empty."), "info")
         return
     place, cards = st.container(), []
     for row in navigation.pager(f"prune-page-{listing}", len(slots), PAGE):
         entry = bench.entry(slots[row])
         choice = editing.plan.choices.get(entry.message.id)
-        cards.append(
-            card(
-                entry.position,
-                entry.message,
-                [recorded(entry.message), as_sent(entry)],
-                chosen=choice.action if choice else "",
-            )
-        )
+        panes = [recorded(entry.message), as_sent(entry)]
+        cards.append(card(entry.position, entry.message, panes, chosen=choice.action if choice else ""))
     with place:
         event = message_list("plan", cards, ("Before", "After"), ACTIONS, react)
     if event and event.action == "edit":
@@ -218,10 +188,8 @@ def _edit(editing: Editing, bench: Workbench, message_id: str) -> None:
             for at, text in enumerate(texts, 1)
         )
         with st.container(horizontal=True):
-            apply, revert = (
-                st.form_submit_button("Apply", type="primary"),
-                st.form_submit_button("Back to the recorded text"),
-            )
+            apply = st.form_submit_button("Apply", type="primary")
+            revert = st.form_submit_button("Back to the recorded text")
     if apply or revert:
         editing.change(editing.plan.choosing([message_id], Choice("edit", texts=edited) if apply else None))
         st.rerun()

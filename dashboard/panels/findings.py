@@ -14,6 +14,7 @@ from ctxlab.core.model import MessageClass, Session
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import keeping_error, show_error
+from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.messages import preview
 from ctxlab.dashboard.components.text import in_place, note, snippet
 from ctxlab.dashboard.panels import progress
@@ -50,7 +51,16 @@ class Findings:
         dismissed = {key for key, ruling in rulings.items() if ruling == "dismissed"}
         standing = found.without(dismissed) if found and dismissed else found
         return cls(
-            session, session.turns, drift_job, drifted, conflict_job, found, standing, rulings, make_up_job, make_up
+            session,
+            session.turns,
+            drift_job=drift_job,
+            drift=drifted,
+            conflict_job=conflict_job,
+            all_conflicts=found,
+            conflicts=standing,
+            rulings=rulings,
+            make_up_job=make_up_job,
+            make_up=make_up,
         )
 
 
@@ -72,9 +82,7 @@ def _gaps(workspace: Workspace, found: Findings, kind: Literal["drift", "conflic
 
 
 def drift(workspace: Workspace, found: Findings) -> None:
-    st.subheader(
-        "Drift", anchor=False, help="An onset is where a lasting departure from the opening and the anchors begins."
-    )
+    heading("Drift", "An onset is where a lasting departure from the opening and the anchors begins.")
     _gaps(workspace, found, "drift")
     if found.drift is not None:
         departures = found.drift.departures
@@ -90,9 +98,9 @@ def drift(workspace: Workspace, found: Findings) -> None:
 
 def _departure(workspace: Workspace, found: Findings, departure: Departure) -> None:
     start = turn_of(found.turns, departure.start)
-    end = (
-        "no recovery" if departure.recovery is None else f"recovery at turn {turn_of(found.turns, departure.recovery)}"
-    )
+    end = "no recovery"
+    if departure.recovery is not None:
+        end = f"recovery at turn {turn_of(found.turns, departure.recovery)}"
     st.markdown(f"**Onset at turn {start}**, {end}")
     note(departure.explanation)
     for index in departure.replies[:2]:
@@ -100,10 +108,8 @@ def _departure(workspace: Workspace, found: Findings, departure: Departure) -> N
     _go_to(found, departure.start, f"onset-{departure.start}")
     if (llm := workspace.llm) is not None:
         key = f"explained-{found.session.id}-{departure.start}"
-        note(
-            f"An LLM can explain it. That sends excerpts of the opening and these replies to {llm.destination}.",
-            "muted",
-        )
+        offer = f"An LLM can explain it. That sends excerpts of the opening and these replies to {llm.destination}."
+        note(offer, "muted")
         if st.button("Send them and explain", key=f"ask-{departure.start}"):
             st.session_state[key] = True
         if st.session_state.get(key) and (
@@ -121,7 +127,7 @@ def _anchors(workspace: Workspace, session: Session) -> None:
     with st.expander(f"Anchors ({len(anchors)})", key="anchors"):
         note("An anchor names another subject that is on task. Replies close to it do not count as drift.", "muted")
         for number, (name, text) in enumerate(anchors.items()):
-            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            with side_by_side(wrap=False):
                 note(f"{name}: {snippet(text)}")
                 if name not in session.meta.get("anchors", {}):
                     remove = partial(workspace.analyses.set_anchor, session.id, name, None)
@@ -134,11 +140,7 @@ def _anchors(workspace: Workspace, session: Session) -> None:
 
 
 def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -> None:
-    st.subheader(
-        "Contradictions",
-        anchor=False,
-        help="Statements that cannot both hold. Delta is contradictions divided by statements.",
-    )
+    heading("Contradictions", "Statements that cannot both hold. Delta is contradictions divided by statements.")
     _gaps(workspace, found, "conflicts")
     if found.conflicts is None or found.all_conflicts is None:
         return
@@ -159,28 +161,24 @@ def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -
 
 def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, linked: bool) -> None:
     def side(claim: Claim) -> None:
-        where = (
-            f"Chunk {claim.source_turn}" if claim.type == "rag_chunk" else f"Message {claim.source_turn}, {claim.role}"
-        )
+        number = claim.source_turn
+        where = f"Chunk {number}" if claim.type == "rag_chunk" else f"Message {number}, {claim.role}"
         standing = "takes precedence" if claim == conflict.current else "superseded"
         text = found.session.messages[claim.source_turn].text
         in_place(f"{where} ({standing})", text, claim.start, claim.end or len(text))
 
-    ruling = found.rulings.get(conflict.key)
+    key = conflict.key
+    ruling = found.rulings.get(key)
     badge = {"confirmed": ":blue-badge[Confirmed]", "dismissed": ":gray-badge[Dismissed]", None: ""}[ruling]
     st.markdown(f"**{TYPE_LABELS[conflict.conflict_type]}**, confidence {conflict.confidence:.2f} {badge}")
     side(conflict.claim_a)
     side(conflict.claim_b)
-    rule = partial(workspace.analyses.rule, found.session.id, conflict.key)
-    with st.container(horizontal=True, vertical_alignment="center"):
+    rule = partial(workspace.analyses.rule, found.session.id, key)
+    with side_by_side():
         if ruling:
-            st.button("Undo", key=f"undo-{conflict.key}", on_click=rule, args=(None,))
+            st.button("Undo", key=f"undo-{key}", on_click=rule, args=(None,))
         else:
-            st.button(
-                "Confirm", key=f"confirm-{conflict.key}", icon=":material/check:", on_click=rule, args=("confirmed",)
-            )
-            st.button(
-                "Dismiss", key=f"dismiss-{conflict.key}", icon=":material/close:", on_click=rule, args=("dismissed",)
-            )
+            st.button("Confirm", key=f"confirm-{key}", icon=":material/check:", on_click=rule, args=("confirmed",))
+            st.button("Dismiss", key=f"dismiss-{key}", icon=":material/close:", on_click=rule, args=("dismissed",))
         if linked:
-            _go_to(found, conflict.claim_b.source_turn, f"conflict-{conflict.key}")
+            _go_to(found, conflict.claim_b.source_turn, f"conflict-{key}")

@@ -13,6 +13,8 @@ from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline
 from ctxlab.dashboard.components.chart import chart
 from ctxlab.dashboard.components.errors import keeping_error, show_error
+from ctxlab.dashboard.components.layout import heading, side_by_side
+from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import note, snippet
 from ctxlab.dashboard.palette import GREY, PINK, RED
@@ -49,23 +51,20 @@ def watched(workspace: Workspace) -> None:
         note(problem, "warning")
     infos, current = [workspace.store.info(id) for id in _recent(workspace)], _current(workspace)
     if not infos:
-        waiting = "No session has appeared in these folders yet."
-        note(
-            waiting
-            if workspace.live.folders
-            else "Nothing is watched. Name the folder that your app or agent writes to.",
-            "muted",
-        )
+        if workspace.live.folders:
+            note("No session has appeared in these folders yet.", "muted")
+        else:
+            note("Nothing is watched. Name the folder that your app or agent writes to.", "muted")
         return
     rows = [Row(info.id, session_list.row(info).cells[:4], info.id == current) for info in infos]
     columns = [Column(column.label, column.align, column.help) for column in session_list.COLUMNS[:4]]
-    table("Watched sessions", columns, rows, opens=True, on_event=lambda event: navigation.put("session", event.id))
+    table("Watched sessions", columns, rows, opens=True, on_event=_follow)
 
 
 def alerts(workspace: Workspace) -> None:
     if not workspace.live.folders and not workspace.live.alerts:
         return
-    st.subheader("Alerts", anchor=False, help="Each new onset and contradiction in a watched session, once.")
+    heading("Alerts", "Each new onset and contradiction in a watched session, once.")
     raised = [alert for alert in list(workspace.live.alerts)[:ALERTS] if alert.session_id in workspace.store]
     if raised and raised[0].time > st.session_state.setdefault("alerted", raised[0].time):
         st.toast(f"New alert: {raised[0].kind}", icon=":material/notifications:")
@@ -73,29 +72,16 @@ def alerts(workspace: Workspace) -> None:
     if not raised:
         note("None so far.", "muted")
         return
-    rows = [
-        Row(
-            alert.session_id,
-            [
-                Cell(
-                    snippet(alert.text, 200),
-                    (
-                        f"{datetime.fromtimestamp(alert.time):%H:%M:%S} · "
-                        f"{name_of(workspace.store.info(alert.session_id))}"
-                    ),
-                ),
-                Cell(alert.kind, colour=ALERT_COLOURS[alert.kind], badge=True),
-            ],
-        )
-        for alert in raised
-    ]
-    table(
-        "Alerts",
-        (Column("What", "wide"), Column("Kind")),
-        rows,
-        opens=True,
-        on_event=lambda event: navigation.put("session", event.id),
-    )
+    rows = []
+    for alert in raised:
+        origin = f"{datetime.fromtimestamp(alert.time):%H:%M:%S} · {name_of(workspace.store.info(alert.session_id))}"
+        kind = Cell(alert.kind, colour=ALERT_COLOURS[alert.kind], badge=True)
+        rows.append(Row(alert.session_id, [Cell(snippet(alert.text, 200), origin), kind]))
+    table("Alerts", (Column("What", "wide"), Column("Kind")), rows, opens=True, on_event=_follow)
+
+
+def _follow(event: Event) -> None:
+    navigation.put("session", event.id)
 
 
 def _attempt(key: str, make: Callable[[], str]) -> None:
@@ -107,7 +93,7 @@ def paste(workspace: Workspace) -> None:
     def check() -> str:
         return workspace.live.paste(st.session_state["pasted"], chunks=st.session_state["pasted-kind"] == KINDS[1])
 
-    st.subheader("Check some text", anchor=False, help="It is added to the Library too.")
+    heading("Check some text", "It is added to the Library too.")
     with st.form("paste", border=False):
         st.segmented_control(
             "It is", KINDS, default=KINDS[0], required=True, key="pasted-kind", label_visibility="collapsed"
@@ -130,7 +116,7 @@ def followed(workspace: Workspace) -> None:
         return
     info, session = workspace.store.info(session_id), workspace.session(session_id)
     found = findings.Findings.of(workspace, session)
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with side_by_side(wrap=False):
         with st.container(gap=None):
             note(name_of(info), "lead")
             note(f"{count(len(session.messages), 'message')} · {count(len(found.turns), 'turn')}", "muted")

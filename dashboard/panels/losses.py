@@ -22,11 +22,10 @@ COLUMNS = (
 
 
 def miss_table(misses: Sequence[Miss], key: str) -> None:
-    place = st.container()
-    rows = [
-        Row(str(at), [str(m.turn), m.kind, snippet(m.need, 160), str(m.index), Cell(f"{m.by}: {m.reason}", muted=True)])
-        for at in navigation.pager(f"{key}-page", len(misses), PAGE)
-        for m in [misses[at]]
-    ]
+    place, rows = st.container(), []
+    for at in navigation.pager(f"{key}-page", len(misses), PAGE):
+        miss = misses[at]
+        cause = Cell(f"{miss.by}: {miss.reason}", muted=True)
+        rows.append(Row(str(at), [str(miss.turn), miss.kind, snippet(miss.need, 160), str(miss.index), cause]))
     with place:
         table("What was lost", COLUMNS, rows)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import streamlit as st
-
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.survival import survival_map
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline
 from ctxlab.dashboard.components.chart import chart as show_chart
+from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress, turn
 from ctxlab.dashboard.panels.findings import Findings
@@ -56,7 +55,7 @@ def chart(workspace: Workspace, found: Findings, selected: int) -> None:
     views = list(VIEWS)
     if found.session.format == "decay":
         views[:2] = views[1], views[0]
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with side_by_side(wrap=False):
         view = navigation.switch("view", "Chart", views)
         note(VIEWS[view], "muted")
     progress.status(found.make_up_job, "make-up", found.make_up is not None)

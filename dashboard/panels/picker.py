@@ -11,6 +11,7 @@ import streamlit as st
 from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import clean, note, snippet
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace import Workspace
@@ -50,34 +51,24 @@ def chosen_ids(workspace: Workspace) -> list[str]:
     return ids
 
 
+def _open(session_id: str) -> None:
+    st.query_params.from_dict({"session": session_id})
+
+
 def session_header(workspace: Workspace, links: dict[str, str]) -> Session:
     """The title and facts of the page's session, a way to another, and links to the other pages."""
     session_id = chosen_ids(workspace)[0]
     info, labels = workspace.store.info(session_id), options(workspace, [session_id])
 
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with side_by_side(wrap=False):
         with st.container(gap=None):
             note(name_of(info), "heading")
-            facts = [
-                info.format,
-                count(info.messages, "message"),
-                count(info.turns, "turn"),
-                f"~{info.tokens:,} tokens",
-            ]
-            note(" · ".join(filter(None, [*facts, info.model, PurePath(info.source).name])), "muted")
+            facts = [info.format, count(info.messages, "message"), count(info.turns, "turn")]
+            facts += [f"~{info.tokens:,} tokens", info.model or "", PurePath(info.source).name]
+            note(" · ".join(filter(None, facts)), "muted")
         for page, label in links.items():
             navigation.link(page, label, session=session_id)
-        st.selectbox(
-            "Session",
-            list(labels),
-            format_func=labels.__getitem__,
-            label_visibility="collapsed",
-            width=240,
-            **navigation.controlled(
-                "session-picker",
-                session_id,
-                lambda id: st.query_params.from_dict({"session": id}),
-                index=list(labels).index(session_id),
-            ),
-        )
+        ids = list(labels)
+        state = navigation.controlled("session-picker", session_id, _open, index=ids.index(session_id))
+        st.selectbox("Session", ids, format_func=labels.__getitem__, label_visibility="collapsed", width=240, **state)
     return workspace.session(session_id)

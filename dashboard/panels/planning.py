@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from dataclasses import dataclass, field
+from functools import partial
 
 import streamlit as st
 from msgspec.structs import replace
@@ -14,11 +15,13 @@ from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.replay.workbench import Workbench
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import keeping_error, show_error
+from ctxlab.dashboard.components.layout import heading, saved_row
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels.strategy import spec_editor
 from ctxlab.workspace import Workspace
 
 FIRST_SPEC = "distill"
+FIT_HELP = "Sets distill with that budget."
 
 
 @dataclass
@@ -36,9 +39,8 @@ class Editing:
     def of(cls, workspace: Workspace, session: Session) -> Editing:
         key = f"editing-{session.id}"
         if key not in st.session_state:
-            st.session_state[key] = cls(
-                workspace, session.id, workspace.saved.draft(session.id) or HandPlan(FIRST_SPEC)
-            )
+            draft = workspace.saved.draft(session.id)
+            st.session_state[key] = cls(workspace, session.id, draft or HandPlan(FIRST_SPEC))
         editing: Editing = st.session_state[key]
         try:
             spec = workspace.replays.checked(st.query_params.get("s", editing.plan.spec))
@@ -83,7 +85,7 @@ def strategy(workspace: Workspace, editing: Editing, bench: Workbench | None) ->
         editing.change(replace(editing.plan, thinking="drop_block" if on else "auto"))
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        st.number_input("Fit to % of its size", 1, 100, 50, 5, key="fit", help="Sets distill with that budget.")
+        st.number_input("Fit to % of its size", 1, 100, value=50, step=5, key="fit", help=FIT_HELP)
         st.button("Fit", on_click=fit, disabled=bench is None)
     spec_editor(workspace, "plan", editing.plan.spec, use)
     dropping = editing.plan.thinking == "drop_block"
@@ -100,21 +102,11 @@ def saved_plans(workspace: Workspace, editing: Editing) -> None:
         with keeping_error("save-plan"):
             workspace.saved.save_plan(editing.session_id, st.session_state["plan-name"], editing.plan)
 
-    st.subheader("Saved plans", anchor=False, help="Your current plan is kept as you work. Name it to come back to it.")
+    heading("Saved plans", "Your current plan is kept as you work. Name it to come back to it.")
     with st.form("save-plan", border=False, clear_on_submit=True), st.container(horizontal=True, wrap=False):
         st.text_input("Plan name", key="plan-name", placeholder="Name this plan", label_visibility="collapsed")
         st.form_submit_button("Save", on_click=save)
     show_error("save-plan")
-    for number, (name, plan) in enumerate(workspace.saved.plans(editing.session_id).items()):
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            note(name)
-            st.button(
-                "Reopen", key=f"open-{number}", disabled=plan == editing.plan, on_click=editing.change, args=(plan,)
-            )
-            st.button(
-                "Delete",
-                key=f"delete-{number}",
-                type="tertiary",
-                on_click=workspace.saved.delete_plan,
-                args=(editing.session_id, name),
-            )
+    delete = partial(workspace.saved.delete_plan, editing.session_id)
+    for name, plan in workspace.saved.plans(editing.session_id).items():
+        saved_row(name, partial(editing.change, plan), delete, is_open=plan == editing.plan)

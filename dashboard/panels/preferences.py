@@ -14,6 +14,7 @@ from ctxlab.core.billing.prices import parse_price
 from ctxlab.core.conflicts import ConflictSettings
 from ctxlab.core.drift import DriftSettings
 from ctxlab.core.errors import CtxlabError, SpecError
+from ctxlab.dashboard.components.layout import heading
 from ctxlab.dashboard.components.text import note
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.settings import Settings
@@ -46,13 +47,12 @@ def _optional_model(label: str, name: str | None, help: str | None = None) -> st
 
 def models(workspace: Workspace) -> None:
     def reset() -> None:
-        workspace.save_settings(
-            replace(workspace.settings, drift=DriftSettings(), conflicts=ConflictSettings(llm_mode=conflicts.llm_mode))
-        )
+        defaults = ConflictSettings(llm_mode=conflicts.llm_mode)
+        workspace.save_settings(replace(workspace.settings, drift=DriftSettings(), conflicts=defaults))
         st.session_state["resets"] = st.session_state.get("resets", 0) + 1
 
     drift, conflicts = workspace.settings.drift, workspace.settings.conflicts
-    st.subheader("Local models and thresholds", anchor=False)
+    heading("Local models and thresholds")
     note("A model is a Hugging Face name or a folder. It is downloaded once, and runs on this machine.", "muted")
     with st.form(f"models-{st.session_state.get('resets', 0)}"):
         st.markdown("**Drift**")
@@ -61,13 +61,13 @@ def models(workspace: Workspace) -> None:
             "multilingual_model": _optional_model("Embedding model for other languages", drift.multilingual_model),
             "threshold": st.slider(
                 "Alignment threshold",
-                0.0,
-                1.0,
-                drift.threshold,
-                0.01,
+                min_value=0.0,
+                max_value=1.0,
+                value=drift.threshold,
+                step=0.01,
                 help="Replies under it are far from the opening.",
             ),
-            "min_replies": st.number_input("Replies that a departure must last", 1, None, drift.min_replies),
+            "min_replies": st.number_input("Replies that a departure must last", 1, value=drift.min_replies),
         }
         st.markdown("**Contradictions**")
         conflict_values = {
@@ -80,10 +80,10 @@ def models(workspace: Workspace) -> None:
             ),
             "threshold": st.slider(
                 "Least confidence",
-                0.01,
-                1.0,
-                conflicts.threshold,
-                0.01,
+                min_value=0.01,
+                max_value=1.0,
+                value=conflicts.threshold,
+                step=0.01,
                 help="Higher gives fewer false alarms, and more misses.",
             ),
         }
@@ -91,12 +91,8 @@ def models(workspace: Workspace) -> None:
             save = st.form_submit_button("Save models", type="primary")
             st.form_submit_button("Back to the defaults", type="tertiary", on_click=reset)
     if save:
-        _save(
-            workspace,
-            lambda old: replace(
-                old, drift=replace(drift, **drift_values), conflicts=replace(conflicts, **conflict_values)
-            ),
-        )
+        new_drift, new_conflicts = replace(drift, **drift_values), replace(conflicts, **conflict_values)
+        _save(workspace, lambda old: replace(old, drift=new_drift, conflicts=new_conflicts))
     for name, state in model_states().items():
         note(f"{name}: {state.message or state.status}", "error" if state.status == "failed" else "muted")
 
@@ -104,7 +100,7 @@ def models(workspace: Workspace) -> None:
 def provider(workspace: Workspace) -> None:
     settings = workspace.settings
     name, _, model = (settings.llm or NO_LLM).partition(":")
-    st.subheader("LLM provider", anchor=False)
+    heading("LLM provider")
     with st.container(border=True):
         names = [NO_LLM, *PROVIDERS]
         chosen = st.selectbox("Provider", names, names.index(name) if name in names else 0)
@@ -120,28 +116,20 @@ def provider(workspace: Workspace) -> None:
         current = settings.conflicts.llm_mode if settings.llm_judges else None
         mode = st.radio("Use it to find contradictions", modes, modes.index(current), format_func=JUDGING.__getitem__)
         if variable := KEY_VARIABLES.get(chosen):
-            note(
-                (
-                    f"The key comes from {variable}, which is {'set' if os.environ.get(variable) else 'not set'}. It "
-                    "is never stored or shown."
-                ),
-                "muted",
-            )
+            status = "set" if os.environ.get(variable) else "not set"
+            note(f"The key comes from {variable}, which is {status}. It is never stored or shown.", "muted")
         sent = [
             "excerpts around an onset, when you ask for an explanation",
             "older messages and tool output, when you run summarize",
         ]
-        sent += [f"{SENT_TO_JUDGE[mode]}, for every session that is opened, imported or watched"] if mode else []
-        note(
-            "\n".join([f"This will be sent to {make_llm(chosen).destination}:", *(f"• {what}" for what in sent)]),
-            "warning",
-        )
+        if mode:
+            sent.append(f"{SENT_TO_JUDGE[mode]}, for every session that is opened, imported or watched")
+        listed = "\n".join(f"• {what}" for what in sent)
+        note(f"This will be sent to {make_llm(chosen).destination}:\n{listed}", "warning")
         if st.button("Agree and save", type="primary"):
             conflicts = replace(settings.conflicts, llm_mode=mode or settings.conflicts.llm_mode)
-            _save(
-                workspace,
-                lambda old: replace(old, llm=f"{chosen}:{model}", llm_judges=mode is not None, conflicts=conflicts),
-            )
+            llm = f"{chosen}:{model}"
+            _save(workspace, lambda old: replace(old, llm=llm, llm_judges=mode is not None, conflicts=conflicts))
 
 
 def prices(workspace: Workspace) -> None:
@@ -163,7 +151,7 @@ def prices(workspace: Workspace) -> None:
         return replace(old, pricing=new)
 
     pricing = workspace.settings.pricing
-    st.subheader("Prices and caching", anchor=False)
+    heading("Prices and caching")
     with st.form("prices"):
         model = st.text_input("Price every turn as", pricing.model or "", placeholder="the recorded model")
         lines = st.text_area(
@@ -179,13 +167,12 @@ def prices(workspace: Workspace) -> None:
         with st.container(horizontal=True, wrap=False):
             seconds = st.number_input(
                 "Cache lifetime, seconds",
-                0,
-                None,
-                pricing.cache_seconds,
-                60,
+                min_value=0,
+                value=pricing.cache_seconds,
+                step=60,
                 help="From 3,600, Anthropic's one-hour write price applies.",
             )
-            least = st.number_input("Shortest cached prefix, tokens", 0, None, pricing.min_cached_tokens, 512)
+            least = st.number_input("Shortest cached prefix, tokens", 0, value=pricing.min_cached_tokens, step=512)
         calibrate = st.checkbox("Calibrate token counts against recorded usage", pricing.calibrate)
         save = st.form_submit_button("Save prices", type="primary")
     if save:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from ctxlab.core.backends.models import model_states
+from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import note
 from ctxlab.workspace import shared_workspace
 from ctxlab.workspace.jobs import Job
@@ -54,7 +55,7 @@ def _follow(job: Job[Any], key: str) -> None:
     if job.finished:
         st.rerun()
     text, share = describe(job)
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with side_by_side():
         with st.container(gap=None):
             note(text, "muted")
             st.progress(share)
@@ -65,13 +66,15 @@ def describe(job: Job[Any]) -> tuple[str, float]:
     """What is going on, and how far it is. A model that is still on its way comes first."""
     for name, state in model_states().items() if job.lane in ("models", "batch") else ():
         if state.status == "downloading":
-            size = f" of {state.total / 1e6:,.0f}" * bool(state.total)
+            size = f" of {state.total / 1e6:,.0f}" if state.total else ""
             text = f"{job.label}: downloading {name}, {state.downloaded / 1e6:,.0f}{size} MB. This happens once."
             return text, min(1.0, state.downloaded / state.total) if state.total else 0.0
         if state.status == "loading":
             return f"{job.label}: loading {name}…", 0.0
-    share = min(1.0, job.done / job.total) if job.total else 0.0
-    return f"{job.step}…" + f" {share:.0%}" * bool(job.total), share
+    if not job.total:
+        return f"{job.step}…", 0.0
+    share = min(1.0, job.done / job.total)
+    return f"{job.step}… {share:.0%}", share
 
 
 @st.fragment(run_every=1.0)

@@ -16,6 +16,7 @@ from ctxlab.core.text.wording import first_few, percent, times
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import comparison as figures
 from ctxlab.dashboard.components.chart import chart
+from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import clean, note, snippet
@@ -42,9 +43,8 @@ def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
         note("\n".join(first_few([f"Left out {failure}" for failure in comparison.failures], 5)), "error")
     if not comparison.summaries:
         return
-    summary_table(
-        "Comparison", comparison.summaries, judged.best, comparison if comparison.summaries[0].sessions > 1 else None
-    )
+    medians = comparison if comparison.summaries[0].sessions > 1 else None
+    summary_table("Comparison", comparison.summaries, judged.best, medians)
     with st.container(horizontal=True, vertical_alignment="top", wrap=False):
         note(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
         with st.popover("Save or export", icon=":material/download:"), st.container(width=420):
@@ -60,14 +60,10 @@ def summary_table(
         return Cell(measure.show(summary), sub)
 
     columns = [Column("Strategy", "wide"), *(Column(measure.label, "right", measure.help) for measure in MEASURES)]
-    rows = [
-        Row(
-            s.strategy,
-            [Cell(s.strategy, colour=strategy_colour(s.strategy)), *(cell(s, m) for m in MEASURES)],
-            s.strategy == best,
-        )
-        for s in summaries
-    ]
+    rows = []
+    for summary in summaries:
+        spec, cells = summary.strategy, [cell(summary, measure) for measure in MEASURES]
+        rows.append(Row(spec, [Cell(spec, colour=strategy_colour(spec)), *cells], current=spec == best))
     table(label, columns, rows)
 
 
@@ -87,54 +83,39 @@ def _take_away(workspace: Workspace, shown: Shown, best: str | None) -> None:
         note(*said)
     with st.container(horizontal=True):
         st.download_button("HTML report", lambda: report(comparison), "comparison.html", "text/html", on_click="ignore")
-        st.download_button(
-            "JSON",
-            lambda: exports.as_json(exports.comparison_records(comparison)),
-            "comparison.json",
-            on_click="ignore",
-        )
+        st.download_button("JSON", lambda: exports.comparison_json(comparison), "comparison.json", on_click="ignore")
         st.download_button("CSV", lambda: exports.comparison_csv(comparison), "comparison.csv", on_click="ignore")
     note("The report and the JSON quote session titles and what was lost.", "muted")
     if best and best != "none":
         st.code(clean(as_code(best)), "python", wrap_lines=True)
 
 
+def _specs(comparison: Comparison) -> list[str]:
+    return [summary.strategy for summary in comparison.summaries]
+
+
 def _one_session(comparison: Comparison) -> str:
     """The session that the details are about. The largest comes first."""
     ids, titles = comparison.largest_first, comparison.sessions
-    current = navigation.choice("of", ids)
-    if len(ids) > 1:
-        labels = {id: f"{number}. {snippet(titles[id], 70)}" for number, id in enumerate(ids, 1)}
-        st.selectbox(
-            "Session",
-            ids,
-            format_func=labels.__getitem__,
-            label_visibility="collapsed",
-            width=480,
-            **navigation.bound("of", current, index=ids.index(current)),
-        )
-    return current
+    if len(ids) == 1:
+        return ids[0]
+    labels = {id: f"{number}. {snippet(titles[id], 70)}" for number, id in enumerate(ids, 1)}
+    return navigation.select("of", "Session", ids, labels.__getitem__, width=480)
 
 
 def charts(comparison: Comparison) -> None:
     outcomes = comparison.of(session_id=_one_session(comparison))
     left, right = st.columns(2)
     with left:
-        st.subheader(
-            "Tokens by turn",
-            anchor=False,
-            help="A cross marks a turn on which the strategy's edit broke the prompt cache.",
-        )
+        heading("Tokens by turn", "A cross marks a turn on which the strategy's edit broke the prompt cache.")
         chart(figures.tokens_by_turn(outcomes), "tokens", "Tokens sent by turn")
     with right:
-        st.subheader(
-            "Cumulative cost",
-            anchor=False,
-            help="A cross marks a cache break. A step that all strategies share is the cache expiring.",
+        heading(
+            "Cumulative cost", "A cross marks a cache break. A step that all strategies share is the cache expiring."
         )
         chart(figures.cost_by_turn(outcomes), "cost", "Cumulative cost by turn")
     with left:
-        st.subheader("Cost against recall", anchor=False, help="Over all the sessions. Up and to the left is better.")
+        heading("Cost against recall", "Over all the sessions. Up and to the left is better.")
         if comparison.summaries[0].recall is None:
             note("No reply quoted its history, so there is no recall to plot.", "info")
         else:
@@ -142,16 +123,14 @@ def charts(comparison: Comparison) -> None:
 
 
 def contexts(workspace: Workspace, comparison: Comparison) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with side_by_side():
         session_id = _one_session(comparison)
-        controls = st.container(horizontal=True, vertical_alignment="center")
+        controls = side_by_side()
     if session_id not in workspace.store:
         note("This session is no longer in the store, so its messages cannot be shown.", "info")
         return
     session = workspace.session(session_id)
-    specs = [
-        workspace.replays.checked(summary.strategy) for summary in comparison.summaries if summary.strategy != "none"
-    ]
+    specs = [workspace.replays.checked(spec) for spec in _specs(comparison) if spec != "none"]
     if not may_run(workspace, [session_id], specs, "contexts"):
         return
     jobs = [workspace.replays.timeline(session, spec) for spec in specs or ["none"]]
@@ -177,22 +156,12 @@ def contexts(workspace: Workspace, comparison: Comparison) -> None:
 
 
 def losses(comparison: Comparison) -> None:
-    lossy = [
-        summary.strategy for summary in comparison.summaries if any(o.misses for o in comparison.of(summary.strategy))
-    ]
+    lossy = [spec for spec in _specs(comparison) if any(outcome.misses for outcome in comparison.of(spec))]
     if not lossy:
         note("No strategy here lost a need or an instruction.", "info")
         return
     with st.container(horizontal=True):
-        spec = navigation.choice("lost", lossy)
-        st.selectbox(
-            "Strategy",
-            lossy,
-            format_func=clean,
-            label_visibility="collapsed",
-            width=320,
-            **navigation.bound("lost", spec, index=lossy.index(spec)),
-        )
+        spec = navigation.select("lost", "Strategy", lossy, clean, width=320)
         (outcome,) = comparison.of(spec, _one_session(comparison))
     if not outcome.misses:
         note("This strategy lost nothing in this session.", "info")
@@ -200,7 +169,7 @@ def losses(comparison: Comparison) -> None:
     miss_table(outcome.misses, "lost")
     if len(outcome.misses) == MISSES_KEPT:
         note(f"These are the first {MISSES_KEPT}.", "muted")
-    st.subheader("Worth pinning", anchor=False, help="The messages whose loss caused the most misses.")
+    heading("Worth pinning", "The messages whose loss caused the most misses.")
     rows = [
         Row(pin.message_id, [str(pin.index), f"{pin.misses:,}", snippet("; ".join(pin.examples), 200)])
         for pin in outcome.pins
@@ -209,7 +178,7 @@ def losses(comparison: Comparison) -> None:
 
 
 def by_session(comparison: Comparison) -> None:
-    specs, titles = [summary.strategy for summary in comparison.summaries], list(comparison.sessions.items())
+    specs, titles = _specs(comparison), list(comparison.sessions.items())
     note("Each strategy's cost against no pruning, and its recall. Click a session to open it.", "muted")
     place, rows = st.container(), []
     for row in navigation.pager("by-session-page", len(titles), SESSIONS):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from datetime import datetime
 from pathlib import PurePath
+from typing import Literal
 
 import streamlit as st
 
 from ctxlab.core.text.wording import count, dollars
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import clean, note, snippet
@@ -55,7 +57,7 @@ def sessions(workspace: Workspace) -> None:
         navigation.put("direction", None if down else "up")
         st.session_state["library-page"] = 1
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with side_by_side():
         st.text_input(
             "Search",
             type="search",
@@ -64,39 +66,23 @@ def sessions(workspace: Workspace) -> None:
             **navigation.bound("q", query, value=query),
         )
         if len(tags) > 1:
-            st.selectbox(
-                "Tag",
-                tags,
-                format_func=clean,
-                label_visibility="collapsed",
-                width=170,
-                **navigation.bound("tag", tag, index=tags.index(tag)),
-            )
-        st.toggle(
-            "Worst first",
-            help="The most onsets and contradictions first.",
-            **navigation.controlled(
-                "worst", order == "worst", lambda on: sort("worst" if on else "updated"), value=order == "worst"
-            ),
-        )
-        if not any(not job.finished for job in workspace.jobs.in_lane("batch")) and (
-            waiting := store.count_unchecked()
-        ):
-            st.button(
-                f"Analyse {count(waiting, 'session')}",
-                icon=":material/play_arrow:",
-                on_click=analyse,
-            )
+            navigation.select("tag", "Tag", tags, clean, width=170)
+        worst = order == "worst"
+        state = navigation.controlled("worst", worst, lambda on: sort("worst" if on else "updated"), value=worst)
+        st.toggle("Worst first", help="The most onsets and contradictions first.", **state)
+        idle = all(job.finished for job in workspace.jobs.in_lane("batch"))
+        if idle and (waiting := store.count_unchecked()):
+            st.button(f"Analyse {count(waiting, 'session')}", icon=":material/play_arrow:", on_click=analyse)
     _selection(workspace, ticked)
 
     wanted = None if tag == ALL_TAGS else tag
     total, place = store.count(query, wanted), st.container()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with side_by_side():
         note(count(total, "session"), "muted")
         shown = navigation.pager("library-page", total, PAGE)
 
     def listed() -> list[SessionInfo]:
-        return store.sessions(query, wanted, order, descending, PAGE, shown.start)
+        return store.sessions(query, wanted, order, descending, limit=PAGE, offset=shown.start)
 
     def react(event: Event) -> None:
         if event.action == "sort":
@@ -127,25 +113,19 @@ def sessions(workspace: Workspace) -> None:
 
 
 def row(info: SessionInfo) -> Row:
-    about = [
-        info.format,
-        "subagent or fork" if info.parent else "",
-        PurePath(info.source).name,
-        *(f"#{tag}" for tag in info.tags),
+    about = [info.format, "subagent or fork" if info.parent else "", PurePath(info.source).name]
+    about += [f"#{tag}" for tag in info.tags]
+    cells: list[Cell | str] = [
+        Cell(name_of(info), " · ".join(snippet(fact, 44) for fact in about if fact)),
+        Cell("–", spark=info.sparkline or (), colour=BLUE if info.sparkline else "", muted=True),
+        _finding(info.onsets, RED),
+        _finding(info.conflicts, PINK),
+        f"{info.messages:,}",
+        f"~{info.tokens:,}",
+        "–" if info.cost_usd is None else dollars(info.cost_usd),
+        _date(info.updated),
     ]
-    return Row(
-        info.id,
-        [
-            Cell(name_of(info), " · ".join(snippet(fact, 44) for fact in about if fact)),
-            Cell("–", spark=info.sparkline or (), colour=BLUE if info.sparkline else "", muted=True),
-            _finding(info.onsets, RED),
-            _finding(info.conflicts, PINK),
-            f"{info.messages:,}",
-            f"~{info.tokens:,}",
-            "–" if info.cost_usd is None else dollars(info.cost_usd),
-            _date(info.updated),
-        ],
-    )
+    return Row(info.id, cells)
 
 
 def _finding(number: int | None, colour: str) -> Cell:
@@ -177,10 +157,9 @@ def _selection(workspace: Workspace, ticked: dict[str, None]) -> None:
         ticked.clear()
 
     # Always drawn, so that the table does not jump under the pointer at the first tick.
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button(
-            "Compare strategies", icon=":material/balance:", disabled=not ids, type="primary" if ids else "secondary"
-        ):
+    with side_by_side():
+        kind: Literal["primary", "secondary"] = "primary" if ids else "secondary"
+        if st.button("Compare strategies", icon=":material/balance:", disabled=not ids, type=kind):
             navigation.go("compare", session=ids)
         with (
             st.popover("Tag", icon=":material/sell:", disabled=not ids),
@@ -191,10 +170,8 @@ def _selection(workspace: Workspace, ticked: dict[str, None]) -> None:
                 st.form_submit_button("Add", on_click=tag)
                 st.form_submit_button("Remove all tags", type="tertiary", on_click=untag)
         with st.popover("Delete", icon=":material/delete:", disabled=not ids, key=f"delete-{bool(ids)}"):
-            note(
-                f"This removes {count(len(ids), 'session')} from the store, with any plans and dismissals. The "
-                "files stay."
-            )
+            selection = count(len(ids), "session")
+            note(f"This removes {selection} from the store, with any plans and dismissals. The files stay.")
             st.button("Delete from the store", type="primary", on_click=delete)
         if ids:
             st.button(f"Untick {len(ids):,}", type="tertiary", on_click=ticked.clear)
@@ -204,7 +181,7 @@ def _hits(workspace: Workspace, query: str) -> None:
     hits = workspace.store.search(query, HITS)
     if not hits:
         return
-    st.subheader("Matching messages", anchor=False)
+    heading("Matching messages")
     rows = [Row(str(at), [snippet(hit.title, 60), snippet(hit.snippet, 240)]) for at, hit in enumerate(hits)]
     if opened := table("Matching messages", (Column("Session", "wide"), Column("Message", "wide")), rows, opens=True):
         hit = hits[int(opened)]

@@ -64,25 +64,14 @@ def _link(key: str, strategy: Strategy, position: int, removable: bool, exchange
     note(summary(type(strategy)), "muted")
     declared = parameters(type(strategy))
     for start in range(0, len(declared), 2):
-        for column, parameter in zip(
-            st.columns(2, vertical_alignment="bottom"), declared[start : start + 2], strict=False
-        ):
+        columns = st.columns(2, vertical_alignment="bottom")
+        for column, parameter in zip(columns, declared[start : start + 2], strict=False):
             with column:
-                _control(
-                    parameter,
-                    getattr(strategy, parameter.name),
-                    f"{key}-{strategy.name}",
-                    partial(set_value, parameter),
-                )
+                value = getattr(strategy, parameter.name)
+                _control(parameter, value, f"{key}-{strategy.name}", partial(set_value, parameter))
     if removable:
-        st.button(
-            "Remove this step",
-            key=f"{key}-remove",
-            type="tertiary",
-            icon=":material/close:",
-            on_click=exchange,
-            args=(list,),
-        )
+        remove = partial(exchange, list)
+        st.button("Remove this step", key=f"{key}-remove", type="tertiary", icon=":material/close:", on_click=remove)
 
 
 def _control(parameter: Parameter, value: Any, key: str, on_change: Callable[[Any], None]) -> None:

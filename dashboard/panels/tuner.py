@@ -9,6 +9,7 @@ from ctxlab.core.replay.verdict import RECALL_FLOOR
 from ctxlab.core.strategies.spec import as_code
 from ctxlab.dashboard.charts.comparison import cost_against_recall
 from ctxlab.dashboard.components.chart import chart
+from ctxlab.dashboard.components.layout import heading
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
 from ctxlab.dashboard.panels.comparing import Shown, add_spec
@@ -25,15 +26,15 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
     with st.form("tune", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         floor = st.number_input(
             "Least recall, %",
-            0.0,
-            100.0,
-            RECALL_FLOOR * 100,
-            0.5,
-            "%.1f",
+            min_value=0.0,
+            max_value=100.0,
+            value=RECALL_FLOOR * 100,
+            step=0.5,
+            format="%.1f",
             width=190,
             help="Of literals, of lines and of instructions, each.",
         )
-        ceiling = st.number_input("Most tokens in a turn", 1, None, None, 1000, placeholder="no limit", width=190)
+        ceiling = st.number_input("Most tokens in a turn", 1, value=None, step=1000, placeholder="no limit", width=190)
         if st.form_submit_button("Run the tuner", type="primary"):
             st.session_state[key] = Goal(floor / 100 if floor else None, ceiling)
     if key not in st.session_state:
@@ -47,11 +48,8 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
         note(f"Left out {failure}", "error")
     left, right = st.columns([3, 2])
     with left:
-        chart(
-            cost_against_recall(tuning.candidates, tuning.frontier),
-            "frontier",
-            "Cost against recall of every spec tried",
-        )
+        figure = cost_against_recall(tuning.candidates, tuning.frontier)
+        chart(figure, "frontier", "Cost against recall of every spec tried")
     if best:
         with right:
             st.code(as_code(best), "python", wrap_lines=True)
@@ -61,5 +59,5 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
                 on_click=add_spec,
                 args=(shown.specs, best),
             )
-    st.subheader("The frontier", anchor=False, help="No other spec tried is both cheaper and better at recall.")
+    heading("The frontier", "No other spec tried is both cheaper and better at recall.")
     summary_table("Frontier", tuning.frontier, best)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import streamlit as st
 
@@ -14,6 +14,7 @@ from ctxlab.core.strategies.apoptosis import Apoptosis
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.messages import card, message_list, preview, recorded
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import note
@@ -31,39 +32,29 @@ ROWS = 15
 
 def selected(found: Findings) -> int:
     """The URL's turn, or else the first that went wrong, or else the last."""
-    first = [*(found.drift.onsets[:1] if found.drift else ())]
-    first = first or [
-        conflict.claim_b.source_turn for conflict in (found.conflicts.conflicts[:1] if found.conflicts else ())
-    ]
+    first = found.drift.onsets[:1] if found.drift else []
+    if not first and found.conflicts:
+        first = [conflict.claim_b.source_turn for conflict in found.conflicts.conflicts[:1]]
     last = len(found.turns)
     return navigation.number("turn", turn_of(found.turns, first[0]) if first else last, 1, max(last, 1))
 
 
 def stepper(turn: int, total: int) -> None:
-    st.button(
-        "Previous", icon=":material/chevron_left:", disabled=turn <= 1, on_click=navigation.put, args=("turn", turn - 1)
-    )
-    st.number_input(
-        "Turn", 1, total, label_visibility="collapsed", width=90, **navigation.bound("turn", turn, value=turn)
-    )
-    st.button(
-        "Next",
-        icon=":material/chevron_right:",
-        icon_position="right",
-        disabled=turn >= total,
-        on_click=navigation.put,
-        args=("turn", turn + 1),
-    )
+    back, forward = partial(navigation.put, "turn", turn - 1), partial(navigation.put, "turn", turn + 1)
+    st.button("Previous", icon=":material/chevron_left:", disabled=turn <= 1, on_click=back)
+    state = navigation.bound("turn", turn, value=turn)
+    st.number_input("Turn", 1, total, label_visibility="collapsed", width=90, **state)
+    st.button("Next", icon=":material/chevron_right:", icon_position="right", disabled=turn >= total, on_click=forward)
 
 
 def details(workspace: Workspace, found: Findings, turn: int) -> None:
     session = found.session
     if not found.turns:
-        st.subheader("Messages", anchor=False)
+        heading("Messages")
         transcript(session, len(session.messages) - 1, "all", size=10, newest_first=False)
         return
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(f"Turn {turn:,} of {len(found.turns):,}", anchor=False)
+    with side_by_side():
+        heading(f"Turn {turn:,} of {len(found.turns):,}")
         stepper(turn, len(found.turns))
     reply = found.turns[turn - 1]
     transcript(session, reply if turn < len(found.turns) else len(session.messages) - 1, str(turn), current=reply)
@@ -77,17 +68,13 @@ def transcript(
     shown_key = f"shown-{session.id}-{key}"
     shown = st.session_state.get(shown_key, size)
     indices = range(max(0, last + 1 - shown), last + 1) if newest_first else range(min(shown, last + 1))
-    more: dict[str, Any] = {
-        "type": "tertiary",
-        "on_click": st.session_state.update,
-        "args": ({shown_key: shown + 3 * size},),
-    }
+    more = partial(st.button, type="tertiary", on_click=st.session_state.update, args=({shown_key: shown + 3 * size},))
     if indices.start:
-        st.button(f"Show earlier messages ({indices.start:,})", key="earlier", icon=":material/expand_less:", **more)
+        more(f"Show earlier messages ({indices.start:,})", key="earlier", icon=":material/expand_less:")
     messages = session.messages
     message_list("transcript", [card(at, messages[at], [recorded(messages[at])], at == current) for at in indices])
     if indices.stop <= last:
-        st.button("Show more", icon=":material/expand_more:", **more)
+        more("Show more", icon=":material/expand_more:")
 
 
 def _spec(workspace: Workspace) -> str:
@@ -107,10 +94,8 @@ def audited(workspace: Workspace, session: Session, key: str) -> Timeline | None
 
 
 def _audit(workspace: Workspace, session: Session, number: int) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(
-            "Audit", anchor=False, help="What a pruning strategy would have done to each message before this turn."
-        )
+    with side_by_side():
+        heading("Audit", "What a pruning strategy would have done to each message before this turn.")
         spec = _spec(workspace)
         with st.popover("Change strategy", icon=":material/tune:", key="audit-editor", on_change="rerun") as editor:
             if editor.open:
@@ -123,32 +108,20 @@ def _audit(workspace: Workspace, session: Session, number: int) -> None:
     about = "" if timeline.replay.calibration.error is not None else "~"
     lost = [miss for miss in turn.misses if miss.kind != "instruction"]
     needs = turn.literal_needs + turn.line_needs
-    missing = f"{len(lost)} of the {needs} literals and lines"
-    note(
-        f"{spec} would send {about}{turn.tokens:,} of {about}{turn.unpruned_tokens:,} tokens."
-        + (
-            f" This reply would miss {missing} that it used."
-            if needs
-            else " This reply quotes nothing from its history."
-        )
-    )
+    reply = "This reply quotes nothing from its history."
+    if needs:
+        reply = f"This reply would miss {len(lost)} of the {needs} literals and lines that it used."
+    note(f"{spec} would send {about}{turn.tokens:,} of {about}{turn.unpruned_tokens:,} tokens. {reply}")
     if lost:
         note("Missed: " + "; ".join(f"{miss.need[:60]} (message {miss.index})" for miss in lost[:5]), "muted")
     if own := session.meta.get("audits", {}).get(session.messages[turn.index].id):
-        note(
-            (
-                f"The app itself pruned this request with {own['spec']}: ~{own['tokens_before']:,} tokens became "
-                f"~{own['tokens_after']:,}."
-            ),
-            "info",
-        )
+        change = f"~{own['tokens_before']:,} tokens became ~{own['tokens_after']:,}"
+        note(f"The app itself pruned this request with {own['spec']}: {change}.", "info")
     for text in (*turn.notes, *turn.faults):
         note(text, "warning")
     if turn.recorded_faults:
-        note(
-            f"The recording itself has {count(turn.recorded_faults, 'fault')} here that a provider would refuse.",
-            "warning",
-        )
+        faults = count(turn.recorded_faults, "fault")
+        note(f"The recording itself has {faults} here that a provider would refuse.", "warning")
     if not history:
         note("Nothing came before this reply, so there is nothing to audit.", "muted")
         return
@@ -166,9 +139,8 @@ def _audit_table(entries: Sequence[tuple[int, Entry]], decay: Apoptosis | None) 
         Column("Class"),
         Column("Age", "right", "How many messages are newer."),
     ]
-    columns += [Column("Weight", "right", "Its class's weight, halved for each half-life of age.")] * (
-        decay is not None
-    )
+    if decay is not None:
+        columns.append(Column("Weight", "right", "Its class's weight, halved for each half-life of age."))
     rows = []
     for age, entry in entries:
         kind, reason = entry.message.kind, entry.reason
@@ -183,10 +155,6 @@ def _audit_table(entries: Sequence[tuple[int, Entry]], decay: Apoptosis | None) 
             cells.append("–" if weight is None else f"{weight:.3f}")
             usual = "its class never decays" if weight is None else f"its weight is {decay.threshold:g} or more"
             reason = reason or ("in the stable prefix" if weight is not None and weight < decay.threshold else usual)
-        rows.append(
-            Row(
-                entry.message.id,
-                [*cells, Cell(entry.fate, colour=FATES[entry.fate], badge=True), Cell(reason, muted=True)],
-            )
-        )
+        cells += [Cell(entry.fate, colour=FATES[entry.fate], badge=True), Cell(reason, muted=True)]
+        rows.append(Row(entry.message.id, cells))
     table("Audit", [*columns, Column("Fate"), Column("Reason", "wide")], rows)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import adding, progress, session_list
 from ctxlab.workspace import shared_workspace
@@ -9,7 +10,7 @@ from ctxlab.workspace import shared_workspace
 workspace = shared_workspace()
 empty = not workspace.store.sessions(limit=1)
 
-with st.container(horizontal=True, vertical_alignment="center"):
+with side_by_side():
     with st.container(gap=None):
         note("Context Lab" if empty else "Library", "heading")
         note(
@@ -25,9 +26,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 adding.activity(workspace)
 if empty:
-    st.subheader("Start with a sample", anchor=False)
+    heading("Start with a sample")
     adding.sample_cards(workspace)
-    st.subheader("Or add your own", anchor=False)
+    heading("Or add your own")
     adding.own_sessions(workspace, with_samples=False)
     progress.rerun_when_changed(lambda: bool(workspace.store.count()), False)
 else:

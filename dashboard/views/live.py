@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from ctxlab.dashboard.components.layout import heading
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import adding, following, progress
 from ctxlab.workspace import shared_workspace
@@ -12,7 +13,7 @@ note("Live", "heading")
 
 left, right = st.columns([2, 3], gap="large")
 with left:
-    st.subheader("Watched sessions", anchor=False, help="They update here as their files grow.")
+    heading("Watched sessions", "They update here as their files grow.")
     adding.watched_folders(workspace)
     following.watched(workspace)
     following.alerts(workspace)

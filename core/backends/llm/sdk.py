@@ -14,6 +14,7 @@ MAX_TOKENS = 4096  # Anthropic requires a limit; a batch of verdicts or a summar
 OLLAMA_PORT = 11434
 _REFUSED = "it refused"
 _CUT_SHORT = "its answer was cut short"
+_ERROR_CAUSES = {"APITimeoutError": "it timed out", "APIConnectionError": "it could not be reached"}
 _STATUS_CAUSES = {
     401: "the key was not accepted",
     403: "the key may not use this model",
@@ -149,6 +150,5 @@ def _cause(error: Exception) -> str:
     """Why a call failed. A server's own words are left out, since some repeat the key."""
     if status := getattr(error, "status_code", None):
         return f"{_STATUS_CAUSES.get(status, 'the request failed')} (HTTP {status})"
-    return {"APITimeoutError": "it timed out", "APIConnectionError": "it could not be reached"}.get(
-        type(error).__name__, f"its reply could not be read ({type(error).__name__})"
-    )
+    name = type(error).__name__
+    return _ERROR_CAUSES.get(name, f"its reply could not be read ({name})")

@@ -48,4 +48,6 @@ def convert(session: Session) -> list[str]:
     return ["\n\n".join(blocks)]
 
 
-FORMAT = Format("markdown", "Markdown", lambda text: False, lambda texts, source: (), None, convert, "text", ".md")
+FORMAT = Format(
+    "markdown", "Markdown", lambda text: False, lambda texts, source: (), convert=convert, shape="text", suffix=".md"
+)

@@ -112,4 +112,4 @@ def convert(session: Session) -> list[Record]:
     return items
 
 
-FORMAT = Format(NAME, "OpenAI Responses", recognise, read, write, convert, "array")
+FORMAT = Format(NAME, "OpenAI Responses", recognise, read, write, convert, shape="array")

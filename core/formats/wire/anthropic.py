@@ -9,11 +9,7 @@ from typing import Any
 from ctxlab.core.formats.io.values import Record, as_dict, as_name, plain
 from ctxlab.core.formats.wire.blocks import as_blocks, call_input, source_block, write_content
 from ctxlab.core.formats.wire.chat_reading import is_chat_dict
-from ctxlab.core.formats.wire.convert import (
-    image_url,
-    legal_name,
-    words,
-)
+from ctxlab.core.formats.wire.convert import image_url, legal_name, words
 from ctxlab.core.formats.wire.pairing import paired
 from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.placeholders import OPENING

@@ -8,13 +8,9 @@ from typing import Any
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.identity import opening, session_id, title_of
 from ctxlab.core.formats.io.values import Record, has
-from ctxlab.core.formats.wire.anthropic import (
-    write_anthropic,
-)
+from ctxlab.core.formats.wire.anthropic import write_anthropic
 from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
-from ctxlab.core.formats.wire.openai_chat import (
-    write_openai,
-)
+from ctxlab.core.formats.wire.openai_chat import write_openai
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
 
 

@@ -50,7 +50,7 @@ def read_message(record: Any, id: str) -> Message:
         parts = _with_reply_fields(data, parts)
     time = as_time(first(data, *TIME_KEYS))
     model, usage = as_name(data.get("model")), read_usage(data.get("usage"))
-    return Message(id, role, tuple(parts), author, time, model, usage, is_pinned(data), raw=record)
+    return Message(id, role, tuple(parts), author, time, model, usage, pinned=is_pinned(data), raw=record)
 
 
 def is_pinned(data: Record) -> bool:

@@ -52,4 +52,6 @@ def prune(pruner: Any, arguments: Arguments) -> tuple[Arguments, Any]:
     return arguments | changed, result.audit
 
 
-ANTHROPIC = Dialect("anthropic", request, answer, fold, prune, lambda event: event["type"] == "message_stop")
+ANTHROPIC = Dialect(
+    "anthropic", request, answer, fold, prune, ends_stream=lambda event: event["type"] == "message_stop"
+)

@@ -98,4 +98,4 @@ def prune(pruner: Any, arguments: Arguments) -> tuple[Arguments, Any]:
     return arguments, result.audit
 
 
-RESPONSES = Dialect("responses", request, answer, fold, prune, lambda event: event["type"] in _ENDINGS)
+RESPONSES = Dialect("responses", request, answer, fold, prune, ends_stream=lambda event: event["type"] in _ENDINGS)

@@ -9,9 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import (
-    title_of,
-)
+from ctxlab.core.formats.identity import title_of
 from ctxlab.core.formats.io.source import Shape, Source
 from ctxlab.core.formats.io.values import as_text
 from ctxlab.core.model import Message, Provider, Session

@@ -54,7 +54,8 @@ class Log:
         at = len(self.messages) if at is None else at
         self.messages.insert(at, message)
         self.slots.append([message.id] if derived else message.id)
-        self._taken |= not derived
+        if not derived:
+            self._taken = True
         return at
 
     def extend(self, index: int, record: Record, parts: Iterable[Part], **fields: Any) -> None:

@@ -163,4 +163,4 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         yield thread.session(NAME, session_id(parent, agent), provider="anthropic", parent=parent)
 
 
-FORMAT = Format(NAME, "Claude Code", recognise, read, write, convert, "lines", ".jsonl")
+FORMAT = Format(NAME, "Claude Code", recognise, read, write, convert, shape="lines", suffix=".jsonl")
