@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each worker loads its own models and browser, so more of them cost memory. WORKERS=0 runs the tests in one process.
 WORKERS ?= 2
-PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist worksteal
+PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup
 
 .PHONY: run quick test install install-dev lint types
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from ctxlab.storage.store import Store
 
-pytest_plugins = ["tests.support.quick"]
+pytest_plugins = ["tests.support.model_outputs", "tests.support.quick"]
 
 # Downloaded models are the one thing that tests share with the real home folder.
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))

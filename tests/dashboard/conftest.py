@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.dashboard import CHROMIUM, chromium
 
+LOCAL = ("http://127.0.0.1:", "data:", "blob:", "file:")
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -14,19 +16,27 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    """A module's tests share it for its cache of scripts. Each has its own page, and so its own Streamlit session."""
+    return browser.new_context(viewport={"width": 1440, "height": 1400}, reduced_motion="reduce")
+
+
 @pytest.fixture
-def page(browser):
+def page(context):
     """Any script error, Streamlit exception or request that leaves the machine fails the test."""
-    context = browser.new_context(viewport={"width": 1440, "height": 1400})
     page, problems = context.new_page(), []
+
+    def check_request(request):
+        if not request.url.startswith(LOCAL):
+            problems.append(request.url)
+
     page.set_default_timeout(60_000)
     page.on("pageerror", lambda error: problems.append(str(error)))
     page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-    local = ("http://127.0.0.1:", "data:", "blob:", "file:")
-    context.route(
-        lambda url: not url.startswith(local), lambda route: (problems.append(route.request.url), route.abort())
-    )
+    context.on("request", check_request)
     yield page
     problems += page.get_by_test_id("stException").all_inner_texts()
-    context.close()
+    page.close()
+    context.remove_listener("request", check_request)
     assert problems == []

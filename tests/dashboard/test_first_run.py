@@ -14,6 +14,7 @@ from tests.support.dashboard import chart_data, choose, click_turn, download, pr
 from tests.support.provider_rules import openai_refusals
 
 
+@pytest.mark.model
 def test_open_a_sample_read_it_prune_it_and_compare(page, tmp_path):
     with serving(tmp_path / "store.db") as dashboard:
         page.goto(dashboard.url())

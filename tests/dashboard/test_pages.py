@@ -2,15 +2,20 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 import ctxlab
 from ctxlab.sample_sessions import SAMPLES
+from ctxlab.workspace import Workspace
 from tests.support.chats import call, reply, result, user
 from tests.support.dashboard import chart_data, choose, click_turn, download, enter, press, serving, settle
 from tests.support.llm_server import llm_server
+
+# One worker runs them all, in order, since they share a dashboard.
+pytestmark = [pytest.mark.model, pytest.mark.xdist_group("pages")]
 
 SUPPORT, AGENT, FACTS, CHUNKS, JAPANESE, DECAY = (ctxlab.load(sample.path)[0].id for sample in SAMPLES)
 
@@ -21,9 +26,19 @@ def llm():
         yield server
 
 
+def fill_model_cache(db):
+    """The dashboard still imports and analyses the samples, but finds the models' outputs in its store's cache."""
+    with closing(Workspace(db)) as workspace:
+        for sample in SAMPLES:
+            (session,) = ctxlab.load(sample.path)
+            workspace.analyses.drift_of(session)
+            workspace.analyses.conflicts_of(session)
+
+
 @pytest.fixture(scope="module")
 def dashboard(tmp_path_factory, llm):
     folder = tmp_path_factory.mktemp("dashboard")
+    fill_model_cache(folder / "store.db")
     env = {"OPENAI_BASE_URL": f"{llm.url}/v1", "OPENAI_API_KEY": "sk-never-shown"}
     with serving(folder / "store.db", *(sample.path for sample in SAMPLES), env=env) as dashboard:
         yield dashboard

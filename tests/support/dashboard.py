@@ -12,6 +12,8 @@ from urllib.parse import urlencode
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome", "chrome"))), None)
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# Playwright's own way to block requests turns off the browser's cache, and each visit then fetches Streamlit again.
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 def free_port():
@@ -35,7 +37,8 @@ class Dashboard:
         self.port, self.process, self.log = port, process, log
 
     def url(self, page="", **params):
-        return f"http://127.0.0.1:{self.port}/{page}" + f"?{urlencode(params, doseq=True)}" * bool(params)
+        address = f"http://127.0.0.1:{self.port}/{page}"
+        return f"{address}?{urlencode(params, doseq=True)}" if params else address
 
 
 @contextmanager
@@ -66,7 +69,7 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, LOOPBACK_ONLY])
         yield browser
         browser.close()
 
