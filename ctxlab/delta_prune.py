@@ -32,11 +32,12 @@ log = logging.getLogger("ctxlab.conflicts")
 @dataclass
 class PruneResult:
     messages: Any  # in the form given: a list of chat dicts, or a Session
-    conflicts: list[Conflict]
+    conflicts: list[Conflict]  # the likely ones
     claims: list[Claim]
     delta: float  # conflicts divided by claims
     complete: bool = True  # if False, no conflicts does not mean clean: read `notes`
     notes: list[str] = field(default_factory=list)
+    possible: list[Conflict] = field(default_factory=list)  # less certain; never pruned or annotated
 
     @property
     def has_conflicts(self) -> bool:
@@ -46,11 +47,12 @@ class PruneResult:
 @dataclass
 class ChunkPruneResult:
     filtered_chunks: list[str]
-    conflicts: list[Conflict]
+    conflicts: list[Conflict]  # the likely ones
     claims: list[Claim]
     delta: float
     complete: bool = True
     notes: list[str] = field(default_factory=list)
+    possible: list[Conflict] = field(default_factory=list)  # less certain; never pruned or annotated
 
     @property
     def has_conflicts(self) -> bool:
@@ -143,10 +145,12 @@ class DeltaPrune:
         def placed(claim: Claim) -> Claim:
             return replace(claim, source_turn=claim.source_turn - apart)
 
-        conflicts = [replace(c, claim_a=placed(c.claim_a), claim_b=placed(c.claim_b)) for c in report.conflicts]
-        return PruneResult(
-            result, conflicts, list(map(placed, report.claims)), report.delta, report.complete, report.notes
+        likely, possible = (
+            [replace(c, claim_a=placed(c.claim_a), claim_b=placed(c.claim_b)) for c in conflicts]
+            for conflicts in (report.conflicts, report.possible)
         )
+        claims = list(map(placed, report.claims))
+        return PruneResult(result, likely, claims, report.delta, report.complete, report.notes, possible)
 
     def filter_chunks(
         self,
@@ -164,7 +168,9 @@ class DeltaPrune:
             kept = [chunk for index, chunk in enumerate(chunks) if index not in losers]
         elif report.conflicts and self.strategy == "annotate":
             kept.insert(0, conflict_note(report.conflicts, self.settings.locale))
-        return ChunkPruneResult(kept, report.conflicts, report.claims, report.delta, report.complete, report.notes)
+        return ChunkPruneResult(
+            kept, report.conflicts, report.claims, report.delta, report.complete, report.notes, report.possible
+        )
 
 
 def _pruned(messages: list[Message], conflicts: list[Conflict], provider: Provider, whole: bool) -> list[Message]:

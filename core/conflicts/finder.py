@@ -20,7 +20,8 @@ from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.keys import text_key
 
-RULES = 3  # raise it when a change makes stored reports stale
+RULES = 4  # raise it when a change makes stored reports stale
+POSSIBLE = 0.2  # the least confidence of a possible conflict
 SUSPECT = 0.1  # a second opinion also hears the local judge's near misses, down to this confidence
 
 When = float | str | date | None
@@ -44,7 +45,7 @@ class ConflictFinder:
         self.settings = settings = settings or ConflictSettings()
         self._cache = MemoryCache() if cache is None else cache
         self._llm, self._embedding = llm, embedding
-        floor = settings.threshold if llm is None else min(SUSPECT, settings.threshold)
+        floor = min(POSSIBLE if llm is None else SUSPECT, settings.threshold)
         self._local = LocalScanner(settings, self._cache, embedding, floor)
         self._lock = threading.Lock()
         judges = [] if llm is None else [llm_name(llm)]
@@ -114,9 +115,11 @@ class ConflictFinder:
         notes = list(found.gaps)
         if not found.claims and not notes:
             notes.append("No statement was found to check. Questions, code, tool output and narration are left out.")
+        threshold = self.settings.threshold
         return ConflictReport(
             found.claims,
-            found.conflicts,
+            [conflict for conflict in found.conflicts if conflict.confidence >= threshold],
+            possible=[conflict for conflict in found.conflicts if POSSIBLE <= conflict.confidence < threshold],
             complete=not found.gaps,
             notes=notes,
             judged_pairs=found.judged_pairs,

@@ -17,7 +17,7 @@ from ctxlab.core.backends.llm import LLM
 from ctxlab.core.conflicts.claims import spoken_text
 from ctxlab.core.conflicts.llm_batches import BATCH_CHARS, Questioner
 from ctxlab.core.conflicts.prompts import EXTRACT, judge_prompt
-from ctxlab.core.conflicts.report import Claim, ClaimType, Conflict, ConflictSettings, Scan, name_messages
+from ctxlab.core.conflicts.report import Claim, ClaimType, Conflict, ConflictSettings, Scan, in_order, name_messages
 from ctxlab.core.conflicts.wording import describe
 from ctxlab.core.model import Message
 from ctxlab.core.progress import Progress
@@ -80,7 +80,9 @@ class LLMJudge:
         pairs = [(claims[i], claims[j]) for i, j in self._pairs(claims, embedding)]
         verdicts = self._verdicts(pairs)
         conflicts = [self._conflict(*pair, verdict) for pair, verdict in zip(pairs, verdicts, strict=True)]
-        return Scan(claims, self._kept(conflicts), self._gaps, sum(verdict is not None for verdict in verdicts))
+        return Scan(
+            claims, in_order(filter(None, conflicts)), self._gaps, sum(verdict is not None for verdict in verdicts)
+        )
 
     def review(self, local: Scan) -> Scan:
         """Has the last word on the local judge's suspects. Where it gives none, the local verdict stands."""
@@ -90,7 +92,7 @@ class LLMJudge:
             suspect if verdict is None else self._conflict(suspect.claim_a, suspect.claim_b, verdict)
             for suspect, verdict in zip(suspects, verdicts, strict=True)
         ]
-        return Scan(local.claims, self._kept(conflicts), local.gaps + self._gaps, local.judged_pairs)
+        return Scan(local.claims, in_order(filter(None, conflicts)), local.gaps + self._gaps, local.judged_pairs)
 
     def _pairs(self, claims: list[Claim], embedding: Embedding | None) -> list[tuple[int, int]]:
         """Most promising first, since a cap cuts from the end."""
@@ -130,12 +132,6 @@ class LLMJudge:
         confidence = stated if stated is not None and 0 <= stated <= 1 else 1.0
         conflict = describe(a, b, confidence, self._settings.locale)
         return replace(conflict, summary=" ".join((verdict.summary or "").split()) or conflict.summary)
-
-    def _kept(self, conflicts: list[Conflict | None]) -> list[Conflict]:
-        kept = [conflict for conflict in conflicts if conflict and conflict.confidence >= self._settings.threshold]
-        return sorted(
-            kept, key=lambda c: (c.claim_b.source_turn, c.claim_b.start, c.claim_a.source_turn, c.claim_a.start)
-        )
 
 
 def _shown(claim: Claim) -> dict[str, str]:

@@ -31,7 +31,7 @@ TYPE_LABELS: dict[ConflictType, str] = {
 class ConflictSettings(Struct, frozen=True, kw_only=True):
     """What a user may set. docs/contradictions.md says how the defaults were chosen."""
 
-    threshold: float = 0.5  # the least confidence that is reported
+    threshold: float = 0.5  # the least confidence of a likely conflict
     roles: tuple[str, ...] = SPEAKING_ROLES  # whose messages are read
     locale: str = "en"  # the language of summaries and notes; each claim's own language is detected
     embedding_model: str = ENGLISH_EMBEDDING
@@ -99,11 +99,12 @@ class Conflict(Struct, frozen=True):
 
 class ConflictReport(Struct, frozen=True):
     claims: list[Claim]
-    conflicts: list[Conflict]  # in the order of their later claims
+    conflicts: list[Conflict]  # the likely ones, in the order of their later claims
     complete: bool = True  # False if some text or pair went unchecked; `notes` says why
     notes: list[str] = []
     judged_pairs: int = 0
     signature: str = ""
+    possible: list[Conflict] = []  # under the threshold: worth a look, but no ground for an alert or an edit
 
     @property
     def has_conflicts(self) -> bool:
@@ -127,16 +128,36 @@ class ConflictReport(Struct, frozen=True):
 
     def without(self, dismissed: Container[str]) -> ConflictReport:
         """The report less the conflicts with these keys."""
-        return replace(self, conflicts=[conflict for conflict in self.conflicts if conflict.key not in dismissed])
+        return replace(
+            self,
+            conflicts=[conflict for conflict in self.conflicts if conflict.key not in dismissed],
+            possible=[conflict for conflict in self.possible if conflict.key not in dismissed],
+        )
+
+    def confirming(self, confirmed: Container[str]) -> ConflictReport:
+        """The report in which the possible conflicts with these keys count as likely."""
+        raised = [conflict for conflict in self.possible if conflict.key in confirmed]
+        return replace(
+            self,
+            conflicts=in_order([*self.conflicts, *raised]),
+            possible=[conflict for conflict in self.possible if conflict.key not in confirmed],
+        )
 
 
 class Scan(Struct):
     """What one of the finder's stages returns."""
 
     claims: list[Claim] = []
-    conflicts: list[Conflict] = []
+    conflicts: list[Conflict] = []  # likely and possible alike
     gaps: list[str] = []  # what went unchecked, and why
     judged_pairs: int = 0
+
+
+def in_order(conflicts: Iterable[Conflict]) -> list[Conflict]:
+    """By their later claims, then by their earlier ones."""
+    return sorted(
+        conflicts, key=lambda c: (c.claim_b.source_turn, c.claim_b.start, c.claim_a.source_turn, c.claim_a.start)
+    )
 
 
 def name_messages(indices: Iterable[int], noun: str = "message") -> str:

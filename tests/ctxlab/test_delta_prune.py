@@ -5,7 +5,7 @@ import pytest
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.errors import SpecError
 from ctxlab.core.formats.wire.chat import read_messages
-from ctxlab.delta_prune import DeltaPrune
+from ctxlab.delta_prune import ConflictSettings, DeltaPrune
 from ctxlab.embedding import SentenceTransformerEmbedding
 from tests.support.llm_server import llm_server
 
@@ -89,6 +89,19 @@ def test_annotate_in_japanese():
 @pytest.mark.model
 def test_a_dismissed_conflict_is_left_alone():
     assert run("prune", dismissed={run("report").conflicts[0].key}).messages == CHAT
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("strategy", ["prune", "annotate"])
+def test_a_possible_conflict_is_listed_and_changes_nothing(strategy):
+    strict = DeltaPrune(strategy=strategy, settings=ConflictSettings(threshold=1), cache=CACHE)
+    result = strict(CHAT, system="Be brief.")
+    (possible,) = result.possible
+    assert (result.messages, result.conflicts, result.has_conflicts, result.delta) == (CHAT, [], False, 0)
+    assert (possible.claim_a.source_turn, possible.claim_b.source_turn) == (0, 2)
+    assert strict(CHAT, system="Be brief.", dismissed={possible.key}).possible == []
+    chunks = strict.filter_chunks([OLD, NEW])
+    assert (chunks.filtered_chunks, len(chunks.possible)) == ([OLD, NEW], 1)
 
 
 @pytest.mark.model

@@ -81,6 +81,13 @@ def test_delta_by_turn_and_dismissal():
     assert report.without({scan(PORTS).conflicts[0].key}).delta == 0
 
 
+@pytest.mark.model
+def test_a_confirmed_possible_conflict_counts_as_likely():
+    report = scan(PORTS, threshold=1)
+    confirmed = report.confirming({report.possible[0].key})
+    assert (report.conflicts, confirmed.conflicts, confirmed.possible) == ([], report.possible, [])
+
+
 LINES = [
     *PORTS,
     ("user", "I have no car."),
