@@ -26,9 +26,9 @@ Paths = Annotated[list[Path], typer.Argument(help="Transcripts, zips, folders or
 PROBLEMS_SHOWN = 20
 
 
-def printable(text: str) -> str:
+def printable(text: str, instead: str = "\ufffd") -> str:
     """A transcript must not send commands to the terminal, or hide text with invisible characters and overrides."""
-    return "".join(char if _is_shown(char) else "\ufffd" for char in text)
+    return "".join(char if _is_shown(char) else instead for char in text)
 
 
 def _is_shown(char: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctxlab.cli.common import AsJson, say, warn
+from ctxlab.cli.common import AsJson, printable, say, warn
 from ctxlab.core.errors import FormatError, StoreError
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def check(
     else:
         warn(f"{file} has no fingerprint yet, so there is nothing to compare and the scores are 1.")
     summary = f"{report}\n  alignment  : {report.alignment:.3f}"
-    say(json.dumps(asdict(report), indent=2) if as_json else summary)
+    say(json.dumps(asdict(report), indent=2) if as_json else printable(summary, "?"))
 
 
 def status(file: FileOption = DEFAULT_FILE) -> None:
@@ -75,7 +75,7 @@ def status(file: FileOption = DEFAULT_FILE) -> None:
         "Journal": f"{journal.name} ({journal.stat().st_size:,} bytes)" if journal.exists() else "none",
     }
     for name, value in rows.items():
-        say(f"{name:<13}: {value}")
+        say(printable(f"{name:<13}: {value}", "?"))
 
 
 def reset(
