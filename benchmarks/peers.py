@@ -19,7 +19,12 @@ Prune = Callable[[list[BaseMessage]], Sequence[BaseMessage]]
 
 def trim(messages: list[BaseMessage]) -> list[BaseMessage]:
     return trim_messages(
-        messages, max_tokens=BUDGET, strategy="last", include_system=True, token_counter=count_tokens_approximately
+        messages,
+        max_tokens=BUDGET,
+        strategy="last",
+        include_system=True,
+        start_on="human",
+        token_counter=count_tokens_approximately,
     )
 
 

@@ -45,7 +45,9 @@ SPECS = (
     "dedupe",
 )
 # Every session is priced alike, from estimated tokens, so that neither its model nor its pauses weigh on the ratios.
-PLAIN = Pricing(prices={"*": Price(1, 0.1, 1.25)}, cache_seconds=10**9, min_cached_tokens=0, calibrate=False)
+PLAIN = Pricing(
+    prices={"*": Price(1, 0.1, 1.25, cache_write_1h=1.25)}, cache_seconds=10**9, min_cached_tokens=0, calibrate=False
+)
 ROUNDS = 5
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ctxlab.core.model import Message, ToolCall, ToolResult
@@ -76,7 +76,7 @@ class Rounds:
         for call in calls:
             yield call, links[call.id].pop() if links.get(call.id) else None
 
-    def call_of(self, history: list[Message], index: int, call_id: str) -> tuple[int, ToolCall] | None:
+    def call_of(self, history: Sequence[Message], index: int, call_id: str) -> tuple[int, ToolCall] | None:
         """The call that a result in message `index` answers, with the index of its message."""
         for link in self.origins.get(index, ()):
             if link.call_id == call_id:

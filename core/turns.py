@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,13 +15,15 @@ class Step(NamedTuple):
     added: Sequence[Message]  # the whole context on a restart, else what has come since the last turn
 
 
+def restarts(session: Session) -> set[int]:
+    """The turns, from 0, whose context starts anew."""
+    turns = session.turns
+    return {0, *(bisect_left(turns, compaction.at) for compaction in session.compactions)}
+
+
 def steps(session: Session) -> Iterator[Step]:
-    compactions = [compaction.at for compaction in reversed(session.compactions)]
-    last: int | None = None
-    for reply in session.turns:
-        restart = last is None
-        while compactions and compactions[-1] <= reply:
-            compactions.pop()
-            restart = True
+    restarted, last = restarts(session), 0
+    for turn, reply in enumerate(session.turns):
+        restart = turn in restarted
         yield Step(reply, restart, session.history(reply) if restart else session.messages[last:reply])
         last = reply

@@ -45,7 +45,7 @@ def replay(
     pins: Pins = None,
     model: str | None = None,
     price: Price | None = None,
-    cache_seconds: int = 300,
+    cache_seconds: int | None = None,
     min_cached_tokens: int = 1024,
     calibrate: bool = True,
     thinking: ThinkingMode = "auto",

@@ -12,6 +12,7 @@ import streamlit as st
 PAGES = {
     "library": "folder_open",
     "session": "timeline",
+    "cost": "payments",
     "prune": "content_cut",
     "compare": "balance",
     "live": "sensors",

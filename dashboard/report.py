@@ -32,14 +32,14 @@ th, td { padding: 0.3rem 0.6rem; border-bottom: 1px solid #ddd; text-align: left
 
 
 def report(comparison: Comparison) -> bytes:
-    judged = verdict(comparison.summaries)
+    judged = verdict(comparison)
     parts = [_HEAD, f"<script>{get_plotlyjs()}</script>", "<h1>Context Lab comparison</h1>"]
-    parts.append(_p(judged.headline, "verdict"))
+    parts.append(_p(judged.headline, "verdict" if judged.firm else "warning"))
     parts += [_p(warning, "warning") for warning in judged.warnings]
     parts += [_p(f"Left out {failure}", "warning") for failure in comparison.failures]
     parts.append(_figures(comparison.summaries))
     parts.append(_p(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)]), "muted"))
-    parts += ["<h2>Cost against recall</h2>", _chart(cost_against_recall(comparison.summaries))]
+    parts += ["<h2>Net cost against recall</h2>", _chart(cost_against_recall(comparison.summaries))]
     for rank, session_id in enumerate(comparison.largest_first):
         outcomes = comparison.of(session_id=session_id)
         parts.append(f"<h2>{escaped(outcomes[0].title)}</h2>")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -19,6 +20,11 @@ WAL_BYTES = 64 * 1024**2  # the write-ahead log is cut back to this after a larg
 RETRY_SECONDS = 0.02
 KEYS_PER_QUERY = 900  # older builds of SQLite take 999 parameters
 CHECKED_BYTES = 500 * 1024**2  # looking through a larger file would hold up every command for seconds
+_BUSY = sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED
+
+
+def _code(error: BaseException | None) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 class Database:
@@ -27,19 +33,36 @@ class Database:
     def __init__(self, path: Path, timeout: float) -> None:
         self.path, self.timeout = path, timeout
         self._checked = False
+        self._file = path
+        self._copy: tempfile.TemporaryDirectory[str] | None = None
+        self._refusal: StoreError | None = None  # why nothing can be written
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(OWNER_ONLY)
             with closing(self._connect()) as connection:
-                if migrations.version_of(connection, path) < len(migrations.SCRIPTS):
-                    self._check(connection)
-                    self._use_wal(connection)
-                    migrations.migrate(connection, path)
+                if (version := migrations.version_of(connection, path)) < len(migrations.SCRIPTS):
+                    self._migrate(connection, version)
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
 
+    def _migrate(self, connection: sqlite3.Connection, version: int) -> None:
+        """An older store that cannot be written, since it is damaged or its disk is full, is read through a copy."""
+        try:
+            with self._explained():
+                self._check(connection)
+                self._use_wal(connection)
+                migrations.migrate(connection, self.path)
+        except StoreError as error:
+            if not version or _code(error.__cause__) in _BUSY:
+                raise
+            self._refusal, self._copy = error, tempfile.TemporaryDirectory()
+            self._file = Path(self._copy.name, self.path.name)
+            with closing(self._connect()) as copy:
+                connection.backup(copy)
+                migrations.migrate(copy, self.path, back_up=False)
+
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, self.timeout, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self._file, self.timeout, isolation_level=None, check_same_thread=False)
         try:
             # With WAL, NORMAL can lose the last commits in a power cut but never damages the file.
             for pragma in ("foreign_keys = ON", "synchronous = NORMAL", f"journal_size_limit = {WAL_BYTES}"):
@@ -78,6 +101,8 @@ class Database:
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Connection]:
+        if write and self._refusal:
+            raise self._refusal
         with self._explained(), self._engine.begin() as connection:
             driver = connection.connection.driver_connection
             assert driver is not None
@@ -90,6 +115,8 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._copy:
+            self._copy.cleanup()
 
     @contextmanager
     def decoding(self) -> Iterator[None]:
@@ -111,8 +138,8 @@ class Database:
             yield
         except (sqlite3.Error, DBAPIError) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
-            code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            code = _code(cause)
+            if code in _BUSY:
                 raise StoreError(
                     f"The store {self.path} is locked by another program, and stayed so for {self.timeout:g} s. "
                     "Nothing was changed. Try again when that program has finished."

@@ -10,12 +10,13 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row, and_, or_, select
 
 from ctxlab.core.errors import SpecError
+from ctxlab.core.text.secrets import masked
 from ctxlab.storage import search
 from ctxlab.storage.database import KEYS_PER_QUERY
 from ctxlab.storage.tables import SESSIONS, TAGS
 
 _ORDER_COLUMNS = {name: name for name in ("updated", "messages", "tokens", "conflicts", "worst")}
-_ORDER_COLUMNS |= {"title": "title_key", "cost": "cost_usd"}
+_ORDER_COLUMNS |= {"title": "title_key", "cost": "cost_usd", "hit_rate": "hit_rate"}
 ORDERS = tuple(_ORDER_COLUMNS)
 
 
@@ -23,7 +24,7 @@ class SessionInfo(Struct, frozen=True):
     """A row of the library."""
 
     id: str
-    title: str
+    title: str  # with any secret masked
     format: str
     source: str
     parent: str | None
@@ -39,8 +40,11 @@ class SessionInfo(Struct, frozen=True):
     sparkline: list[float] | None
     onsets: int | None
     conflicts: int | None
-    cost_usd: float | None
+    cost_usd: float | None  # input and output; None until it is priced, or if it has no turn
     tags: tuple[str, ...]
+    priced: bool = False
+    cost_estimated: bool = False  # its log has no usage
+    hit_rate: float | None = None  # the share of its recorded prompt tokens that the cache served
 
 
 def sort_keys(order: str, descending: bool) -> list[Any]:
@@ -66,5 +70,8 @@ def infos(connection: Connection, rows: Sequence[Row[Any]]) -> list[SessionInfo]
         keys = [row.key for row in rows[start : start + KEYS_PER_QUERY]]
         for key, tag in connection.execute(select(TAGS).where(TAGS.c.session.in_(keys)).order_by(TAGS.c.tag)):
             tags[key].append(tag)
-    fields = [name for name in SessionInfo.__struct_fields__ if name != "tags"]
-    return [SessionInfo(**{name: getattr(row, name) for name in fields}, tags=tuple(tags[row.key])) for row in rows]
+    fields = [name for name in SessionInfo.__struct_fields__ if name not in ("title", "tags")]
+    return [
+        SessionInfo(**{name: getattr(row, name) for name in fields}, title=masked(row.title), tags=tuple(tags[row.key]))
+        for row in rows
+    ]

@@ -8,17 +8,18 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
+from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.formats import reread
 from ctxlab.core.formats.readers import decay, journal
 from ctxlab.core.model import Message, Session
 from ctxlab.core.text.tokens import message_tokens
-from ctxlab.storage import pieces
+from ctxlab.storage import costs, pieces
 from ctxlab.storage.pieces import Piece
 from ctxlab.storage.tables import PIECES, SESSIONS
 
 Status = Literal["added", "updated", "unchanged"]
 
-NO_FINDINGS = {"checked": False, **dict.fromkeys(("sparkline", "onsets", "conflicts", "cost_usd", "worst"))}
+NO_FINDINGS = {"checked": False, **dict.fromkeys(("sparkline", "onsets", "conflicts", "worst"))}
 
 _ADD_SESSION, _ADD_PIECES = insert(SESSIONS), insert(PIECES)
 _FAMILY = select(SESSIONS).where(SESSIONS.c.family == bindparam("family")).order_by(SESSIONS.c.messages.desc())
@@ -35,8 +36,8 @@ class Saved(NamedTuple):
 class Draft:
     """A session made ready to store. That is most of the work, and is done before the write lock is taken."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, session: Session, pricing: Pricing) -> None:
+        self.session, self.pricing = session, pricing
         self.pieces = pieces.split(session)
         self.digest = pieces.digest_of(b"".join(piece.digest for piece in self.pieces)).hex()
         times = [message.time for message in session.messages if message.time is not None]
@@ -55,7 +56,9 @@ class Draft:
             "started": min(times, default=None),
             "updated": max(times, default=time.time()),
             "digest": self.digest,
+            "partial_usage": False,
             **NO_FINDINGS,
+            **costs.columns_at_import(session, pricing),
         }
 
 
@@ -67,7 +70,8 @@ def _keywords(session: Session, model: str | None) -> str:
 def stored_session(connection: Connection, row: Row[Any]) -> Session:
     columns = PIECES.c.kind, PIECES.c.position, PIECES.c.digest, PIECES.c.data
     found = connection.execute(select(*columns).where(PIECES.c.session == row.key).order_by(*columns[:2]))
-    return pieces.join((Piece(*piece) for piece in found), row.id, row.source)
+    session = pieces.join((Piece(*piece) for piece in found), row.id, row.source)
+    return costs.with_whole_usage(session) if row.partial_usage else session
 
 
 def save(connection: Connection, draft: Draft, overwrite: bool) -> Saved:
@@ -86,7 +90,9 @@ def save(connection: Connection, draft: Draft, overwrite: bool) -> Saved:
     relations = [(row, "newer" if overwrite else _relation(connection, row, draft)) for row in rows]
     for row, relation in sorted(relations, key=lambda pair: (pair[1] != "newer", pair[0] is not namesake)):
         if session.format == row.format == decay.NAME and not overwrite:  # the file forgets replies, and we do not
-            return _update(connection, row, Draft(decay.accumulate(stored_session(connection, row), session)))
+            return _update(
+                connection, row, Draft(decay.accumulate(stored_session(connection, row), session), draft.pricing)
+            )
         if relation == "newer":
             return _update(connection, row, draft)
         if relation == "older":

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Select, column, delete, func, 
 
 from ctxlab.core.model import Media, Message, ToolCall
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.secrets import masked
 from ctxlab.storage import pieces
 from ctxlab.storage.database import Database
 from ctxlab.storage.tables import PASSAGES, PIECES, SESSIONS, UNINDEXED
@@ -72,7 +73,9 @@ def hits(connection: Connection, query: str, limit: int, session: int | None) ->
         .limit(limit)
     )
     rows = connection.execute(statement)
-    return [Hit(id, title, message, " ".join(text.replace(_GAP, "").split())) for id, title, message, text in rows]
+    return [
+        Hit(id, masked(title), message, " ".join(text.replace(_GAP, "").split())) for id, title, message, text in rows
+    ]
 
 
 def catch_up(database: Database, progress: Progress) -> None:

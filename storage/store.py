@@ -7,15 +7,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import platformdirs
 from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, insert, select, update
 
+from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.errors import StoreError
 from ctxlab.core.formats.io.values import loads
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.storage import listing, saving, search
 from ctxlab.storage.cache import StoredCache
+from ctxlab.storage.costs import StoredCosts
 from ctxlab.storage.database import Database
 from ctxlab.storage.listing import ORDERS, SessionInfo
 from ctxlab.storage.pieces import to_json
@@ -39,6 +42,7 @@ class Store:
         self.path = (default_path() if path is None else Path(path).expanduser()).absolute()
         self._database = Database(self.path, timeout)
         self.cache = StoredCache(self._database)
+        self.costs = StoredCosts(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -63,7 +67,8 @@ class Store:
 
     def save_all(self, sessions: Sequence[Session], *, overwrite: bool = False) -> list[Saved]:
         """`save` each of them, in one transaction."""
-        drafts = [saving.Draft(session) for session in sessions]
+        pricing = msgspec.convert((self.get_doc("settings", "all") or {}).get("pricing", {}), Pricing)
+        drafts = [saving.Draft(session, pricing) for session in sessions]
         with self._database.decoding(), self._database.writing() as connection:
             return [saving.save(connection, draft, overwrite) for draft in drafts]
 
@@ -115,14 +120,15 @@ class Store:
         cost_usd: float | None = None,
     ) -> bool:
         """Record what an analysis of this revision found. False if the session has changed or gone since."""
-        findings = {
+        findings: dict[str, Any] = {
             "checked": True,
             "sparkline": None if sparkline is None else [float(point) for point in sparkline],
             "onsets": onsets,
             "conflicts": conflicts,
-            "cost_usd": cost_usd,
             "worst": None if onsets is None and conflicts is None else (onsets or 0) + (conflicts or 0),
         }
+        if cost_usd is not None:
+            findings["cost_usd"] = cost_usd
         statement = update(SESSIONS).where(SESSIONS.c.id == session_id, SESSIONS.c.revision == revision)
         with self._database.writing() as connection:
             return connection.execute(statement, findings).rowcount > 0
@@ -181,6 +187,13 @@ class Store:
     def docs(self, kind: str, session_id: str | None = None) -> dict[str, Any]:
         """The values of one kind by name, in the order in which they were last put."""
         return self._docs(_documents(kind, session_id))
+
+    def docs_by_session(self, kind: str, name: str) -> dict[str, bytes]:
+        """Every session's value under this kind and name, by its id, as JSON."""
+        statement = select(SESSIONS.c.id, DOCUMENTS.c.value).join(DOCUMENTS, DOCUMENTS.c.session == SESSIONS.c.key)
+        with self._database.reading() as connection:
+            rows = connection.execute(statement.where(DOCUMENTS.c.kind == kind, DOCUMENTS.c.name == name))
+            return {row.id: row.value for row in rows}
 
     def _docs(self, condition: ColumnElement[bool]) -> dict[str, Any]:
         with self._database.reading() as connection:

@@ -49,6 +49,10 @@ class SessionRow(StoredRow, table=True):
     conflicts: int | None
     cost_usd: float | None
     worst: int | None
+    priced: bool
+    cost_estimated: bool
+    hit_rate: float | None
+    partial_usage: bool
 
 
 class PieceRow(StoredRow, table=True):

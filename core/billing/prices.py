@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+import re
+from datetime import UTC, datetime
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import Struct, field
 
 from ctxlab.core.errors import SpecError
+from ctxlab.core.model import Usage
 
 REFERENCE_MODEL = "claude-sonnet-4-5"  # prices a session whose own model is unnamed or unknown
-HOUR = 3600
+MILLION = 1_000_000
+PRICE_SECONDS = 1800  # listed prices change on a date or, for a few models, on the half hour
+_DATE_SUFFIX = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
+_BEDROCK_ID = re.compile(r"(?:^|[./])(?:anthropic|amazon|meta|mistral)\.")
 
 
 class Price(Struct, frozen=True):
@@ -20,6 +26,13 @@ class Price(Struct, frozen=True):
     cache_read: float
     cache_write: float
     output: float = 0.0
+    cache_write_1h: float | None = None  # by default twice the input, if writes have a surcharge at all
+
+    @property
+    def hour_write(self) -> float:
+        if self.cache_write_1h is not None:
+            return self.cache_write_1h
+        return max(self.cache_write, 2 * self.input) if self.cache_write > self.input else self.cache_write
 
 
 class Pricing(Struct, frozen=True):
@@ -27,9 +40,9 @@ class Pricing(Struct, frozen=True):
 
     model: str | None = None  # bill every turn as this model, instead of the recorded one
     prices: dict[str, Price] = field(default_factory=dict)  # the user's own, by model name; "*" is every model
-    cache_seconds: int = 300  # an hour or more takes Anthropic's dearer one-hour writes
+    cache_seconds: int | None = None  # None takes it from the log; an hour or more takes the dearer one-hour writes
     min_cached_tokens: int = 1024  # providers' figures run from 512 to 4,096
-    calibrate: bool = True
+    calibrate: bool = True  # if not, recorded usage is ignored
 
 
 class Tariff(Struct, frozen=True):
@@ -37,8 +50,26 @@ class Tariff(Struct, frozen=True):
     tiers: tuple[tuple[int, Price], ...]  # the price of a prompt longer than so many tokens, in order
     block: int = 1  # cache hits come in multiples of this
 
+    @property
+    def needs_marks(self) -> bool:
+        """Whether only a prefix that an earlier request marked can be read. Other providers cache every prefix."""
+        return "claude" in self.model.lower()
+
     def at(self, prompt_tokens: int) -> Price:
-        return next(price for start, price in reversed(self.tiers) if prompt_tokens > start or not start)
+        for start, price in reversed(self.tiers):
+            if prompt_tokens > start:
+                return price
+        return self.tiers[0][1]
+
+    def input_usd(self, usage: Usage) -> float:
+        price = self.at(usage.prompt)
+        plain = usage.prompt - usage.cache_read - usage.cache_write
+        short_write = usage.cache_write - usage.cache_write_1h
+        cached = usage.cache_read * price.cache_read + short_write * price.cache_write
+        return (plain * price.input + cached + usage.cache_write_1h * price.hour_write) / MILLION
+
+    def output_usd(self, usage: Usage) -> float:
+        return usage.output * self.at(usage.prompt).output / MILLION
 
 
 def parse_price(text: str) -> Price:
@@ -52,9 +83,24 @@ def parse_price(text: str) -> Price:
     return Price(*given, *[given[0], given[0] * 0.1, given[0] * 1.25][len(given) :])
 
 
-def tariff(model: str, pricing: Pricing) -> Tariff | None:
-    own = pricing.prices.get(model) or pricing.prices.get("*")
-    return Tariff(model, ((0, own),)) if own else _listed(model, pricing.cache_seconds >= HOUR)
+def tariff(model: str, pricing: Pricing, time: float | None = None) -> Tariff | None:
+    """The user's price for the model, or else the one listed at that time; by default, now."""
+    prices = pricing.prices
+    if prices and (own := prices.get(model) or prices.get(_DATE_SUFFIX.sub("", model)) or prices.get("*")):
+        return Tariff(model, ((0, own),))
+    return listed(model, None if time is None else int(time // PRICE_SECONDS))
+
+
+def price_stamp(pricing: Pricing) -> str:
+    """Names the prices behind a stored figure."""
+    return f"{_list_version()} {pricing!r}"
+
+
+@cache
+def _list_version() -> str:
+    from importlib.metadata import version
+
+    return version("genai-prices")
 
 
 def check_pricing(pricing: Pricing) -> None:
@@ -65,27 +111,39 @@ def check_pricing(pricing: Pricing) -> None:
         )
 
 
+@lru_cache(maxsize=4096)
+def listed(model: str, period: int | None = None) -> Tariff | None:
+    if (found := _look_up(model)) is None:
+        return None
+    prices = found.model.get_prices(
+        datetime.now(UTC) if period is None else datetime.fromtimestamp(period * PRICE_SECONDS, UTC)
+    )
+    plain = getattr(prices, "input_mtok", None)
+    if plain is None:
+        return None
+    write = getattr(prices, "cache_write_mtok", None) or plain
+    rates = (
+        plain,
+        getattr(prices, "cache_read_mtok", None) or plain,
+        write,
+        getattr(prices, "output_mtok", None) or 0,
+        getattr(prices, "cache_write_1h_mtok", None) or write,
+    )
+    starts = sorted({0, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))})
+    tiers = tuple((start, Price(*(_rate(rate, start) for rate in rates))) for start in starts)
+    return Tariff(model, tiers, 128 if found.provider.id == "openai" else 1)
+
+
 @lru_cache(maxsize=256)
-def _listed(model: str, hour_cache: bool) -> Tariff | None:
+def _look_up(model: str) -> Any:
     import genai_prices  # slow to import, and not needed to prune
 
-    for name in dict.fromkeys((model, model.rpartition("/")[2])):  # gateways put a provider's name in front
+    name = model.rpartition("/")[2]  # gateways put a provider's name in front
+    for reference, provider in [(name, "aws")] if _BEDROCK_ID.search(model) else [(model, None), (name, None)]:
         try:
-            found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name)
+            return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), reference, provider_id=provider)
         except LookupError:
             continue
-        listed = found.model_price
-        plain = getattr(listed, "input_mtok", None)
-        if plain is None:
-            return None
-        read = getattr(listed, "cache_read_mtok", None) or plain
-        write = (hour_cache and getattr(listed, "cache_write_1h_mtok", None)) or getattr(
-            listed, "cache_write_mtok", None
-        )
-        rates = (plain, read, write or plain, getattr(listed, "output_mtok", None) or 0)
-        starts = sorted({0, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))})
-        tiers = tuple((start, Price(*(_rate(rate, start) for rate in rates))) for start in starts)
-        return Tariff(model, tiers, 128 if found.provider.id == "openai" else 1)
     return None
 
 
@@ -93,3 +151,21 @@ def _rate(rate: Any, start: int) -> float:
     if not hasattr(rate, "tiers"):
         return float(rate)
     return float(next((tier.price for tier in reversed(rate.tiers) if tier.start <= start), rate.base))
+
+
+class PriceList:
+    """The tariffs of one session's models. It notes each model for which another's price has to stand in."""
+
+    def __init__(self, pricing: Pricing) -> None:
+        check_pricing(pricing)
+        self._pricing = pricing
+        self.notes: dict[str, None] = {}
+
+    def of(self, model: str | None, time: float | None = None) -> Tariff:
+        found = tariff(model or REFERENCE_MODEL, self._pricing, time)
+        if found is None or (model is None and "*" not in self._pricing.prices):
+            cause = f"No price is known for {model}" if model else "The recording names no model"
+            self.notes[f"{cause}, so it is priced as {REFERENCE_MODEL}. You can name a model or give a price."] = None
+        found = found or tariff(REFERENCE_MODEL, self._pricing, time)
+        assert found is not None, "genai-prices no longer lists the reference model"
+        return found

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from statistics import median
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ctxlab.core.billing.cost import CacheBreak
+from ctxlab.core.billing.caching import CacheBreak
+from ctxlab.core.model import Session
 from ctxlab.core.replay.results import Miss, PinSuggestion, Replay, Summary, pool
+from ctxlab.core.text.literals import shown_texts
+from ctxlab.core.text.secrets import masked, masked_piece, secrets_in
 from ctxlab.core.text.wording import count
 
 USUAL_SPECS = ("none", "distill", "mask:keep=10,step=10", "window:budget=32000")
@@ -64,7 +69,10 @@ class Comparison(Struct, frozen=True):
         """What the figures cover, as a sentence."""
         first, models = self.summaries[0], self.models
         priced = ", ".join(models) if len(models) <= 2 else f"{len(models)} models, each turn as its own"
-        return f"{count(first.sessions, 'session')} and {count(first.turns, 'turn')}, priced as {priced}."
+        text = f"{count(first.sessions, 'session')} and {count(first.turns, 'turn')}, priced as {priced}."
+        if first.simulated_sessions:
+            return f"{text} The bill of {count(first.simulated_sessions, 'session')} is simulated, not recorded."
+        return f"{text} Costs start from the recorded bill." if first.recorded_cost_usd else text
 
     def of(self, strategy: str | None = None, session_id: str | None = None) -> list[Outcome]:
         return [
@@ -84,20 +92,62 @@ class Comparison(Struct, frozen=True):
         return median(values) if values else None
 
 
-def outcome_of(replay: Replay, title: str, detail: bool) -> Outcome:
+def outcome_of(replay: Replay, session: Session, detail: bool) -> Outcome:
+    """Outcomes go into reports, so the secrets in what they quote are masked."""
+    outcome = Outcome(replay.session_id, masked(session.title), replay.summary, replay.models)
     if not detail:
-        return Outcome(replay.session_id, title, replay.summary, replay.models)
-    turns = replay.turns
-    return Outcome(
-        replay.session_id,
-        title,
-        replay.summary,
-        replay.models,
-        tuple(turn.tokens for turn in turns),
-        tuple(turn.cost_usd for turn in turns),
-        tuple(turn.cache_break for turn in turns),
-        tuple(replay.misses[:MISSES_KEPT]),
-        tuple(replay.pin_suggestions()),
+        return outcome
+
+    @cache
+    def secrets(index: int) -> set[str]:
+        message = session.messages[index]
+        return secrets_in(
+            "\n".join(
+                [*shown_texts(message), *(c.arguments for c in message.calls), *(r.text for r in message.results)]
+            )
+        )
+
+    return replace(
+        outcome,
+        tokens=tuple(turn.tokens for turn in replay.turns),
+        costs=tuple(turn.cost_usd for turn in replay.turns),
+        cache_breaks=tuple(turn.cache_break for turn in replay.turns),
+        misses=tuple(
+            replace(m, need=masked_piece(m.need, secrets(m.index)), reason=masked(m.reason))
+            for m in replay.misses[:MISSES_KEPT]
+        ),
+        pins=tuple(
+            replace(pin, examples=tuple(masked_piece(example, secrets(pin.index)) for example in pin.examples))
+            for pin in replay.pin_suggestions()
+        ),
+    )
+
+
+def figures_only(comparison: Comparison) -> Comparison:
+    """Without a word from any transcript: sessions are numbered, and what was lost is only counted."""
+    ids = dict.fromkeys([*comparison.sessions, *(failure.session_id for failure in comparison.failures)])
+    names = {id: f"Session {number}" for number, id in enumerate(ids, 1)}
+
+    def bare(summary: Summary) -> Summary:
+        return replace(summary, notes=tuple(note for note in summary.notes if not note.startswith("Turn ")))
+
+    return Comparison(
+        tuple(map(bare, comparison.summaries)),
+        tuple(
+            replace(
+                o,
+                session_id=names[o.session_id],
+                title=names[o.session_id],
+                summary=bare(o.summary),
+                misses=(),
+                pins=(),
+            )
+            for o in comparison.outcomes
+        ),
+        tuple(
+            Failure(names[f.session_id], names[f.session_id], f.strategy, "it could not be replayed")
+            for f in comparison.failures
+        ),
     )
 
 

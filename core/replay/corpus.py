@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ctxlab.core.billing.copies import billed_once
 from ctxlab.core.billing.prices import Pricing, check_pricing
 from ctxlab.core.errors import CancelledError, CtxlabError, SpecError, import_extra
 from ctxlab.core.model import Session
@@ -18,6 +19,7 @@ from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.replay.comparison import Comparison, Failure, Outcome, gather, outcome_of
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.strategies.spec import parse_spec
+from ctxlab.core.text.secrets import masked
 
 CONNECT_SECONDS = 15
 
@@ -49,6 +51,7 @@ class Runner:
         check_pricing(self.pricing)
         if self.jobs < 1:
             raise SpecError(f"jobs must be 1 or more, not {self.jobs}.")
+        sessions = billed_once(sessions)
         chains = {format_spec(chain): chain for chain in map(parse_spec, specs)}
         spread = self.dask is not None or (self.jobs > 1 and len(sessions) > 1)
         away = tuple(spec for spec, chain in chains.items() if spread and not any(s.needs_model for s in chain))
@@ -128,13 +131,13 @@ def _in_pool(tasks: list[Task], jobs: int) -> Generator[Scored, None, list[Task]
 def _score(task: Task, services: Services, progress: Progress) -> Iterator[Outcome | Failure]:
     session = task.session
     if not session.turns:
-        yield _failure(session, None, "it holds no reply, so there is no turn to replay")
+        yield _failure(session, None, "it holds no reply of its own, so there is no turn to replay")
         return
     replayer = None
     for spec in task.specs:
         try:
             replayer = replayer or Replayer(session, task.pricing)
-            yield outcome_of(replayer.run(parse_spec(spec), services, progress=progress), session.title, task.detail)
+            yield outcome_of(replayer.run(parse_spec(spec), services, progress=progress), session, task.detail)
         except CancelledError:
             raise
         except Exception as error:  # one odd session or faulty plug-in must not cost the user the whole run
@@ -143,9 +146,12 @@ def _score(task: Task, services: Services, progress: Progress) -> Iterator[Outco
 
 def _failure(session: Session, spec: str | None, cause: Exception | str) -> Failure:
     told = isinstance(cause, str | CtxlabError)
-    return Failure(session.id, session.source or session.title, spec, str(cause) if told else repr(cause))
+    return Failure(
+        session.id, session.source or masked(session.title), spec, masked(str(cause) if told else repr(cause))
+    )
 
 
 def _without_records(session: Session) -> Session:
-    """A replay never writes, so the source records, images and all, need not travel."""
-    return replace(session, raw=None, messages=tuple(replace(message, raw=None) for message in session.messages))
+    """A replay never writes, so the source records, images and all, need not travel. Cache marks are read from some."""
+    messages = [message if message.role == "system" else replace(message, raw=None) for message in session.messages]
+    return replace(session, raw=None, messages=tuple(messages))

@@ -16,18 +16,28 @@ class Measure(NamedTuple):
     field: str = ""  # of `Summary`, where its median over sessions is worth showing too
 
 
+def _cost(summary: Summary, usd: float, ratio: float | None) -> str:
+    return f"{'~' if summary.simulated_sessions else ''}{dollars(usd)} ({times(ratio)})"
+
+
 MEASURES = (
     Measure(
         "Tokens",
-        "Prompt tokens over all turns, and against no pruning. ~ marks an estimate that no recorded usage calibrates.",
+        "Prompt tokens over all turns, and against no pruning. ~ marks an estimate, for a log without usage.",
         lambda s: f"{'~' * bool(s.estimated_sessions)}{s.tokens:,} ({times(s.relative_tokens)})",
         "relative_tokens",
     ),
     Measure(
         "Cost",
-        "Input cost after prompt caching, with the strategy's own model calls. Replies cost the same either way.",
-        lambda s: f"{dollars(s.cost_usd)} ({times(s.relative_cost)})",
+        "Input cost after prompt caching, with the strategy's own model calls. ~ marks a simulated bill.",
+        lambda s: _cost(s, s.cost_usd, s.relative_cost),
         "relative_cost",
+    ),
+    Measure(
+        "Net cost",
+        "The cost if the agent first read again whatever a reply needed and the strategy had cut.",
+        lambda s: "n/a" if s.relative_net_cost is None else _cost(s, s.net_cost_usd, s.relative_net_cost),
+        "relative_net_cost",
     ),
     Measure("Peak", "The largest single prompt, in tokens.", lambda s: f"{s.peak_tokens:,}"),
     Measure(

@@ -10,6 +10,7 @@ from ctxlab.core.text.literals import forms, lines_in, literals_in, shown_texts,
 from ctxlab.core.turns import steps
 
 NeedKind = Literal["literal", "line"]
+MAX_PIECES = 64  # of one token; with more it is encoded data, whose pieces are not compared with one another
 _LINE = "\n"  # marks a line among literals, so that one set can hold both
 
 
@@ -73,6 +74,15 @@ def _used(reply: Message, held: dict[str, str]) -> list[str]:
     for token in dict.fromkeys(tokens_in(text)):
         # A path or dotted name is one need if the history held it whole, else its longest known pieces are.
         pieces = [form for form in forms(token) if form in held]
-        used.update({piece: None for piece in pieces if not any(piece != other and piece in other for other in pieces)})
-    used.update({key: None for line in lines_in(text) if (key := _LINE + line) in held})
+        used.update(dict.fromkeys(_longest(pieces)))
+    for line in lines_in(text):
+        if _LINE + line in held and line.lstrip("./~") not in used:  # a path alone on its line is one need, not two
+            used[_LINE + line] = None
     return list(used)
+
+
+def _longest(pieces: list[str]) -> list[str]:
+    """Those that are no part of another. The first may be the whole token."""
+    if len(pieces) > MAX_PIECES:
+        return [max(pieces, key=len)]
+    return [piece for piece in pieces if not any(piece != other and piece in other for other in pieces)]

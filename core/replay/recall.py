@@ -46,7 +46,7 @@ class RecallWatch:
         lost = []
         for slot in changed:
             recorded, sent = self._request.recording.messages[slot], self._request.slots[slot]
-            text = recorded.text.strip() if recorded.typed else ""
+            text = recorded.typed_text.strip()
             if recorded.id not in self._slots:
                 self._slots[recorded.id] = slot
                 self.instructions += bool(text)
@@ -83,5 +83,12 @@ class RecallWatch:
 
 def says(sent: Sequence[Message], typed: Message) -> bool:
     """A typed message that was shortened counts as lost: what was cut may have been the instruction."""
-    words = " ".join(typed.text.split())
-    return any(message is typed or words in " ".join(message.text.split()) for message in sent)
+    if any(message is typed for message in sent):
+        return True
+    left = " ".join(" ".join(text for message in sent for text in _texts(message)).split())
+    pieces = [result.typed_text for result in typed.results] + [typed.text if typed.typed else ""]
+    return all(" ".join(piece.split()) in left for piece in pieces)
+
+
+def _texts(message: Message) -> list[str]:
+    return [message.text, *(result.text for result in message.results)]

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.billing.calibration import Calibration
-from ctxlab.core.billing.cost import CacheBreak
+from ctxlab.core.billing.caching import CacheBreak
+from ctxlab.core.billing.sizes import Calibration
 from ctxlab.core.model import Message
 from ctxlab.core.pruning.audit import AuditEdit
 from ctxlab.core.replay.needs import NeedKind
@@ -55,6 +55,7 @@ class Turn(Struct, frozen=True):
     changes: tuple[Change, ...]
     restart: bool  # earlier changes no longer count: the recording compacted its context
     notes: tuple[str, ...]
+    net_cost_usd: float = 0.0  # with what it takes to read its misses again
 
     def lost(self, kind: str) -> int:
         return sum(miss.kind == kind for miss in self.misses)
@@ -79,7 +80,12 @@ class Totals(Struct, frozen=True):
     invalid_turns: int = 0
     turns_with_recorded_faults: int = 0
     cache_breaks: int = 0  # caused by the strategy's edits
-    estimated_sessions: int = 0  # those whose tokens no recorded usage calibrates
+    estimated_sessions: int = 0  # those whose logs have no usage, so that their tokens are estimates
+    simulated_sessions: int = 0  # those whose unpruned cost is not a recorded one
+    net_cost_usd: float = 0.0
+    recorded_cost_usd: float = 0.0  # the input that the logs say was billed
+    output_cost_usd: float = 0.0  # of the replies, which is the same under every strategy
+    turns_with_misses: int = 0
 
 
 class Summary(Totals, frozen=True, kw_only=True):
@@ -93,6 +99,16 @@ class Summary(Totals, frozen=True, kw_only=True):
     line_recall: float | None
     instructions_kept: float | None
     notes: tuple[str, ...]
+    relative_net_cost: float | None = None
+
+    @property
+    def bill_usd(self) -> float:
+        """The whole bill without pruning: input and output."""
+        return self.unpruned_cost_usd + self.output_cost_usd
+
+    @property
+    def net_saving_usd(self) -> float:
+        return self.unpruned_cost_usd - self.net_cost_usd
 
     @property
     def recall(self) -> float | None:
@@ -144,6 +160,7 @@ def summarise(strategy: str, parts: Sequence[Totals], peak_tokens: int, notes: I
         peak_tokens=peak_tokens,
         relative_tokens=_share(total.tokens, total.unpruned_tokens),
         relative_cost=_share(total.cost_usd, total.unpruned_cost_usd),
+        relative_net_cost=_share(total.net_cost_usd, total.unpruned_cost_usd),
         literal_recall=_share(total.literal_needs - total.literals_lost, total.literal_needs),
         line_recall=_share(total.line_needs - total.lines_lost, total.line_needs),
         instructions_kept=_share(total.instructions - total.instructions_lost, total.instructions),

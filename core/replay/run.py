@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from ctxlab.core.billing.calibration import Calibration, calibrate
-from ctxlab.core.billing.cost import Biller, CacheBreak
+from msgspec.structs import replace
+
+from ctxlab.core.billing.bill import Bill
+from ctxlab.core.billing.meter import Meter
 from ctxlab.core.billing.prices import Pricing
-from ctxlab.core.model import Message, Session
+from ctxlab.core.billing.whole import as_if_whole
+from ctxlab.core.model import Session, Usage
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.outcome import session_context
+from ctxlab.core.pruning.plan import Charge
 from ctxlab.core.pruning.strategy import Services, Strategy, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.pruning.validity import Fault, FaultWatch, recorded_faults
 from ctxlab.core.replay.needs import Needs
 from ctxlab.core.replay.recall import RecallWatch
+from ctxlab.core.replay.rereading import Rereading
 from ctxlab.core.replay.results import Change, Replay, Totals, Turn, summarise
-from ctxlab.core.text.tokens import message_tokens
-from ctxlab.core.turns import Step, steps
+from ctxlab.core.text.wording import dollars
+from ctxlab.core.turns import Step
 
 FAULTS_SHOWN = 3  # per turn; a broken strategy can have hundreds
 PROGRESS_EVERY = 50
@@ -34,12 +39,14 @@ class Replayer:
 
     def __init__(self, session: Session, pricing: Pricing | None = None, thinking: ThinkingMode = "auto") -> None:
         self.session = session
-        self.pricing = pricing or Pricing()
+        pricing = pricing or Pricing()
+        whole = as_if_whole(session)  # strategies start from the whole history, whatever the app cut from it
+        self.bill = Bill(whole, pricing, what_if=True)
+        self.paid = self.bill if whole is session and not self.bill.what_if else Bill(session, pricing)
         self.needs = Needs(session)
-        self.calibration = calibrate(session) if self.pricing.calibrate else Calibration()
         self.indices = {message.id: index for index, message in enumerate(session.messages)}
-        self.steps = list(steps(session))
-        self.binds = binds_prefix(session.provider, self.pricing.model or session.model, thinking)
+        # A model given for its price says nothing of the thinking that another one signed.
+        self.binds = binds_prefix(session.provider, session.model or pricing.model, thinking)
         self.recorded_faults = dict.fromkeys(recorded_faults(session))
 
     def run(
@@ -48,24 +55,46 @@ class Replayer:
         services: Services | None = None,
         pins: Collection[str] = (),
         progress: Progress = no_progress,
+        net: bool = True,
     ) -> Replay:
-        spec = format_spec(chain)
-        run = _Run(self, chain, services, pins)
+        """`net=False` spares the second run that net cost takes, and leaves it equal to the cost."""
+        spec, bill, steps = format_spec(chain), self.bill, self.bill.sizes.steps
+        new_context = partial(self.context, chain, services, pins)
+
+        def tick(turn: int) -> None:
+            if turn % PROGRESS_EVERY == PROGRESS_EVERY - 1:
+                progress(f"Replaying {spec}", turn + 1, len(steps))
+
+        run = _Run(self, new_context)
         turns = []
-        for number, step in enumerate(self.steps, 1):
-            if number % PROGRESS_EVERY == 0:
-                progress(f"Replaying {spec}", number, len(self.steps))
-            turns.append(run.turn(number, step))
-        totals = [_totals(turn) for turn in turns]
-        totals.append(
-            Totals(sessions=1, strategy_cost_usd=run.own_cost, estimated_sessions=int(self.calibration.error is None))
+        for turn, step in enumerate(steps):
+            tick(turn)
+            turns.append(run.turn(turn, step))
+        if net and any(turn.lost("literal") or turn.lost("line") for turn in turns):
+            pruned_again = not any(strategy.needs_model for strategy in chain)
+            costs = Rereading(bill, self.needs, new_context, pruned_again).costs(tick)
+            turns = [
+                replace(turn, net_cost_usd=cost + own)
+                for turn, cost, own in zip(turns, costs, run.own_costs, strict=True)
+            ]
+        recorded = [turn for turn in self.paid.turns if turn.basis == "recorded"]
+        whole_session = Totals(
+            sessions=1,
+            strategy_cost_usd=sum(run.own_costs),
+            recorded_cost_usd=sum(turn.input_usd for turn in recorded),
+            output_cost_usd=bill.output_usd,
+            estimated_sessions=int(bill.sizes.calibration.error is None),
+            simulated_sessions=int(bill.simulated or bill.session is not self.session),
         )
-        notes = [*run.biller.notes, *_gathered_notes(turns)]
-        if self.calibration.error is not None and any(strategy.token_budget for strategy in chain):
-            notes.append(BUDGET_NOTE)
-        summary = summarise(spec, totals, max((turn.tokens for turn in turns), default=0), notes)
-        found = tuple(self.describe(fault) for fault in self.recorded_faults)
-        return Replay(self.session.id, tuple(turns), summary, self.calibration, tuple(run.biller.models), found)
+        peak = max((turn.tokens for turn in turns), default=0)
+        return Replay(
+            session_id=self.session.id,
+            turns=tuple(turns),
+            summary=summarise(spec, [*map(_totals, turns), whole_session], peak, self._notes(chain, turns)),
+            calibration=bill.sizes.calibration,
+            models=tuple(dict.fromkeys(turn.tariff.model for turn in bill.turns)),
+            recorded_faults=tuple(map(self.describe, self.recorded_faults)),
+        )
 
     def context(self, chain: Sequence[Strategy], services: Services | None, pins: Collection[str]) -> Context:
         return session_context(self.session, chain, services or Services(), pins, self.binds)
@@ -73,112 +102,84 @@ class Replayer:
     def describe(self, fault: Fault) -> str:
         return fault.describe(self.indices)
 
+    def _notes(self, chain: Sequence[Strategy], turns: Sequence[Turn]) -> list[str]:
+        notes = [*self.bill.notes, *_gathered_notes(turns)]
+        if self.bill.session is not self.session:
+            notes.append(
+                f"The app pruned its own requests, and paid {dollars(self.paid.input_usd)} for them. Sent whole, they "
+                f"would have cost about {dollars(self.bill.input_usd)}, which is what strategies are compared with."
+            )
+        if self.bill.sizes.calibration.error is not None and any(strategy.token_budget for strategy in chain):
+            notes.append(BUDGET_NOTE)
+        return notes
+
 
 class _Run:
     """The state of one replay between turns."""
 
-    def __init__(
-        self, replayer: Replayer, chain: Sequence[Strategy], services: Services | None, pins: Collection[str]
-    ) -> None:
+    def __init__(self, replayer: Replayer, new_context: Callable[[], Context]) -> None:
         self._replayer = replayer
-        self._start = partial(replayer.context, chain, services, pins)
-        self.biller = Biller(replayer.session, replayer.pricing)
-        self.own_cost = 0.0
-        self._restart()
+        self._new_context = new_context
+        self.own_costs: list[float] = []  # of the strategy's model calls, by turn
 
     def _restart(self) -> None:
-        self._context = self._start()
-        self._recall = RecallWatch(self._context.request, self._replayer.needs, self._replayer.indices)
-        self._faults = FaultWatch(self._context.request)
-        self._sent: list[tuple[Message, ...]] = []  # the slots as of the last turn
+        self._context = self._new_context()
+        request, replayer = self._context.request, self._replayer
+        self._recall = RecallWatch(request, replayer.needs, replayer.indices)
+        self._faults = FaultWatch(request)
+        self._meter = Meter(replayer.bill, request)
 
-    def turn(self, number: int, step: Step) -> Turn:
-        replayer, last = self._replayer, self._context
-        last_tokens, last_unpruned = last.request.tokens, last.request.unpruned_tokens
+    def turn(self, turn: int, step: Step) -> Turn:
+        replayer, number = self._replayer, turn + 1
         if step.restart:
             self._restart()
-        context = self._context
-        changed = context.advance(step.added)
-        cache_break: CacheBreak | None = None
-        if step.restart:
-            shared = context.request.fixed_tokens + _common_tokens(last.request.messages, context.request.messages)
-            shared_unpruned = context.request.fixed_tokens + _common_tokens(
-                last.request.recording.messages, context.request.recording.messages
-            )
-            cache_break = "compaction" if number > 1 else None
-        else:
-            shared, shared_unpruned = self._shared_prefix(changed, last_tokens), last_unpruned
-            cache_break = "edit" if shared < last_tokens else None
-        changes = self._changes(changed)
+        known = len(self._context.request.slots)
+        changed = self._context.advance(step.added)
 
-        count = replayer.calibration.tokens
-        tokens, unpruned = count(context.request.tokens), count(context.request.unpruned_tokens)
-        self.biller.start_turn(replayer.session.messages[step.reply])
-        bill = self.biller.bill(tokens, count(shared) if number > 1 else 0)
-        unpruned_bill = self.biller.bill(unpruned, count(shared_unpruned) if number > 1 else 0)
-        own_cost = sum(map(self.biller.charge, context.take_charges()))
-        self.own_cost += own_cost
+        self._meter.update(changed, turn)
+        reading, billed = self._meter.read(turn), replayer.bill.turns[turn]
+        self.own_costs.append(sum(map(self._price, self._context.take_charges())))
 
-        needs = replayer.needs.by_turn[number - 1]
+        needs = replayer.needs.by_turn[turn]
         misses = self._recall.update(changed, number) + self._recall.misses(needs, number)
         lines = sum(need.kind == "line" for need in needs)
+
         self._faults.update(changed)
         found = self._faults.faults
         new = [fault for fault in found if fault not in replayer.recorded_faults]
         return Turn(
-            number,
-            step.reply,
-            tokens,
-            unpruned,
-            bill.cache_read,
-            bill.usd + own_cost,
-            unpruned_bill.usd,
-            self.biller.cold or cache_break,
-            len(needs) - lines,
-            lines,
-            self._recall.instructions,
-            self._recall.instructions_kept,
-            tuple(misses),
-            tuple(map(replayer.describe, new[:FAULTS_SHOWN])),
-            len(found) - len(new),
-            changes,
-            step.restart,
-            tuple(context.notes),
+            number=number,
+            index=step.reply,
+            tokens=reading.tokens,
+            unpruned_tokens=replayer.bill.sizes.prompts[turn],
+            cache_read=reading.cache_read,
+            cost_usd=reading.usd + self.own_costs[-1],
+            unpruned_cost_usd=billed.input_usd,
+            cache_break=billed.miss or ("edit" if reading.edited else None),
+            literal_needs=len(needs) - lines,
+            line_needs=lines,
+            instructions=self._recall.instructions,
+            instructions_kept=self._recall.instructions_kept,
+            misses=tuple(misses),
+            faults=tuple(map(replayer.describe, new[:FAULTS_SHOWN])),
+            recorded_faults=len(found) - len(new),
+            changes=self._changes(changed, known),
+            restart=step.restart,
+            notes=tuple(self._context.notes),
+            net_cost_usd=reading.usd + self.own_costs[-1],
         )
 
-    def _shared_prefix(self, changed: Sequence[int], last_tokens: int) -> int:
-        context = self._context
-        for slot in changed:
-            if slot >= len(self._sent):
-                break
-            if [m.parts for m in self._sent[slot]] != [m.parts for m in context.request.slots[slot]]:
-                # Edits are mostly near the end, so the tail is the shorter sum.
-                return (
-                    context.request.tokens
-                    - sum(context.request.sizes[slot:])
-                    + _common_tokens(self._sent[slot], context.request.slots[slot])
-                )
-        return last_tokens
+    def _price(self, charge: Charge) -> float:
+        tariff, usage = self._replayer.bill.prices.of(charge.model), Usage(charge.input_tokens, charge.output_tokens)
+        return tariff.input_usd(usage) + tariff.output_usd(usage)
 
-    def _changes(self, changed: Sequence[int]) -> tuple[Change, ...]:
-        context, known = self._context, len(self._sent)
-        self._sent.extend([()] * (len(context.request.slots) - known))
-        changes = []
-        for slot in changed:
-            self._sent[slot] = context.request.slots[slot]
-            if slot < known or context.request.edits[slot]:
-                index = self._replayer.indices[context.request.recording.messages[slot].id]
-                changes.append(Change(index, context.request.edits[slot], context.request.slots[slot]))
-        return tuple(changes)
-
-
-def _common_tokens(before: Sequence[Message], after: Sequence[Message]) -> int:
-    tokens = 0
-    for old, new in zip(before, after, strict=False):
-        if old.role != new.role or old.parts != new.parts:
-            break
-        tokens += message_tokens(new)
-    return tokens
+    def _changes(self, changed: Sequence[int], known: int) -> tuple[Change, ...]:
+        request, indices = self._context.request, self._replayer.indices
+        return tuple(
+            Change(indices[request.recording.messages[slot].id], request.edits[slot], request.slots[slot])
+            for slot in changed
+            if slot < known or request.edits[slot]
+        )
 
 
 def _totals(turn: Turn) -> Totals:
@@ -187,6 +188,7 @@ def _totals(turn: Turn) -> Totals:
         tokens=turn.tokens,
         unpruned_tokens=turn.unpruned_tokens,
         cost_usd=turn.cost_usd,
+        net_cost_usd=turn.net_cost_usd,
         unpruned_cost_usd=turn.unpruned_cost_usd,
         literal_needs=turn.literal_needs,
         literals_lost=turn.lost("literal"),
@@ -194,6 +196,7 @@ def _totals(turn: Turn) -> Totals:
         lines_lost=turn.lost("line"),
         instructions=turn.instructions,
         instructions_lost=turn.instructions - turn.instructions_kept,
+        turns_with_misses=int(bool(turn.lost("literal") or turn.lost("line"))),
         invalid_turns=int(bool(turn.faults)),
         turns_with_recorded_faults=int(bool(turn.recorded_faults)),
         cache_breaks=int(turn.cache_break == "edit"),

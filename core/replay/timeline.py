@@ -5,11 +5,9 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import Literal, NamedTuple
 
-from ctxlab.core.model import Message, MessageClass, Session
+from ctxlab.core.model import Message, Session
 from ctxlab.core.pruning.audit import AuditEdit
 from ctxlab.core.replay.results import Change, Replay
-from ctxlab.core.text.tokens import message_tokens
-from ctxlab.core.turns import steps
 
 Fate = Literal["kept", "protected", "edited", "dropped"]
 
@@ -80,16 +78,3 @@ class Timeline:
                     )
             columns.append(column)
         return [list(row) for row in zip(*columns, strict=True)]
-
-
-def make_up(session: Session) -> dict[MessageClass, list[int]]:
-    """The estimated tokens of each class in the unpruned context, turn by turn."""
-    series: dict[MessageClass, list[int]] = {}
-    totals: dict[MessageClass, int] = {}
-    for number, step in enumerate(steps(session)):
-        totals = {} if step.restart else totals
-        for message in step.added:
-            totals[message.kind] = totals.get(message.kind, 0) + message_tokens(message)
-        for kind in totals.keys() | series.keys():
-            series.setdefault(kind, [0] * number).append(totals.get(kind, 0))
-    return series

@@ -7,26 +7,31 @@ from itertools import product
 
 from msgspec import Struct
 
+from ctxlab.core.billing.copies import billed_once
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.strategy import format_spec
 from ctxlab.core.replay.comparison import Failure
 from ctxlab.core.replay.corpus import Runner
+from ctxlab.core.replay.evidence import Evidence, evidence
 from ctxlab.core.replay.results import Summary
-from ctxlab.core.replay.verdict import RECALL_FLOOR, describe, keeps_enough
+from ctxlab.core.replay.verdict import INSTRUCTION_FLOOR, RECALL_FLOOR, best_value, keeps_enough, saves, what_it_keeps
 from ctxlab.core.strategies.parameters import parameters
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.strategies.spec import build_strategy
 from ctxlab.core.text.keys import text_key
+from ctxlab.core.text.wording import times
 
 HOLD_OUT_FROM = 6  # sessions; with fewer, a third would be too few to say anything
 CHAINS = ("dedupe+mask:keep=10,step=10", "truncate:max_tokens=2000+distill")
-# A budget is in estimated tokens and a ceiling in calibrated ones, which are up to three times as many.
+# A budget is in estimated tokens and a ceiling in recorded ones, which are up to three times as many.
 BUDGET_SHARES = (1.0, 0.8, 0.65, 0.5, 0.35, 0.2)
 
 
 class Goal(Struct, frozen=True):
+    """With neither field, it is the verdict's own."""
+
     min_recall: float | None = None  # of literals, lines and instructions, each
     max_tokens: int | None = None  # in any one turn
 
@@ -37,13 +42,15 @@ class Goal(Struct, frozen=True):
             raise SpecError(f"The token ceiling must be 1 or more, not {self.max_tokens}.")
 
     def met_by(self, summary: Summary) -> bool:
-        return keeps_enough(summary, self.min_recall or 0) and summary.peak_tokens <= (
-            self.max_tokens or summary.peak_tokens
-        )
+        if self.max_tokens is None:
+            return keeps_enough(summary, self.min_recall)
+        return keeps_enough(summary, self.min_recall or 0) and summary.peak_tokens <= self.max_tokens
 
     def __str__(self) -> str:
         floor = [] if self.min_recall is None else [f"a recall of {self.min_recall * 100:g}% or more"]
-        return " and ".join(floor + ([f"at most {self.max_tokens:,} tokens a turn"] if self.max_tokens else []))
+        ceiling = [f"at most {self.max_tokens:,} tokens a turn"] if self.max_tokens else []
+        usual = f"a recall of {RECALL_FLOOR:.0%} or more, with {INSTRUCTION_FLOOR:.0%} of the instructions"
+        return " and ".join(floor + ceiling) or usual
 
 
 class Tuning(Struct, frozen=True):
@@ -53,19 +60,36 @@ class Tuning(Struct, frozen=True):
     frontier: tuple[Summary, ...]  # no other candidate is both cheaper and better at recall
     candidates: tuple[Summary, ...]
     failures: tuple[Failure, ...]
+    evidence: Evidence | None = None  # over all the sessions, as a comparison of them gives it
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the spec that did best should not be shipped yet."""
+        if self.held_out and not self.goal.met_by(self.held_out):
+            return "it misses the goal on the held-out sessions"
+        if self.goal.max_tokens or not self.evidence or not self.recommended or self.recommended.strategy == "none":
+            return None  # no saving is claimed
+        if self.held_out and not saves(self.held_out):
+            return "it saves nothing on the held-out sessions"
+        return self.evidence.doubt
 
     @property
     def advice(self) -> str:
-        if self.recommended is None:
+        best, held = self.recommended, self.held_out
+        if best is None:
             least = min((summary.peak_tokens for summary in self.candidates), default=0)
             return f"No spec tried gives {self.goal}. The smallest peak that any reached is {least:,} tokens."
-        best = self.recommended
-        tuned_on = f"the {best.sessions} sessions" if best.sessions > 1 else "the session"
-        text = f"For {self.goal}, use {best.strategy}. On {tuned_on} tuned on, it {describe(best)}."
-        if self.held_out is None:
-            return f"{text} With fewer than {HOLD_OUT_FROM} sessions none is held out, so expect a little less."
-        outcome = "The goal holds there." if self.goal.met_by(self.held_out) else "That misses the goal."
-        return f"{text} On {self.held_out.sessions} held-out sessions it {describe(self.held_out)}. {outcome}"
+        if best.strategy == "none" and not self.doubt:
+            return f"Do not prune these sessions: no spec tried gives {self.goal} and saves money."
+        text = f"For {self.goal}, use {best.strategy}."
+        if self.doubt:
+            text = f"The evidence is too thin to choose: {self.doubt}. For {self.goal}, {best.strategy} leads so far."
+        text += f" It {self.evidence}."
+        if held is None:
+            unchecked = f"With fewer than {HOLD_OUT_FROM} sessions none is held out, so expect a little less."
+            return f"{text} {what_it_keeps(best)} {unchecked}"
+        checked = f"On the {held.sessions} held-out sessions its net cost is {times(held.relative_net_cost)}."
+        return f"{text} {checked} {what_it_keeps(held)}"
 
 
 def candidates(goal: Goal) -> list[str]:
@@ -91,28 +115,26 @@ def candidates(goal: Goal) -> list[str]:
 
 def frontier(summaries: Sequence[Summary]) -> list[Summary]:
     found: list[Summary] = []
-    for summary in sorted(summaries, key=lambda summary: (summary.cost_usd, -_kept(summary), len(summary.strategy))):
+    for summary in sorted(
+        summaries, key=lambda summary: (summary.net_cost_usd, -_kept(summary), len(summary.strategy))
+    ):
         if not found or _kept(summary) > _kept(found[-1]):
             found.append(summary)
     return found
 
 
 def tune(sessions: Sequence[Session], goal: Goal, runner: Runner, progress: Progress = no_progress) -> Tuning:
-    if goal.min_recall is None and goal.max_tokens is None:
-        goal = Goal(RECALL_FLOOR)
     # The split goes by id, so it is the same in every run and owes nothing to the results.
-    usable = sorted((session for session in sessions if session.turns), key=lambda session: text_key(session.id))
+    usable = sorted(
+        (session for session in billed_once(sessions) if session.turns), key=lambda session: text_key(session.id)
+    )
     if not usable:
         raise SpecError("None of these sessions holds a reply, so there is nothing to tune on.")
     held = usable[: len(usable) // 3] if len(usable) >= HOLD_OUT_FROM else []
     tried = runner.compare(usable[len(held) :], candidates(goal), progress, detail=False)
-    fitting = [summary for summary in tried.summaries if goal.met_by(summary)]
-    best = min(
-        fitting,
-        key=lambda s: (-_kept(s) if goal.min_recall is None else 0, s.cost_usd, s.strategy != "none", len(s.strategy)),
-        default=None,
-    )
+    best = _best([summary for summary in tried.summaries if goal.met_by(summary)], tried.summaries, goal)
     check = runner.compare(held, [best.strategy], progress, detail=False) if best and held else None
+    outcomes = [*tried.of(best.strategy), *(check.outcomes if check else ())] if best else []
     return Tuning(
         goal,
         best,
@@ -120,7 +142,18 @@ def tune(sessions: Sequence[Session], goal: Goal, runner: Runner, progress: Prog
         tuple(frontier(tried.summaries)),
         tried.summaries,
         tried.failures + (check.failures if check else ()),
+        evidence([outcome.summary for outcome in outcomes]) if outcomes else None,
     )
+
+
+def _best(fitting: list[Summary], tried: Sequence[Summary], goal: Goal) -> Summary | None:
+    """As the verdict would choose. Under a ceiling alone, recall comes before cost."""
+    if not fitting:
+        return None
+    if goal.max_tokens is None:
+        return best_value([s for s in fitting if saves(s)] or [s for s in tried if s.strategy == "none"] or fitting)
+    most = max(map(_kept, fitting))
+    return best_value([summary for summary in fitting if goal.min_recall is not None or _kept(summary) == most])
 
 
 def _kept(summary: Summary) -> float:

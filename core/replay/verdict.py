@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ctxlab.core.replay.comparison import Comparison
+from ctxlab.core.replay.evidence import NO_CHANGE, Evidence, evidence, interval
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.text.wording import dollars, percent
 
-RECALL_FLOOR = 0.95  # what a strategy must keep, of needs and of instructions, to be recommended
-SAME_COST = 1.05  # strategies this close to the cheapest are told apart by recall: estimates are no finer
-NO_SAVING = 0.005  # a change in cost smaller than this rounds to none
+# Net cost prices only the needs that a reply quoted. A strategy that loses many of those loses much else unseen.
+RECALL_FLOOR = 0.90
+INSTRUCTION_FLOOR = 0.95  # higher, since an agent cannot read an instruction again
+SAME_COST = 1.02  # strategies this close to the cheapest are told apart by recall: replayed costs are no finer
 
 CAVEAT = (
     "A replay keeps the recorded replies as they were. The figures say what the model would have been shown, "
@@ -19,39 +22,47 @@ CAVEAT = (
 
 
 class Verdict(NamedTuple):
-    best: str | None
+    best: str | None  # the strategy that leads
     headline: str
     warnings: list[str]
+    firm: bool = False  # whether there is evidence enough to act on
+    evidence: Evidence | None = None  # for `best`
 
 
-def _least_kept(summary: Summary) -> float:
-    shares = (summary.literal_recall, summary.line_recall, summary.instructions_kept)
-    return min((share for share in shares if share is not None), default=1.0)
+def keeps_enough(summary: Summary, floor: float | None = None) -> bool:
+    """`floor` is for literals, lines and instructions alike. By default each has its own."""
+    floors = (RECALL_FLOOR, INSTRUCTION_FLOOR) if floor is None else (floor, floor)
+    shares = zip((summary.recall, summary.instructions_kept), floors, strict=True)
+    return not summary.invalid_turns and all(share is None or share >= least for share, least in shares)
 
 
-def keeps_enough(summary: Summary, floor: float) -> bool:
-    return not summary.invalid_turns and _least_kept(summary) >= floor
+def saves(summary: Summary) -> bool:
+    return summary.net_saving_usd > NO_CHANGE * summary.unpruned_cost_usd
 
 
 def best_value(summaries: Sequence[Summary]) -> Summary:
-    cheapest = min(summary.cost_usd for summary in summaries)
-    close = [summary for summary in summaries if summary.cost_usd <= cheapest * SAME_COST]
-    return min(close, key=lambda summary: (summary.literals_lost + summary.lines_lost, summary.cost_usd))
-
-
-def describe(summary: Summary) -> str:
-    """The rest of a sentence about a strategy: what it costs and what it keeps."""
-    change = (summary.relative_cost or 1) - 1
-    cost = (
-        "about the same as" if abs(change) < NO_SAVING else f"{abs(change):.0%} {'more' if change > 0 else 'less'} than"
+    cheapest = min(summary.net_cost_usd for summary in summaries)
+    close = [summary for summary in summaries if summary.net_cost_usd <= cheapest * SAME_COST]
+    return min(
+        close,
+        key=lambda s: (
+            s.instructions_lost,
+            s.literals_lost + s.lines_lost,
+            s.net_cost_usd,
+            s.tokens < s.unpruned_tokens,
+            len(s.strategy),
+        ),
     )
-    kept = [
-        f"{percent(share)} of the {what}"
-        for share, what in ((summary.literal_recall, "literals"), (summary.line_recall, "lines"))
-        if share is not None
-    ]
-    needs = f"keeps {' and '.join(kept)} that replies went on to use" if kept else "no reply quoted its history"
-    return f"costs {cost} not pruning, and {needs}"
+
+
+def evidence_for(comparison: Comparison, spec: str) -> Evidence:
+    return evidence([outcome.summary for outcome in comparison.of(spec)])
+
+
+def what_it_keeps(summary: Summary) -> str:
+    shares = ((summary.literal_recall, "literals"), (summary.line_recall, "lines"))
+    kept = [f"{percent(share)} of the {what}" for share, what in shares if share is not None]
+    return f"It keeps {' and '.join(kept)} that replies went on to use." if kept else "No reply quoted its history."
 
 
 def notes(summaries: Sequence[Summary]) -> list[str]:
@@ -66,37 +77,63 @@ def notes(summaries: Sequence[Summary]) -> list[str]:
     return list(found.values())
 
 
-def verdict(summaries: Sequence[Summary]) -> Verdict:
+def verdict(comparison: Comparison) -> Verdict:
+    summaries = comparison.summaries
     if not summaries:
         return Verdict(None, "Nothing could be replayed.", [])
-    warnings = []
-    for summary in summaries:
-        if (summary.relative_cost or 1) > 1 + NO_SAVING:
-            why = f"its edits break the prompt cache on {summary.cache_breaks:,} of {summary.turns:,} turns"
-            if summary.strategy_cost_usd:
-                why += f", and its own model calls cost {dollars(summary.strategy_cost_usd)}"
-            warnings.append(
-                f"{summary.strategy} costs {(summary.relative_cost or 1) - 1:.0%} more than not pruning: {why}."
-            )
-        if summary.invalid_turns:
-            warnings.append(
-                f"{summary.strategy} makes {summary.invalid_turns:,} requests that a provider would refuse."
-            )
-        if summary.instructions_lost:
-            warnings.append(
-                f"{summary.strategy} keeps only {percent(summary.instructions_kept)} of what a person typed."
-            )
-    saving = [summary for summary in summaries if (summary.relative_cost or 1) < 1 - NO_SAVING]
-    if safe := [summary for summary in saving if keeps_enough(summary, RECALL_FLOOR)]:
-        best = best_value(safe)
-        return Verdict(best.strategy, f"Ship {best.strategy}. It {describe(best)}.", warnings)
+    if any(summary.relative_cost is not None and summary.relative_net_cost is None for summary in summaries):
+        return Verdict(None, "This comparison was saved before costs followed the recorded bill. Run it again.", [])
+    warnings = [warning for summary in summaries for warning in _warnings(summary)]
+    saving = [summary for summary in summaries if saves(summary)]
+    safe = [summary for summary in saving if keeps_enough(summary)]
+    if not safe:
+        return Verdict("none", f"Do not prune these sessions: {_why_not(comparison, saving)}", warnings, firm=True)
+    best = best_value(safe)
+    found = evidence_for(comparison, best.strategy)
+    figures = f"{found}. {what_it_keeps(best)}"
+    if found.doubt:
+        headline = f"The evidence is too thin to choose: {found.doubt}. So far {best.strategy} leads. It {figures}"
+        return Verdict(best.strategy, headline, warnings, False, found)
+    headline = f"Ship {best.strategy}. It {figures}"
+    if level := [other.strategy for other in safe if other is not best and not _beats(comparison, best, other)]:
+        headline += f" On cost, these sessions cannot tell it from {' or '.join(level)}."
+    return Verdict(best.strategy, headline, warnings, True, found)
+
+
+def _beats(comparison: Comparison, best: Summary, other: Summary) -> bool:
+    pairs = list(zip(comparison.of(best.strategy), comparison.of(other.strategy), strict=True))
+    leads = [theirs.summary.net_cost_usd - ours.summary.net_cost_usd for ours, theirs in pairs]
+    found = interval(leads, [ours.summary.bill_usd for ours, _ in pairs])
+    return found is not None and found[0] > 0
+
+
+def _why_not(comparison: Comparison, saving: Sequence[Summary]) -> str:
     if saving:
-        why = f"every strategy that saves money keeps less than {RECALL_FLOOR:.0%} of the needs or of the instructions"
+        why = (
+            f"every strategy that saves money keeps less than {RECALL_FLOOR:.0%} of the needs or "
+            f"{INSTRUCTION_FLOOR:.0%} of the instructions, or makes invalid requests."
+        )
         if valid := [summary for summary in saving if not summary.invalid_turns]:
-            nearest = max(valid, key=_least_kept)
-            why += f". The nearest, {nearest.strategy}, {describe(nearest)}"
-    elif all(summary.tokens == summary.unpruned_tokens for summary in summaries):
-        why = "these strategies find nothing to cut"
-    else:
-        why = "no strategy here saves money once prompt caching is counted"
-    return Verdict("none", f"Do not prune: {why}.", warnings)
+            nearest = max(
+                valid, key=lambda s: min(share for share in (s.recall, s.instructions_kept) if share is not None)
+            )
+            found = evidence_for(comparison, nearest.strategy)
+            why += f" The nearest, {nearest.strategy}, {found}. {what_it_keeps(nearest)}"
+        return why
+    if all(summary.tokens == summary.unpruned_tokens for summary in comparison.summaries):
+        return "these strategies find nothing to cut."
+    return "no strategy here saves money once prompt caching and reading again are counted."
+
+
+def _warnings(summary: Summary) -> Iterator[str]:
+    if (change := (summary.relative_net_cost or 1) - 1) > NO_CHANGE:
+        why = [f"its edits break the prompt cache on {summary.cache_breaks:,} of {summary.turns:,} turns"]
+        if (again := summary.net_cost_usd - summary.cost_usd) > 0:
+            why.append(f"reading again what it cut costs {dollars(again)}")
+        if summary.strategy_cost_usd:
+            why.append(f"its own model calls cost {dollars(summary.strategy_cost_usd)}")
+        yield f"{summary.strategy} costs {change:.0%} more than not pruning: {', and '.join(why)}."
+    if summary.invalid_turns:
+        yield f"{summary.strategy} makes {summary.invalid_turns:,} requests that a provider would refuse."
+    if summary.instructions_lost:
+        yield f"{summary.strategy} keeps only {percent(summary.instructions_kept)} of what a person typed."

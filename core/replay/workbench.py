@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ctxlab.core.billing.calibration import Calibration, calibrate
-from ctxlab.core.billing.cost import MILLION, Biller
-from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.billing.bill import Bill
+from ctxlab.core.billing.caching import HOUR
+from ctxlab.core.billing.prices import MILLION, Pricing
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.audit import Audit
@@ -26,12 +26,14 @@ from ctxlab.core.replay.results import Miss
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Entry, Timeline
 from ctxlab.core.strategies.spec import parse_spec
+from ctxlab.core.text.tokens import tools_tokens
 
 
 class Figures(NamedTuple):
-    tokens_before: int  # estimates, as budgets count them
+    tokens_before: int  # as the provider would count them, where the log has usage
     tokens: int
-    calibration: Calibration
+    estimated: bool  # the log has none
+    budget_tokens: int  # the estimate of the messages and tools, which is what a budget counts
     cost_before: float  # of one more call, with the context read from the cache
     cost: float
     write_cost: float  # of the first call after the cut, which writes the cache anew
@@ -65,18 +67,21 @@ class Workbench:
         self.messages = live.messages
         indices = {message.id: index for index, message in enumerate(session.messages)}
         self.positions = [indices[message.id] for message in self.messages]  # in the whole session
-        self._calibration = calibrate(session) if pricing.calibrate else Calibration()
-        self._biller = Biller(session, pricing)
+        self._bill = Bill(session, pricing, what_if=True)
         self._replayer = replayer = Replayer(live, pricing, plan.thinking)
         chain, pins = parse_spec(plan.spec), plan.pins
-        self._timeline = Timeline(live, replayer.run(chain, services, pins, progress))
+        self._timeline = Timeline(live, replayer.run(chain, services, pins, progress, net=False))
         self._context = replayer.context(chain, services, pins)
         self._faults = FaultWatch(self._context.request)
         self._faults.update(self._context.advance(self.messages))
         self._context.overrule({}, ())
         self._planned = list(self._context.request.slots)
+        self._sizes = [self._size(sent) for sent in self._planned]
+        sizes = self._bill.sizes
+        self._overhead = max(0, sizes.prompts[-1] - sizes.logged[-1]) if sizes.prompts else tools_tokens(session.tools)
+        self._tokens_before = self._overhead + self._size(self.messages)
         self._replies = live.turns
-        self._typed = [slot for slot, message in enumerate(self.messages) if message.typed and message.text.strip()]
+        self._typed = [slot for slot, message in enumerate(self.messages) if message.typed_text.strip()]
         self._lost = {slot for slot in self._typed if not says(self._planned[slot], self.messages[slot])}
         self._edits: dict[str, tuple[Choice, Edit | None]] = {}
         self._uses: dict[str, list[tuple[int, Need]]] = {}
@@ -102,7 +107,8 @@ class Workbench:
         self._faults.update(changed)
         for slot in changed:
             message = self.messages[slot]
-            if message.typed and message.text.strip() and not says(self._context.request.slots[slot], message):
+            self._sizes[slot] = self._size(self._context.request.slots[slot])
+            if message.typed_text.strip() and not says(self._context.request.slots[slot], message):
                 self._lost.add(slot)
             else:
                 self._lost.discard(slot)
@@ -149,27 +155,32 @@ class Workbench:
         return session_audit(self.session, self._context)
 
     def figures(self) -> Figures:
-        context, tariff = self._context, self._biller.tariff
-        unpruned = self.unpruned_tokens
-        before, after = self._calibration.tokens(unpruned), self._calibration.tokens(context.request.tokens)
+        context, bill, summary = self._context, self._bill, self._timeline.replay.summary
+        tariff = bill.prices.of(bill.pricing.model or self.session.model)
+        before, after = self._tokens_before, self._overhead + sum(self._sizes)
+        price = tariff.at(after)
         faults = [self._replayer.describe(fault) for fault in self._faults.faults]
         if context.waiting and context.request.slots != self._planned:
             faults.append("the thinking in the unfinished tool loop is signed for the messages as they were")
         return Figures(
-            unpruned,
-            context.request.tokens,
-            self._calibration,
-            before * tariff.at(before).cache_read / MILLION,
-            after * tariff.at(after).cache_read / MILLION,
-            after * tariff.at(after).cache_write / MILLION,
-            tariff.model,
-            faults,
-            self._timeline.replay.summary.literal_needs + self._timeline.replay.summary.line_needs,
-            [miss for misses in self._misses.values() for miss in misses],
-            len(self._typed),
-            len(self._lost),
-            context.notes,
+            tokens_before=before,
+            tokens=after,
+            estimated=bill.sizes.calibration.error is None,
+            budget_tokens=context.request.tokens,
+            cost_before=before * tariff.at(before).cache_read / MILLION,
+            cost=after * price.cache_read / MILLION,
+            write_cost=after * (price.hour_write if bill.lifetime >= HOUR else price.cache_write) / MILLION,
+            model=tariff.model,
+            faults=faults,
+            needs=summary.literal_needs + summary.line_needs,
+            misses=[miss for misses in self._misses.values() for miss in misses],
+            instructions=len(self._typed),
+            instructions_lost=len(self._lost),
+            notes=context.notes,
         )
+
+    def _size(self, messages: Iterable[Message]) -> int:
+        return sum([self._bill.sizes.of(message, len(self._bill.turns)) for message in messages])
 
     def _index_needs(self) -> None:
         needs = self._replayer.needs

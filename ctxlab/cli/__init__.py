@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from ctxlab.cli import analyze, compare, decay, library, prune, serve
+from ctxlab.cli import analyze, compare, cost, decay, library, prune, serve
 from ctxlab.cli.common import Db, warn
 from ctxlab.core.errors import CtxlabError
 
@@ -20,6 +20,7 @@ app.command()(serve.serve)
 app.command("import")(library.import_)
 app.command("list")(library.list_)
 app.command()(analyze.analyze)
+app.command()(cost.cost)
 app.command()(prune.prune)
 app.command()(compare.compare)
 app.command()(compare.tune)

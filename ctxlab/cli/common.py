@@ -14,6 +14,7 @@ import typer
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.text.secrets import masked
 
 if TYPE_CHECKING:
     from ctxlab.core.model import Session
@@ -27,8 +28,11 @@ PROBLEMS_SHOWN = 20
 
 
 def printable(text: str, instead: str = "\ufffd") -> str:
-    """A transcript must not send commands to the terminal, or hide text with invisible characters and overrides."""
-    return "".join(char if _is_shown(char) else instead for char in text)
+    """A transcript must not send commands to the terminal, or hide text with invisible characters and overrides.
+
+    Terminal output ends up in CI logs, so secrets are masked too.
+    """
+    return "".join(char if _is_shown(char) else instead for char in masked(text))
 
 
 def _is_shown(char: str) -> bool:

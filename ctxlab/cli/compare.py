@@ -9,23 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ctxlab.cli.common import AsJson, Db, Paths, open_workspace, print_table, progress_bar, read_sessions, say, warn
+from ctxlab.cli.pricing import CacheSeconds, Model, OwnPrice, pricing_of
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.wording import count, percent, times
 
 if TYPE_CHECKING:
-    from ctxlab.core.billing.prices import Pricing
     from ctxlab.core.replay.comparison import Comparison
+    from ctxlab.core.replay.limits import Limits
     from ctxlab.core.replay.results import Summary
 
-Model = Annotated[str | None, typer.Option(help="Price every turn as this model. Default: the recorded one.")]
-OwnPrice = Annotated[
-    str | None, typer.Option(help="INPUT[,CACHE_READ[,CACHE_WRITE[,OUTPUT]]] in $ per million tokens.")
-]
-CacheSeconds = Annotated[int | None, typer.Option(min=0, help="How long the prompt cache lasts. Default: 300.")]
 Jobs = Annotated[int, typer.Option(min=1, help="How many processes replay sessions.")]
 Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the sessions to this Dask scheduler.")]
 
 MISSES_SHOWN = 3
+PAST_LIMITS = 3  # the exit status; 1 is an error, and 2 a wrong command line
 
 
 def compare(
@@ -39,22 +36,37 @@ def compare(
     jobs: Jobs = 1,
     dask: Dask = None,
     csv: Annotated[Path | None, typer.Option(help="Also write the figures to this new CSV file.")] = None,
+    bare: Annotated[bool, typer.Option("--figures-only", help="Quote no title, path or text of any session.")] = False,
+    max_cost: Annotated[
+        float | None, typer.Option(help="Fail if a net cost is over this ratio to no pruning, such as 0.8.")
+    ] = None,
+    min_recall: Annotated[
+        float | None, typer.Option(help="Fail if literal recall, line recall or instructions kept is under this.")
+    ] = None,
+    max_invalid_turns: Annotated[int | None, typer.Option(min=0, help="Fail on more invalid turns than this.")] = None,
+    baseline: Annotated[Path | None, typer.Option(help="Show the change since this saved output of --json.")] = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
     """Replay strategies over recorded sessions: what each would have cost and lost."""
     from ctxlab.core.formats import write_new
     from ctxlab.core.pruning.strategy import format_spec
-    from ctxlab.core.replay.comparison import USUAL_SPECS
+    from ctxlab.core.replay.comparison import USUAL_SPECS, figures_only
+    from ctxlab.core.replay.limits import Limits, change, read_baseline
     from ctxlab.core.strategies.spec import parse_spec
     from ctxlab.workspace import exports
 
     given = {spec: format_spec(parse_spec(spec)) for spec in specs or USUAL_SPECS}
+    limits = Limits(max_cost, min_recall, max_invalid_turns)
+    earlier = {summary.strategy: summary for summary in read_baseline(baseline)} if baseline else {}
     with open_workspace(db) as workspace:
-        runner = workspace.replays.runner(_pricing(workspace.settings.pricing, model, price, cache_seconds), jobs, dask)
+        runner = workspace.replays.runner(
+            pricing_of(workspace.settings.pricing, model, price, cache_seconds), jobs, dask
+        )
         sessions = read_sessions(paths)
         with progress_bar() as progress:
             comparison = runner.compare(sessions, list(given), progress)
+    comparison = figures_only(comparison) if bare else comparison
     for failure in comparison.failures:
         warn(f"Left out {failure}")
     if not comparison.summaries:
@@ -62,21 +74,74 @@ def compare(
     _warn_of_notes(comparison.summaries)
     if csv is not None:
         write_new(csv, exports.comparison_csv(comparison))
+    summaries = {summary.strategy: summary for summary in comparison.summaries}
+    ran = {typed: summaries[spec] for typed, spec in given.items() if spec in summaries}
+    before = {typed: old for typed, now in ran.items() if (old := earlier.get(typed) or earlier.get(now.strategy))}
+    broken = _broken(limits, comparison)
     if as_json:
         records = {record["strategy"]: record for record in exports.comparison_records(comparison)}
         # Each is named as it was typed, so that a script finds its own spec again.
-        as_typed = [{**records[spec], "strategy": typed} for typed, spec in given.items() if spec in records]
+        as_typed = [
+            {
+                **records[now.strategy],
+                "strategy": typed,
+                "limits_broken": broken[now.strategy],
+                "change": change(before[typed], now) if typed in before else None,
+            }
+            for typed, now in ran.items()
+        ]
         print(exports.as_json(as_typed), end="")
     else:
         _print_comparison(comparison)
-    if len(comparison.summaries) < len(set(given.values())):
+        if before:
+            _print_change(before, ran)
+    for typed, now in ran.items() if baseline else ():
+        if typed not in before:
+            warn(f"The baseline has no {typed}.")
+        elif (before[typed].sessions, before[typed].turns) != (now.sessions, now.turns):
+            warn(f"The baseline of {typed} covers other sessions or turns, which may explain a change.")
+    for spec, reasons in broken.items():
+        for reason in reasons:
+            warn(f"{spec} fails: {reason}.")
+    if len(summaries) < len(set(given.values())):
         raise typer.Exit(1)
+    if any(broken.values()):
+        raise typer.Exit(PAST_LIMITS)
+
+
+def _broken(limits: Limits, comparison: Comparison) -> dict[str, list[str]]:
+    """By spec. Beside others, `none` is only the reference. A replay that failed has not kept the limits."""
+    broken: dict[str, list[str]] = {summary.strategy: [] for summary in comparison.summaries}
+    for summary in comparison.summaries if limits != type(limits)() else ():
+        if summary.strategy != "none" or len(broken) == 1:
+            broken[summary.strategy] += limits.broken_by(summary)
+            if failed := sum(failure.strategy == summary.strategy for failure in comparison.failures):
+                broken[summary.strategy].append(f"it could not be replayed on {count(failed, 'session')}")
+    return broken
+
+
+def _print_change(before: dict[str, Summary], after: dict[str, Summary]) -> None:
+    from ctxlab.core.replay.limits import change
+
+    def shown(name: str, by: float | None) -> str:
+        if by is None:
+            return "n/a"
+        return (
+            f"{by:+.0f}" if name == "invalid_turns" else f"{by:+.3f}×" if "cost" in name else f"{100 * by:+.1f} points"
+        )
+
+    say("\nThe change since the baseline:\n")
+    print_table(
+        ("Strategy", "Net cost", "Cost", "Literal recall", "Line recall", "Instructions kept", "Invalid turns"),
+        ((spec, *(shown(*item) for item in change(old, after[spec]).items())) for spec, old in before.items()),
+    )
 
 
 def tune(
     paths: Paths,
     min_recall: Annotated[
-        float | None, typer.Option(help="The least literal recall, line recall and instructions kept. Default: 0.95.")
+        float | None,
+        typer.Option(help="The least literal recall, line recall and instructions kept. Default: as the verdict."),
     ] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The most tokens in any one turn.")] = None,
     model: Model = None,
@@ -96,7 +161,9 @@ def tune(
 
     goal = tuning.Goal(min_recall, max_tokens)
     with open_workspace(db) as workspace:
-        runner = workspace.replays.runner(_pricing(workspace.settings.pricing, model, price, cache_seconds), jobs, dask)
+        runner = workspace.replays.runner(
+            pricing_of(workspace.settings.pricing, model, price, cache_seconds), jobs, dask
+        )
         sessions = read_sessions(paths)
         with progress_bar() as progress:
             result = tuning.tune(sessions, goal, runner, progress)
@@ -106,29 +173,14 @@ def tune(
     _warn_of_notes([best] if best else [])
     code = as_code(best.strategy) if best else None
     if as_json:
-        extra = {"spec": best.strategy if best else None, "code": code, "advice": result.advice}
+        extra = {"spec": best.strategy if best else None, "code": code, "advice": result.advice, "doubt": result.doubt}
         print(exports.as_json({**extra, **asdict(result)}), end="")
     else:
-        say(f"The frontier of cost against recall, from {count(len(result.candidates), 'spec')}:\n")
+        say(f"The frontier of net cost against recall, from {count(len(result.candidates), 'spec')}:\n")
         _print_summaries(result.frontier)
         say(f"\n{result.advice}" + (f"\n\n{code}" if code else ""))
     if best is None:
         raise typer.Exit(1)
-
-
-def _pricing(stored: Pricing, model: str | None, price: str | None, cache_seconds: int | None) -> Pricing:
-    from msgspec.structs import replace
-
-    from ctxlab.core.billing.prices import check_pricing, parse_price
-
-    pricing = replace(
-        stored,
-        model=model or stored.model,
-        prices={"*": parse_price(price)} if price else stored.prices,
-        cache_seconds=stored.cache_seconds if cache_seconds is None else cache_seconds,
-    )
-    check_pricing(pricing)
-    return pricing
 
 
 def _warn_of_notes(summaries: Sequence[Summary]) -> None:
@@ -150,7 +202,7 @@ def _print_summaries(summaries: Sequence[Summary]) -> None:
 def _print_comparison(comparison: Comparison) -> None:
     from ctxlab.core.replay.verdict import CAVEAT, verdict
 
-    judged, first = verdict(comparison.summaries), comparison.summaries[0]
+    judged, first = verdict(comparison), comparison.summaries[0]
     say("\n".join([judged.headline, *(f"Warning: {warning}" for warning in judged.warnings)]))
     say(f"\n{comparison.scope}\n")
     _print_summaries(comparison.summaries)
@@ -159,11 +211,12 @@ def _print_comparison(comparison: Comparison) -> None:
         columns = (
             ("relative_tokens", times),
             ("relative_cost", times),
+            ("relative_net_cost", times),
             ("literal_recall", percent),
             ("line_recall", percent),
         )
         print_table(
-            ("Strategy", "Tokens", "Cost", "Literal recall", "Line recall"),
+            ("Strategy", "Tokens", "Cost", "Net cost", "Literal recall", "Line recall"),
             (
                 (summary.strategy, *(show(comparison.median(summary.strategy, name)) for name, show in columns))
                 for summary in comparison.summaries

@@ -10,6 +10,7 @@ import typer
 
 from ctxlab.cli.common import Db, open_workspace, read_sessions, say, warn
 from ctxlab.core.errors import SpecError
+from ctxlab.core.text.secrets import MASK
 from ctxlab.core.text.wording import count, first_few
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ def prune(
     choice: Annotated[
         str | None, typer.Option("--session", help="Of several sessions, the number (from 1) or id of the one to take.")
     ] = None,
+    redact: Annotated[
+        bool, typer.Option("--redact", help="Mask keys, tokens and passwords in what is written.")
+    ] = False,
     db: Db = None,
 ) -> None:
     """Prune a session as it stands after its last message, and write the result."""
@@ -57,19 +61,25 @@ def prune(
         ]
     pruned = [session for session, _ in results]
     try:
-        if out is None:
-            sys.stdout.buffer.write(writing.write(pruned, to))
-            sys.stdout.buffer.flush()
-        else:
-            writing.write_file(pruned, out, to)
+        file = writing.write(pruned, to)
     except writing.OneSessionError as error:
         raise SpecError(f"{path}: {error} {_choices(found)}") from None
+    if redact:
+        file = exports.redacted(file)
+        found_secrets = count(file.count(MASK.encode()), "secret")
+        warn(f"Masked {found_secrets}. Patterns miss some, so read the file before you share it.")
+    if out is None:
+        sys.stdout.buffer.write(file)
+        sys.stdout.buffer.flush()
+    else:
+        writing.write_new(out, file)
     own, written = pruned[0].format, writing.default_format(pruned[0])
     if to is None and written != own:
         warn(f"The {own} format is only read, so this is written as {written}. Choose another with --to.")
     if audit is not None:
         edits, is_csv = results[0][1], audit.suffix.lower() == ".csv"
-        writing.write_new(audit, exports.audit_csv(edits) if is_csv else exports.as_json(edits).encode())
+        file = exports.audit_csv(edits) if is_csv else exports.as_json(edits).encode()
+        writing.write_new(audit, exports.redacted(file) if redact else file)
     for session, (result, done) in zip(sessions, results, strict=True):
         change = f"{abs(done.reduction):.0%} {'more' if done.reduction < 0 else 'fewer'}"  # repair can add some
         warn(

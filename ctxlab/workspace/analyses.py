@@ -17,8 +17,6 @@ from ctxlab.core.drift import Departure, DriftReport
 from ctxlab.core.errors import CancelledError, CtxlabError, ModelUnavailableError, SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
-from ctxlab.core.replay.run import Replayer
-from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
 
@@ -139,8 +137,7 @@ class Analyses:
         if found is not None:
             standing = found.without(self.ruled(session_id, "dismissed")).conflicts
             conflicts = len(standing) if found.complete or standing else None
-        cost = self._unpruned_cost(session) if info.cost_usd is None else info.cost_usd
-        self._store.set_findings(session_id, info.revision, spark, onsets, conflicts, cost)
+        self._store.set_findings(session_id, info.revision, spark, onsets, conflicts)
 
     def stored(self, session: Session, kind: str, type: type[Report]) -> Report | None:
         doc = self._store.get_doc("analysis", kind, session.id)
@@ -150,11 +147,6 @@ class Analyses:
             return msgspec.convert(doc["report"], type)
         except msgspec.ValidationError:  # from another release; it is only a cache
             return None
-
-    def _unpruned_cost(self, session: Session) -> float | None:
-        if not session.turns:
-            return None
-        return Replayer(session, self._library.settings.pricing).run(parse_spec("none")).summary.cost_usd
 
     def _drift(self, session: Session, progress: Progress) -> DriftReport:
         return self._kept(session, "drift", DriftReport, lambda: self.drift_of(session, progress))

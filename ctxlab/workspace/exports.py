@@ -14,10 +14,12 @@ from msgspec import to_builtins
 from ctxlab.core.pruning.audit import Audit, AuditEdit
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.results import Summary
+from ctxlab.core.replay.verdict import evidence_for
+from ctxlab.core.text.secrets import masked
 
 # Where a spreadsheet may start a cell. One that splits on semicolons or tabs does not see our quotes.
 _FORMULA = re.compile(r'(?:\A|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*+"*+[-=+@＝＋－＠])|\A(?=[\t\r\n])')
-_MEDIANS = ("relative_tokens", "relative_cost", "literal_recall", "line_recall")
+_MEDIANS = ("relative_tokens", "relative_cost", "relative_net_cost", "literal_recall", "line_recall")
 
 
 def as_json(value: Any) -> str:
@@ -38,6 +40,11 @@ def _cell(value: object) -> object:
     return _FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
+def redacted(file: bytes) -> bytes:
+    """An export with its keys, tokens and passwords masked, wherever in the file they stand."""
+    return masked(file.decode()).encode()
+
+
 def audit_csv(audit: Audit) -> bytes:
     fields = AuditEdit.__struct_fields__
     return as_csv(fields, ([getattr(edit, name) for name in fields] for edit in audit.edits))
@@ -49,6 +56,9 @@ def comparison_records(comparison: Comparison) -> list[dict[str, Any]]:
         {
             "strategy": summary.strategy,
             **to_builtins(summary),
+            "saving": None
+            if summary.relative_net_cost is None
+            else to_builtins(evidence_for(comparison, summary.strategy)),
             "priced_as": comparison.models,
             "medians": {measure: comparison.median(summary.strategy, measure) for measure in _MEDIANS},
             "by_session": to_builtins(comparison.of(summary.strategy)),

@@ -46,6 +46,8 @@ class Library:
         if settings.llm:
             make_llm(settings.llm)
         self.store.put_doc("settings", "all", changed_settings(settings))
+        if settings.pricing != self.settings.pricing:
+            self.store.costs.clear()
         if settings != self.settings:
             self.store.clear_findings()
         self.settings = settings

@@ -8,7 +8,7 @@ import msgspec
 
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.errors import SpecError
-from ctxlab.core.model import MessageClass, Session
+from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.hand import HandPlan
@@ -18,7 +18,7 @@ from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.run import Replayer
-from ctxlab.core.replay.timeline import Timeline, make_up
+from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.replay.tuning import Goal, Tuning, tune
 from ctxlab.core.replay.workbench import Workbench
 from ctxlab.core.strategies.spec import parse_spec
@@ -74,13 +74,11 @@ class Replays:
     def timeline(self, session: Session, spec: str) -> Job[Timeline]:
         def work(progress: Progress) -> Timeline:
             replayer = Replayer(session, self._library.settings.pricing)
-            return Timeline(session, replayer.run(parse_spec(spec), self.services(session), progress=progress))
+            return Timeline(
+                session, replayer.run(parse_spec(spec), self.services(session), progress=progress, net=False)
+            )
 
         return self._library.jobs.submit(self._key("timeline", [session.id], [spec]), "Replaying", "replay", work)
-
-    def make_up(self, session: Session) -> Job[dict[MessageClass, list[int]]]:
-        key = self._key("make-up", [session.id], [])
-        return self._library.jobs.submit(key, "Counting tokens", "replay", lambda progress: make_up(session))
 
     def workbench(self, session: Session, plan: HandPlan, owner: str) -> Job[Workbench]:
         """A workbench holds one user's choices, so each `owner` (a browser tab) has its own."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from ctxlab.core.billing.profile import Profile
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
-from ctxlab.core.model import MessageClass, Session
-from ctxlab.core.text.wording import count
+from ctxlab.core.model import Session
+from ctxlab.core.text.wording import count, dollars
 
 
 def turn_of(turns: Sequence[int], index: int) -> int:
@@ -44,10 +45,30 @@ def conflicts_in_words(report: ConflictReport, turns: Sequence[int]) -> str:
     return f"It holds {count(len(report.conflicts), 'contradiction')}{where}.{partly}"
 
 
-def make_up_in_words(series: dict[MessageClass, list[int]]) -> str:
-    total = sum(tokens[-1] for tokens in series.values())
-    tools = series.get("tool", [0])[-1]
-    return f"Tool calls and output fill {tools / total:.0%} of the last turn's messages." if tools else ""
+def bill_in_words(profile: Profile) -> str:
+    if not profile.turns:
+        return ""
+    usd = dollars(sum(turn.input_usd + turn.output_usd for turn in profile.turns))
+    sentences = [f"It would cost about {usd}; its log has no usage."]
+    if recorded := [turn for turn in profile.turns if turn.basis == "recorded"]:
+        misses = sum(bool(turn.missed_tokens) for turn in recorded)
+        sentences = [
+            f"It cost {usd}, and missed the cache on {count(misses, 'turn')}." if misses else f"It cost {usd}."
+        ]
+    if tools := profile.make_up.get("tool", [0])[-1]:
+        sentences.append(f"Tool calls and output fill {tools / profile.prompts[-1]:.0%} of the last prompt.")
+    return " ".join(sentences)
+
+
+def turn_in_words(profile: Profile, number: int) -> str:
+    turn, tokens = profile.turns[number - 1], profile.prompts[number - 1]
+    usd = dollars(turn.input_usd + turn.output_usd)
+    if turn.basis == "unbilled":
+        return f"No usage was recorded for this turn. Its prompt was about {tokens:,} tokens."
+    if turn.basis == "simulated":
+        return f"By an estimate, a prompt of {tokens:,} tokens and a cost of {usd}."
+    miss = f" It missed the cache ({turn.miss})." if turn.missed_tokens else ""
+    return f"A prompt of {tokens:,} tokens, {turn.usage.cache_read:,} of them cached, and a cost of {usd}.{miss}"
 
 
 def decay_in_words(session: Session, report: DriftReport) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from ctxlab.core.progress import Progress
 from ctxlab.storage.importing import Imported, Importer
 from ctxlab.workspace.analyses import Analyses
+from ctxlab.workspace.costs import Costs
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
 from ctxlab.workspace.live import Live
@@ -24,6 +25,7 @@ class Workspace(Library):
         self.importer = Importer(self.store)
         self.analyses = Analyses(self)
         self.replays = Replays(self, self.analyses)
+        self.costs = Costs(self)
         self.saved = SavedWork(self.store)
         self.live = Live(self, self.analyses)
 
@@ -37,6 +39,7 @@ class Workspace(Library):
         def work(progress: Progress) -> Imported:
             imported = run(progress)
             if imported.ids:
+                self.costs.report_job()
                 self.analyses.analyse_all(imported.ids)
                 self.jobs.submit(("index", time.monotonic_ns()), "Indexing", "index", self.store.index)
             return imported

@@ -82,12 +82,14 @@ def cost_against_recall(summaries: Sequence[Summary], frontier: Sequence[Summary
         HEIGHT,
         shapes=[upright(1, DOTTED)],
         showlegend=True,
-        xaxis=axis("Cost against no pruning", ticksuffix="×"),
+        xaxis=axis("Net cost against no pruning", ticksuffix="×"),
         yaxis=axis("Recall (the lower one)", tickformat=".1~%"),
     )
 
 
 def _points(name: str, summaries: Sequence[Summary], mode: str, **more: Any) -> Trace:
-    costs, recalls = [summary.relative_cost for summary in summaries], [summary.recall for summary in summaries]
-    texts = [f"{escaped(s.strategy)}<br>cost {times(s.relative_cost)}, recall {percent(s.recall)}" for s in summaries]
+    costs, recalls = [summary.relative_net_cost for summary in summaries], [summary.recall for summary in summaries]
+    texts = [
+        f"{escaped(s.strategy)}<br>net cost {times(s.relative_net_cost)}, recall {percent(s.recall)}" for s in summaries
+    ]
     return scatter(name, costs, recalls, mode, hovertext=texts, **more)

@@ -1,22 +1,23 @@
-"""A session's timeline: drift, contradictions and the context's make-up, over one axis of turns."""
+"""A session's timeline: drift, contradictions, each prompt's make-up and its cost, over one axis of turns."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import plotly.graph_objects as go
 
+from ctxlab.core.billing.profile import OVERHEAD, Profile
 from ctxlab.core.conflicts import TYPE_LABELS, ConflictReport
 from ctxlab.core.drift import DecayLevel, DriftReport
 from ctxlab.core.drift.fingerprint import LEVEL_FLOORS
-from ctxlab.core.model import MessageClass, Session
+from ctxlab.core.model import Session
 from ctxlab.dashboard.charts.common import DOTTED, MAX_POINTS, Trace, axis, figure, scatter, thinned, turn_axis, upright
 from ctxlab.dashboard.components.messages import preview
 from ctxlab.dashboard.components.text import escaped, snippet
 from ctxlab.dashboard.palette import BLUE, CLASSES, GREY, LEVELS, PINK, RED, faded
-from ctxlab.workspace.wording import turn_of
+from ctxlab.workspace.wording import turn_in_words, turn_of
 
 MAX_MARKS = 40  # lines and bands drawn; Plotly is slow with more, and they would hide the chart
 LABEL_FONT = {"size": 10, "color": GREY}
@@ -29,20 +30,18 @@ class TimelineData:
     turns: Sequence[int]
     drift: DriftReport | None
     conflicts: ConflictReport | None
-    make_up: Mapping[MessageClass, Sequence[int]]
+    profile: Profile | None
 
 
-def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False, height: int = 400) -> go.Figure:
+def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False, height: int = 470) -> go.Figure:
     count = len(data.turns)
     shown = [position + 1 for position in thinned(count)]
     traces, shapes = (_fingerprint if fingerprint else _alignment)(data, shown)
     traces += _contradictions(data, shown)
-    for kind, colour in CLASSES.items():
-        if series := data.make_up.get(kind):
-            tokens = [series[turn - 1] for turn in shown]
-            area = {"stackgroup": "classes", "line": {"width": 0, "color": colour}, "fillcolor": faded(colour, 0.75)}
-            traces.append(scatter(kind, shown, tokens, "lines", yaxis="y3", **area))
+    if data.profile is not None:
+        traces += [*_make_up(data.profile, shown), *_costs(data.profile, shown)]
     marks, labels = _events(data)
+    about = "~" if data.profile and not any(map(data.profile.is_recorded, range(count))) else ""
     if selected is not None:
         shapes.append(upright(selected, {"color": faded(GREY, 0.35), "width": 9}, layer="below"))
     return figure(
@@ -53,10 +52,11 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
         hovermode="x",
         hoverlabel={"align": "left"},
         bargap=0,
-        xaxis=turn_axis(count, anchor="y3"),
-        yaxis=axis("Score" if fingerprint else "Alignment", domain=[0.52, 1], range=[-0.1, 1.04]),
-        yaxis2=axis("Delta", domain=[0.33, 0.46], rangemode="tozero", nticks=2),
-        yaxis3=axis("Tokens", domain=[0, 0.27], rangemode="tozero", nticks=3),
+        xaxis=turn_axis(count, anchor="y5"),
+        yaxis=axis("Score" if fingerprint else "Alignment", domain=[0.63, 1], range=[-0.1, 1.04]),
+        yaxis2=axis("Delta", domain=[0.48, 0.58], rangemode="tozero", nticks=2),
+        yaxis3=axis(f"{about}Tokens", domain=[0.2, 0.42], rangemode="tozero", nticks=3),
+        yaxis5=axis(f"{about}Cost", domain=[0, 0.15], rangemode="tozero", nticks=3, tickprefix="$"),
         yaxis4={"domain": [0, 1], "range": [0, 1], "visible": False, "fixedrange": True},
     )
 
@@ -127,6 +127,43 @@ def _contradictions(data: TimelineData, shown: list[int]) -> list[Trace]:
     return traces
 
 
+def _make_up(profile: Profile, shown: list[int]) -> list[Trace]:
+    traces = []
+    for kind, colour in [(OVERHEAD, "#B8B8B8"), *CLASSES.items()]:
+        if series := profile.make_up.get(kind):
+            area = {"stackgroup": "classes", "line": {"width": 0, "color": colour}, "fillcolor": faded(colour, 0.75)}
+            traces.append(scatter(kind, shown, [series[turn - 1] for turn in shown], "lines", yaxis="y3", **area))
+    return traces
+
+
+def _costs(profile: Profile, shown: list[int]) -> list[Trace]:
+    """Every costly miss is drawn, also where turns are thinned out."""
+    usd = [turn.input_usd + turn.output_usd for turn in profile.turns]
+    missed = [number for number, turn in enumerate(profile.turns, 1) if turn.missed_tokens and turn.basis == "recorded"]
+    missed = sorted(missed, key=lambda turn: -usd[turn - 1])[:MAX_POINTS]
+    turns = sorted({*shown, *missed})
+    line = {"color": BLUE, "width": 1.5, "shape": "hvh"}
+    traces = [
+        scatter(
+            "cost", turns, [usd[t - 1] for t in turns], "lines", line=line, fill="tozeroy", yaxis="y5", showlegend=False
+        )
+    ]
+    if missed:
+        cross = {"symbol": "x", "size": 8, "color": RED}
+        traces.append(
+            scatter(
+                "cache miss",
+                missed,
+                [usd[t - 1] for t in missed],
+                "markers",
+                marker=cross,
+                yaxis="y5",
+                cliponaxis=False,
+            )
+        )
+    return traces
+
+
 def _events(data: TimelineData) -> tuple[list[Trace], list[Trace]]:
     """Compactions and the app's restarts, as upright lines with a label."""
     session = data.session
@@ -136,7 +173,7 @@ def _events(data: TimelineData) -> tuple[list[Trace], list[Trace]]:
         events += [(index, "restart") for index, message in enumerate(session.messages) if message.id in restarts]
     placed = [(turn_of(data.turns, events[at][0]) - 0.5, events[at][1]) for at in thinned(len(events), MAX_MARKS)]
     labels = [
-        {"x": x, "y": 0.3, "yref": "paper", "text": text, "showarrow": False, "xanchor": "left", "font": LABEL_FONT}
+        {"x": x, "y": 0.45, "yref": "paper", "text": text, "showarrow": False, "xanchor": "left", "font": LABEL_FONT}
         for x, text in placed
     ]
     lines = [upright(x, {"color": GREY, "width": 1, "dash": "dash"}, layer="below") for x, _ in placed]
@@ -156,7 +193,8 @@ def _click_targets(data: TimelineData, shown: list[int]) -> Trace:
         lines = [f"Turn {turn}: {preview(data.session.messages[index], 60)}"]
         if point := points.get(index):
             lines.append(f"alignment {point.alignment:.2f} · cumulative {point.score:.2f} · recent {point.recent:.2f}")
-        lines.append(f"~{sum(series[turn - 1] for series in data.make_up.values()):,} tokens in the context")
+        if data.profile is not None:
+            lines.append(turn_in_words(data.profile, turn))
         texts.append("<br>".join(escaped(line) for line in [*lines, raised.get(turn, "")] if line))
     clear = {"marker": {"opacity": 0}}
     return {

@@ -10,12 +10,14 @@ import streamlit as st
 CONFIG = {"displayModeBar": False}
 
 
-def chart(figure: go.Figure, key: str, description: str, on_click: Callable[[float], None] | None = None) -> None:
-    """`on_click` gets the x of the point that the user clicked."""
+def chart(
+    figure: go.Figure, key: str, description: str, on_click: Callable[[float], None] | None = None, along: str = "x"
+) -> None:
+    """`on_click` gets where, along that axis, the point that the user clicked lies."""
 
     def clicked() -> None:
         if on_click and (points := st.session_state[key].selection.points):
-            on_click(points[0]["x"])
+            on_click(points[0][along])
 
     if on_click is None:
         st.plotly_chart(figure, key=key, config=CONFIG, alt=description)

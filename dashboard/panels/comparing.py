@@ -80,7 +80,7 @@ def _specs(workspace: Workspace) -> list[str]:
 
 
 def add_spec(specs: list[str], spec: str) -> None:
-    navigation.put("s", [*[other for other in specs if other != spec][: MOST - 1], spec])
+    navigation.put("s", list(dict.fromkeys([*specs, spec])))
 
 
 def _builder(workspace: Workspace, specs: list[str]) -> None:

@@ -35,11 +35,11 @@ SHORTEN_TO = Choice("shorten").max_tokens
 def figures(editing: Editing, bench: Workbench, now: Figures) -> None:
     spec = editing.plan.spec
     share = now.tokens / now.tokens_before if now.tokens_before else 1.0
-    billed = ""
-    if now.calibration.error is not None:
-        billed = (
-            f" Going by the log's usage, the provider would count {now.calibration.tokens(now.tokens):,}, with the "
-            "system prompt and tools."
+    basis = "It is an estimate, since the log has no usage."
+    if not now.estimated:
+        basis = (
+            "It follows the recorded usage, so it holds the system prompt and tools that a log omits. A strategy's "
+            f"budget counts only the logged messages, by an estimate: {now.budget_tokens:,} here."
         )
     quiet: dict[str, Any] = {"delta_color": "off", "delta_arrow": "off", "border": True}
     columns = st.columns(4)
@@ -47,7 +47,7 @@ def figures(editing: Editing, bench: Workbench, now: Figures) -> None:
         "Tokens",
         f"~{now.tokens:,}",
         f"{share:.0%} of ~{now.tokens_before:,}",
-        help=f"The estimated size of the next request.{billed}",
+        help=f"The size of the next request. {basis}",
         **quiet,
     )
     columns[1].metric(
@@ -130,8 +130,16 @@ def _export(editing: Editing, bench: Workbench) -> None:
     stem = clean(PurePath(session.source).stem or "session")
     pruned_name = f"{stem}.pruned{formats.suffix(name, session)}"
     download = partial(st.download_button, on_click="ignore")
+    redact = st.checkbox(
+        "Mask keys, tokens and passwords", help="Patterns find most, so read a file before you share it."
+    )
+
+    def pruned() -> bytes:
+        file = formats.write(bench.result(), name)
+        return exports.redacted(file) if redact else file
+
     # Made on the click, so that no other step waits for a long session to be written.
-    download("Download the pruned session", lambda: formats.write(bench.result(), name), pruned_name, type="primary")
+    download("Download the pruned session", pruned, pruned_name, type="primary")
     with st.container(horizontal=True):
         download("Audit as JSON", lambda: exports.as_json(bench.audit()), f"{stem}.audit.json")
         download("Audit as CSV", lambda: exports.audit_csv(bench.audit()), f"{stem}.audit.csv")

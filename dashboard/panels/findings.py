@@ -8,9 +8,10 @@ from typing import Literal
 
 import streamlit as st
 
+from ctxlab.core.billing.profile import Profile
 from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
 from ctxlab.core.drift import Departure, DriftReport
-from ctxlab.core.model import MessageClass, Session
+from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import keeping_error, show_error
@@ -38,13 +39,13 @@ class Findings:
     all_conflicts: ConflictReport | None
     conflicts: ConflictReport | None  # less the dismissed ones
     rulings: dict[str, Ruling]
-    make_up_job: Job[dict[MessageClass, list[int]]]
-    make_up: dict[MessageClass, list[int]] | None
+    profile_job: Job[Profile]
+    profile: Profile | None
 
     @classmethod
     def of(cls, workspace: Workspace, session: Session) -> Findings:
-        analyses, make_up_job = workspace.analyses, workspace.replays.make_up(session)
-        make_up = progress.settled(make_up_job)
+        analyses, profile_job = workspace.analyses, workspace.costs.profile_job(session)
+        profile = progress.settled(profile_job)
         conflict_job, drift_job = analyses.conflict_job(session), analyses.drift_job(session)
         drifted, found = progress.settled(drift_job), progress.settled(conflict_job)
         rulings = analyses.rulings(session.id)
@@ -59,8 +60,8 @@ class Findings:
             all_conflicts=found,
             conflicts=standing,
             rulings=rulings,
-            make_up_job=make_up_job,
-            make_up=make_up,
+            profile_job=profile_job,
+            profile=profile,
         )
 
 

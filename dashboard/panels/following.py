@@ -126,8 +126,8 @@ def followed(workspace: Workspace) -> None:
     overview.summary(found)
     if found.turns:
         progress.status(found.drift_job, "drift", found.drift is not None, "Drift was not checked.")
-        progress.status(found.make_up_job, "make-up", found.make_up is not None)
-        data = TimelineData(session, found.turns, found.drift, found.conflicts, found.make_up or {})
+        progress.status(found.profile_job, "profile", found.profile is not None)
+        data = TimelineData(session, found.turns, found.drift, found.conflicts, found.profile)
         chart(timeline(data, None, session.format == "decay", height=300), "live-timeline", "The session's timeline")
     turn.transcript(session, len(session.messages) - 1, "live")
     _add_message(workspace, session_id, session.format == "chunks")

@@ -15,7 +15,7 @@ from ctxlab.dashboard.panels import progress, turn
 from ctxlab.dashboard.panels.findings import Findings
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.jobs import Job
-from ctxlab.workspace.wording import conflicts_in_words, decay_in_words, drift_in_words, make_up_in_words
+from ctxlab.workspace.wording import bill_in_words, conflicts_in_words, decay_in_words, drift_in_words
 
 VIEWS = {
     "Timeline": (
@@ -42,7 +42,7 @@ def summary(found: Findings) -> None:
     sentences.append(
         conflicts_in_words(found.conflicts, found.turns) if found.conflicts else pending(found.conflict_job, running)
     )
-    sentences.append(make_up_in_words(found.make_up or {}))
+    sentences.append(bill_in_words(found.profile) if found.profile else "")
     if session.compactions:
         sentences.append(f"The recording holds {count(len(session.compactions), 'compaction')}.")
     note(" ".join(filter(None, sentences)), "lead")
@@ -58,12 +58,12 @@ def chart(workspace: Workspace, found: Findings, selected: int) -> None:
     with side_by_side(wrap=False):
         view = navigation.switch("view", "Chart", views)
         note(VIEWS[view], "muted")
-    progress.status(found.make_up_job, "make-up", found.make_up is not None)
+    progress.status(found.profile_job, "profile", found.profile is not None)
     if view == "Survival map":
         if (replayed := turn.audited(workspace, found.session, "survival")) is not None:
             show_chart(survival_map(replayed, selected), "survival", "Messages against turns")
     else:
-        data = TimelineData(found.session, found.turns, found.drift, found.conflicts, found.make_up or {})
+        data = TimelineData(found.session, found.turns, found.drift, found.conflicts, found.profile)
         show_chart(timeline(data, selected, view == "Fingerprint"), "timeline", "The session's timeline", _choose)
 
 

@@ -170,10 +170,11 @@ def prices(workspace: Workspace) -> None:
                 min_value=0,
                 value=pricing.cache_seconds,
                 step=60,
-                help="From 3,600, Anthropic's one-hour write price applies.",
+                placeholder="as in each log",
+                help="Another lifetime than a log's makes its replay a simulation. From 3,600, writes cost more.",
             )
             least = st.number_input("Shortest cached prefix, tokens", 0, value=pricing.min_cached_tokens, step=512)
-        calibrate = st.checkbox("Calibrate token counts against recorded usage", pricing.calibrate)
+        calibrate = st.checkbox("Start replays from the recorded usage", pricing.calibrate)
         save = st.form_submit_button("Save prices", type="primary")
     if save:
         _save(workspace, changed)

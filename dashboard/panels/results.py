@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from ctxlab.core.errors import CtxlabError
-from ctxlab.core.replay.comparison import MISSES_KEPT, Comparison
+from ctxlab.core.replay.comparison import MISSES_KEPT, Comparison, figures_only
 from ctxlab.core.replay.measures import MEASURES, Measure
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
@@ -35,8 +35,8 @@ SESSIONS = 20
 
 def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
     comparison = shown.comparison
-    judged = verdict(comparison.summaries)
-    note(judged.headline, "good" if judged.best else "error")
+    judged = verdict(comparison)
+    note(judged.headline, "good" if judged.firm else "warning")
     if judged.warnings:
         note("\n".join(judged.warnings), "warning")
     if comparison.failures:
@@ -81,11 +81,14 @@ def _take_away(workspace: Workspace, shown: Shown, best: str | None) -> None:
         st.form_submit_button("Save", on_click=save)
     if said := st.session_state.pop("saving", None):
         note(*said)
+    bare = st.checkbox("Figures only", help="Sessions are numbered, and no word of any transcript is quoted.")
+    shared = figures_only(comparison) if bare else comparison
     with st.container(horizontal=True):
-        st.download_button("HTML report", lambda: report(comparison), "comparison.html", "text/html", on_click="ignore")
-        st.download_button("JSON", lambda: exports.comparison_json(comparison), "comparison.json", on_click="ignore")
-        st.download_button("CSV", lambda: exports.comparison_csv(comparison), "comparison.csv", on_click="ignore")
-    note("The report and the JSON quote session titles and what was lost.", "muted")
+        st.download_button("HTML report", lambda: report(shared), "comparison.html", "text/html", on_click="ignore")
+        st.download_button("JSON", lambda: exports.comparison_json(shared), "comparison.json", on_click="ignore")
+        st.download_button("CSV", lambda: exports.comparison_csv(shared), "comparison.csv", on_click="ignore")
+    if not bare:
+        note("They quote session titles and what was lost, with keys, tokens and passwords masked.", "muted")
     if best and best != "none":
         st.code(clean(as_code(best)), "python", wrap_lines=True)
 
@@ -115,7 +118,7 @@ def charts(comparison: Comparison) -> None:
         )
         chart(figures.cost_by_turn(outcomes), "cost", "Cumulative cost by turn")
     with left:
-        heading("Cost against recall", "Over all the sessions. Up and to the left is better.")
+        heading("Net cost against recall", "Over all the sessions. Up and to the left is better.")
         if comparison.summaries[0].recall is None:
             note("No reply quoted its history, so there is no recall to plot.", "info")
         else:
@@ -179,12 +182,12 @@ def losses(comparison: Comparison) -> None:
 
 def by_session(comparison: Comparison) -> None:
     specs, titles = _specs(comparison), list(comparison.sessions.items())
-    note("Each strategy's cost against no pruning, and its recall. Click a session to open it.", "muted")
+    note("Each strategy's net cost against no pruning, and its recall. Click a session to open it.", "muted")
     place, rows = st.container(), []
     for row in navigation.pager("by-session-page", len(titles), SESSIONS):
         id, title = titles[row]
         found = {outcome.summary.strategy: outcome.summary for outcome in comparison.of(session_id=id)}
-        cells = [Cell(times(found[spec].relative_cost), f"recall {percent(found[spec].recall)}") for spec in specs]
+        cells = [Cell(times(found[spec].relative_net_cost), f"recall {percent(found[spec].recall)}") for spec in specs]
         rows.append(Row(id, [snippet(title, 70), f"{found[specs[0]].turns:,}", *cells]))
     with place:
         columns = [Column("Session", "wide"), Column("Turns", "right"), *(Column(spec, "right") for spec in specs)]

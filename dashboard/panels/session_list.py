@@ -8,7 +8,7 @@ from typing import Literal
 
 import streamlit as st
 
-from ctxlab.core.text.wording import count, dollars
+from ctxlab.core.text.wording import count, dollars, percent
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.mount import Event
@@ -37,13 +37,17 @@ COLUMNS = (
     ),
     Column("Messages", "right", sort="messages"),
     Column("Tokens", "right", "The estimated size of all its messages.", "tokens"),
-    Column("Input cost", "right", "What its prompts cost without pruning, after caching.", "cost"),
+    Column(
+        "Cost", "right", "Its recorded bill, input and output. ~ marks an estimate, for a log without usage.", "cost"
+    ),
+    Column("Hit rate", "right", "The share of its prompt tokens that were read from the cache.", "hit_rate"),
     Column("Updated", "right", sort="updated"),
 )
 
 
 def sessions(workspace: Workspace) -> None:
     store = workspace.store
+    workspace.costs.catch_up()
     query, tags = st.query_params.get("q", ""), [ALL_TAGS, *store.tags()]
     tag, order = navigation.choice("tag", tags), navigation.choice("sort", ORDERS)
     descending = navigation.choice("direction", ("down", "up")) == "down"
@@ -122,7 +126,8 @@ def row(info: SessionInfo) -> Row:
         _finding(info.conflicts, PINK),
         f"{info.messages:,}",
         f"~{info.tokens:,}",
-        "–" if info.cost_usd is None else dollars(info.cost_usd),
+        "–" if info.cost_usd is None else f"{'~' if info.cost_estimated else ''}{dollars(info.cost_usd)}",
+        "–" if info.hit_rate is None else percent(info.hit_rate),
         _date(info.updated),
     ]
     return Row(info.id, cells)

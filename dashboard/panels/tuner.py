@@ -5,21 +5,20 @@ from __future__ import annotations
 import streamlit as st
 
 from ctxlab.core.replay.tuning import Goal
-from ctxlab.core.replay.verdict import RECALL_FLOOR
 from ctxlab.core.strategies.spec import as_code
 from ctxlab.dashboard.charts.comparison import cost_against_recall
 from ctxlab.dashboard.components.chart import chart
 from ctxlab.dashboard.components.layout import heading
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
-from ctxlab.dashboard.panels.comparing import Shown, add_spec
+from ctxlab.dashboard.panels.comparing import MOST, Shown, add_spec
 from ctxlab.dashboard.panels.results import summary_table
 from ctxlab.workspace import Workspace
 
 
 def tuner(workspace: Workspace, shown: Shown) -> None:
     note(
-        "The tuner replays some sixty specs over these sessions, and recommends the cheapest that meets your goal.",
+        "The tuner replays some sixty specs over these sessions, for the lowest net cost that meets your goal.",
         "muted",
     )
     key = f"goal-{'-'.join(shown.session_ids)}"
@@ -28,7 +27,8 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
             "Least recall, %",
             min_value=0.0,
             max_value=100.0,
-            value=RECALL_FLOOR * 100,
+            value=None,
+            placeholder="as the verdict",
             step=0.5,
             format="%.1f",
             width=190,
@@ -36,14 +36,14 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
         )
         ceiling = st.number_input("Most tokens in a turn", 1, value=None, step=1000, placeholder="no limit", width=190)
         if st.form_submit_button("Run the tuner", type="primary"):
-            st.session_state[key] = Goal(floor / 100 if floor else None, ceiling)
+            st.session_state[key] = Goal(None if floor is None else floor / 100, ceiling)
     if key not in st.session_state:
         return
     tuning = progress.outcome(workspace.replays.tuning(shown.session_ids, st.session_state[key]), "tuning")
     if tuning is None:
         return
     best = tuning.recommended.strategy if tuning.recommended else None
-    note(tuning.advice, "good" if best else "warning")
+    note(tuning.advice, "good" if best and not tuning.doubt else "warning")
     for failure in tuning.failures[:5]:
         note(f"Left out {failure}", "error")
     left, right = st.columns([3, 2])
@@ -55,7 +55,8 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
             st.code(as_code(best), "python", wrap_lines=True)
             st.button(
                 "Add it to the comparison",
-                disabled=best in shown.specs or bool(shown.saved_as),
+                disabled=best in shown.specs or bool(shown.saved_as) or len(shown.specs) >= MOST,
+                help=f"A comparison holds {MOST} strategies at most.",
                 on_click=add_spec,
                 args=(shown.specs, best),
             )

@@ -7,6 +7,7 @@ from functools import partial
 
 import streamlit as st
 
+from ctxlab.core.billing.sizes import recorded_usage
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.replay.timeline import Entry, Timeline
@@ -23,7 +24,7 @@ from ctxlab.dashboard.panels import progress
 from ctxlab.dashboard.panels.findings import Findings
 from ctxlab.dashboard.panels.strategy import may_run, spec_editor
 from ctxlab.workspace import Workspace
-from ctxlab.workspace.wording import turn_of
+from ctxlab.workspace.wording import turn_in_words, turn_of
 
 AUDITED = "apoptosis"
 MESSAGES = 4  # of the transcript at a time
@@ -56,6 +57,8 @@ def details(workspace: Workspace, found: Findings, turn: int) -> None:
     with side_by_side():
         heading(f"Turn {turn:,} of {len(found.turns):,}")
         stepper(turn, len(found.turns))
+    if found.profile is not None:
+        note(turn_in_words(found.profile, turn), "muted")
     reply = found.turns[turn - 1]
     transcript(session, reply if turn < len(found.turns) else len(session.messages) - 1, str(turn), current=reply)
     _audit(workspace, session, turn)
@@ -105,13 +108,14 @@ def _audit(workspace: Workspace, session: Session, number: int) -> None:
     if timeline is None:
         return
     turn, history = timeline.replay.turns[number - 1], timeline.history(number)
-    about = "" if timeline.replay.calibration.error is not None else "~"
+    about = "" if recorded_usage(session.messages[turn.index]) else "~"
     lost = [miss for miss in turn.misses if miss.kind != "instruction"]
     needs = turn.literal_needs + turn.line_needs
     reply = "This reply quotes nothing from its history."
     if needs:
         reply = f"This reply would miss {len(lost)} of the {needs} literals and lines that it used."
-    note(f"{spec} would send {about}{turn.tokens:,} of {about}{turn.unpruned_tokens:,} tokens. {reply}")
+    sent = f"{about}{turn.tokens:,}" if turn.tokens == turn.unpruned_tokens else f"~{turn.tokens:,}"
+    note(f"{spec} would send {sent} of {about}{turn.unpruned_tokens:,} tokens. {reply}")
     if lost:
         note("Missed: " + "; ".join(f"{miss.need[:60]} (message {miss.index})" for miss in lost[:5]), "muted")
     if own := session.meta.get("audits", {}).get(session.messages[turn.index].id):

@@ -7,7 +7,7 @@ from ctxlab.dashboard.panels.picker import session_header
 from ctxlab.workspace import shared_workspace
 
 workspace = shared_workspace()
-session = session_header(workspace, {"prune": "Prune it", "compare": "Compare strategies"})
+session = session_header(workspace, {"cost": "Its cost", "prune": "Prune it", "compare": "Compare strategies"})
 found = findings.Findings.of(workspace, session)
 
 overview.summary(found)

@@ -31,20 +31,18 @@ def version_of(connection: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def migrate(connection: sqlite3.Connection, path: Path) -> None:
-    """Bring the store up to date. Each step follows a backup, and happens whole or not at all."""
-    while True:
-        connection.execute("BEGIN IMMEDIATE")
-        with connection:
-            version = version_of(connection, path)  # under the lock: another process may have got here first
-            if version == len(SCRIPTS):
-                return
-            if version:
-                _back_up(path, version)
-            for statement in _statements(SCRIPTS[version].read_text(encoding="utf-8")):
+def migrate(connection: sqlite3.Connection, path: Path, back_up: bool = True) -> None:
+    """Bring the store up to date. It follows a backup, and happens whole or not at all."""
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        version = version_of(connection, path)  # under the lock: another process may have got here first
+        if back_up and 0 < version < len(SCRIPTS):
+            _back_up(path, version)
+        for script in SCRIPTS[version:]:
+            for statement in _statements(script.read_text(encoding="utf-8")):
                 connection.execute(statement)
-            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version = {version + 1}")
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(SCRIPTS)}")
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -71,11 +71,10 @@ def add_migration(monkeypatch, tmp_path, sql):
 
 
 def test_a_migration_follows_a_backup(path, tmp_path, monkeypatch):
-    version = len(migrations.SCRIPTS)
     add_migration(monkeypatch, tmp_path, "DELETE FROM tags;\n")
     with Store(path) as store:
         assert (store.tags(), store.count()) == ([], 2)
-    assert run(tmp_path / f"store.db.v{version}.bak", "SELECT tag FROM tags") == [("kept",)]
+    assert run(tmp_path / "store.db.v1.bak", "SELECT tag FROM tags") == [("kept",)]
 
 
 def test_a_migration_that_fails_changes_nothing(path, tmp_path, monkeypatch):

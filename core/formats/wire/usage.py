@@ -40,7 +40,9 @@ def read_usage(usage: Any) -> Usage | None:
     made = as_dict(first(usage, "completion_tokens_details", "output_tokens_details", "output_token_details"))
     lifetimes = as_dict(given.get("cache_creation_token_details")) or given
     hour = as_count(hour or lifetimes.get("ephemeral_1h_input_tokens"))
-    write = write or first(given, "cache_write_tokens", "cache_creation") or usage.get("cache_write_input_tokens")
+    write = write or as_count(
+        first(given, "cache_write_tokens", "cache_creation") or usage.get("cache_write_input_tokens")
+    )
     return usage_of(
         first(usage, "prompt_tokens", "input_tokens"),
         first(usage, "completion_tokens", "output_tokens"),

@@ -18,11 +18,12 @@ def test_the_shared_prefix_is_a_read_and_the_rest_a_write_and_a_short_prompt_is_
     assert turns[3].cost_usd == pytest.approx(0.1 * turns[2].tokens + 1.25 * (turns[3].tokens - turns[2].tokens))
 
 
-def test_an_edit_breaks_the_cache_from_the_message_it_changes():
+@pytest.mark.parametrize(("model", "intact"), [("claude-sonnet-4-5", 2), ("gemini-2.5-pro", 3)])
+def test_after_an_edit_anthropic_reads_a_prefix_that_was_marked_and_others_all_that_is_intact(model, intact):
     messages = agent_run(4)
-    turn = ctxlab.replay(messages, "mask:keep=2", min_cached_tokens=0).turns[3]
+    turn = ctxlab.replay(messages, "mask:keep=2", model=model, min_cached_tokens=0).turns[3]
     assert turn.cache_break == "edit"
-    assert turn.cache_read == ctxlab.Pruner("none")(messages[:3]).audit.tokens_after
+    assert turn.cache_read == ctxlab.Pruner("none")(messages[:intact]).audit.tokens_after
 
 
 @pytest.mark.parametrize("model", ["claude-sonnet-4-5", "gpt-4o", "gpt-5.1"])

@@ -1,0 +1,158 @@
+"""Prices a pruned request by how it differs from the recorded one. With no difference, that is the recorded price."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ctxlab.core.billing import caching
+from ctxlab.core.billing.bill import Bill, BilledTurn
+from ctxlab.core.model import Message, Usage
+from ctxlab.core.pruning.request import Request
+
+
+class Reading(NamedTuple):
+    tokens: int
+    cache_read: int
+    usd: float
+    edited: bool  # whether an edit changed what the last request held
+
+
+class _Sent(NamedTuple):
+    """An earlier request. Its end is a prefix that the cache may hold."""
+
+    slots: int
+    tokens: int
+    turn: BilledTurn
+
+
+class _Break(NamedTuple):
+    slot: int
+    intact: int  # tokens at its start that are as they were
+
+
+class Meter:
+    """Follows one request from turn to turn, until the recording compacts its context."""
+
+    def __init__(self, bill: Bill, request: Request) -> None:
+        self.extra_sizes: dict[str, int] = {}  # by id, of the messages that the recording never had
+        self._bill, self._sizes, self._request = bill, bill.sizes, request
+        self._slots: list[tuple[Message, ...]] = []  # as last measured; these three go by slot
+        self._recorded: list[int] = []
+        self._sent: list[int] = []
+        self._places: dict[str, int] = {}
+        self._recorded_total = self._sent_total = 0
+        self._prefixes: list[_Sent] = []  # the earlier requests that no edit has touched since
+        self._last: _Sent | None = None
+        self._break: _Break | None = None
+        self._opening = 0
+
+    def update(self, changed: Sequence[int], turn: int) -> None:
+        """Take in the slots that changed, in order."""
+        request, known = self._request, len(self._slots)
+        for slot in range(known, len(request.slots)):
+            self._places[request.recording.messages[slot].id] = slot
+            self._slots.append(())
+            self._recorded.append(0)
+            self._sent.append(0)
+        for slot in changed:
+            if self._last and slot < self._last.slots and (self._break is None or slot < self._break.slot):
+                self._note_edit(slot, turn)
+        dropped = [self._places[id] for id in self._sizes.thinking_dropped.get(turn, ()) if id in self._places]
+        self._forget_prefixes_from(min(dropped, default=len(self._slots)))
+        for slot in {*changed, *dropped, *range(known, len(self._slots))}:
+            self._measure(slot, turn)
+
+    def read(self, turn: int, carried: int = 0) -> Reading:
+        """Price the request as it stands, with `carried` more tokens at its end."""
+        billed = self._bill.turns[turn]
+        prompt = self._sizes.prompts[turn]
+        # Where the log holds more than was sent, a cut saves only its share.
+        share = min(1.0, prompt / self._recorded_total) if self._recorded_total else 1.0
+        tokens = max(1, prompt - round(share * (self._recorded_total - self._sent_total))) + carried
+        if billed.basis == "unbilled":
+            return Reading(tokens, 0, 0.0, False)
+        if self._last is None:
+            self._opening = max(0, prompt - self._recorded_total)
+        read = self._recorded_read(billed, share)
+        edited = self._break is not None
+        if self._break is not None:
+            read = min(read, self._readable(billed, self._break))
+        usage = self._usage(billed, tokens, read)
+        self._last, self._break = _Sent(len(self._slots), tokens, billed), None
+        self._prefixes.append(self._last)
+        return Reading(tokens, usage.cache_read, billed.tariff.input_usd(usage) + billed.side_usd, edited)
+
+    def _size(self, messages: Iterable[Message], turn: int) -> int:
+        extra = self.extra_sizes
+        return sum([extra[m.id] if m.id in extra and not m.edited else self._sizes.of(m, turn) for m in messages])
+
+    def _measure(self, slot: int, turn: int) -> None:
+        message = self._request.recording.messages[slot]
+        self._slots[slot] = self._request.slots[slot]
+        recorded = 0 if message.id in self.extra_sizes else self._sizes.of(message, turn)
+        sent = recorded if recorded and self._request.as_recorded(slot) else self._size(self._slots[slot], turn)
+        self._recorded_total += recorded - self._recorded[slot]
+        self._sent_total += sent - self._sent[slot]
+        self._recorded[slot], self._sent[slot] = recorded, sent
+
+    def _note_edit(self, slot: int, turn: int) -> None:
+        old, new = self._slots[slot], self._request.slots[slot]
+        same = 0
+        while same < min(len(old), len(new)) and old[same].parts == new[same].parts:
+            same += 1
+        if same < max(len(old), len(new)):
+            self._break = _Break(slot, self._size(new[:same], turn))
+            self._forget_prefixes_from(slot)
+
+    def _forget_prefixes_from(self, slot: int) -> None:
+        while self._prefixes and self._prefixes[-1].slots > slot:
+            self._prefixes.pop()
+
+    def _recorded_read(self, billed: BilledTurn, share: float) -> int:
+        """The recorded hit, less what was cut from it. A turn that missed the cache misses it here too."""
+        usage, last = billed.usage, self._last
+        if last is not None and last.turn is billed:  # a second request within the turn
+            return last.tokens if any(turn.usage.cache_read for turn in self._bill.turns) else 0
+        if not usage.cache_read:
+            return 0
+        if last is not None and last.turn.usage.prompt - usage.cache_read < caching.SHORTFALL:
+            return last.tokens + usage.cache_read - last.turn.usage.prompt
+        unread, cut = usage.prompt - usage.cache_read, float(self._recorded_total - self._sent_total)
+        if unread >= self._recorded_total:
+            return usage.cache_read
+        for slot in reversed(range(len(self._slots))):
+            size = self._recorded[slot]
+            cut -= (size - self._sent[slot]) * (unread / size if size > unread else 1)
+            unread -= size
+            if unread <= 0:
+                break
+        return round(usage.cache_read - share * cut)
+
+    def _readable(self, billed: BilledTurn, edit: _Break) -> int:
+        """How much the provider can still read after an edit."""
+        prefix = self._prefixes[-1] if self._prefixes else None
+        if not billed.tariff.needs_marks:
+            start, tokens = (prefix.slots, prefix.tokens) if prefix else (0, self._opening)
+            tokens += sum(self._sent[start : edit.slot]) + edit.intact
+            return tokens - tokens % billed.tariff.block
+        alive = prefix is not None and caching.pause(prefix.turn.reply, billed.reply) <= self._bill.lifetime
+        if prefix and alive and self._within_look_back(prefix.slots):
+            return prefix.tokens
+        first = self._request.recording.first or 0
+        return min(self._bill.marked_opening, self._opening + sum(self._sent[: min(first, edit.slot)]))
+
+    def _within_look_back(self, start: int) -> bool:
+        blocks, slot = 0, len(self._slots)
+        while blocks < caching.LOOK_BACK_BLOCKS and (slot := self._request.live.rfind(1, start, slot)) >= 0:
+            blocks += sum(len(message.parts) for message in self._slots[slot])
+        return blocks < caching.LOOK_BACK_BLOCKS
+
+    def _usage(self, billed: BilledTurn, tokens: int, read: int) -> Usage:
+        recorded, least = billed.usage, self._bill.pricing.min_cached_tokens
+        read = max(0, min(read, tokens))
+        if (tokens, read) == (recorded.prompt, recorded.cache_read):
+            return recorded
+        if billed.basis == "simulated" or tokens < least:
+            return caching.with_cache(tokens, 0, read - read % billed.tariff.block, self._bill.lifetime, least)
+        return caching.resized(recorded, tokens, read if read >= least else 0, self._bill.write_lifetime)
