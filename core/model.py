@@ -186,6 +186,7 @@ class Compaction(Struct, frozen=True):
     kept: tuple[int, ...] | None = ()  # the earlier messages left in the context, in its order; None for all
     cleared: tuple[str, ...] = ()  # ids of the calls whose results were blanked
     tokens_before: int | None = None
+    undo: bool = False  # the user went back, so what left the context was taken back rather than summed up
 
 
 class Session(Struct, frozen=True):

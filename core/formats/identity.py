@@ -7,13 +7,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ctxlab.core.formats.io.values import as_text
-from ctxlab.core.model import Media, Message, ToolCall
+from ctxlab.core.model import Media, Message, Session, ToolCall
 from ctxlab.core.text.keys import text_key
 
 TITLE_LENGTH = 80  # fits a table's cell
 ID_LENGTH = 16  # 64 bits: no clash by chance among millions of sessions
 # A tag at either end of a line wraps the text. One inside a sentence is part of it.
 _WRAPPING_TAG = re.compile(r"^ *<[\w-]+>|</[\w-]+>(?: *<[\w-]+>)?|<[\w-]+>$", re.MULTILINE)
+_IDE_CONTEXT = re.compile(r"\A\s*# (?:Context from my IDE|Files mentioned).*?## My request(?: for Codex)?:", re.DOTALL)
+_WORD = re.compile(r"[^\W_]+")
 
 
 def session_id(*identity: Any) -> str:
@@ -26,11 +28,14 @@ def content_key(messages: Iterable[Message]) -> str:
     texts: list[str] = []
     for message in messages:
         texts.append(message.role)
-        texts += [
-            p.kind if isinstance(p, Media) else p.arguments if isinstance(p, ToolCall) else p.text
-            for p in message.parts
-        ]
+        texts += part_texts(message)
     return text_key(*texts)
+
+
+def part_texts(message: Message) -> list[str]:
+    return [
+        p.kind if isinstance(p, Media) else p.arguments if isinstance(p, ToolCall) else p.text for p in message.parts
+    ]
 
 
 def opening(messages: Sequence[Message]) -> str:
@@ -45,7 +50,29 @@ def title_of(messages: Sequence[Message]) -> str:
     said = (message.text for message in messages if message.role != "system")
     for texts in (typed, said):
         for text in texts:
+            text = without_ide_context(text)
             text = re.sub(r"<(ide_\w+|system-reminder|uploaded_files)>.*?</\1>", "", text[:4000], flags=re.DOTALL)
             if title := " ".join(_WRAPPING_TAG.sub(" ", text).split()):
                 return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"
     return ""
+
+
+def without_ide_context(text: str) -> str:
+    """A prompt without the open tabs and selections that Codex's editor extension puts ahead of it."""
+    return _IDE_CONTEXT.sub("", text)
+
+
+def words_in(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in _WORD.findall(text.casefold())}
+
+
+def title_after(session: Session, messages: Sequence[Message]) -> str:
+    """The title for a session that now holds only these messages. It must not repeat what was cut from them."""
+
+    def holds(some: Sequence[Message], word: str) -> bool:
+        return any(word in text.casefold() for message in some for text in part_texts(message))
+
+    if session.title == title_of(session.messages):
+        return title_of(messages)
+    repeats = any(not holds(messages, word) and holds(session.messages, word) for word in words_in([session.title]))
+    return title_of(messages) if repeats else session.title

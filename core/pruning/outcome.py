@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from ctxlab.core.formats.identity import title_after
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.context import Context
@@ -36,7 +37,7 @@ def pruned_session(session: Session, context: Context) -> Session:
     if meta.get("priorities"):  # they go by position
         by_id = dict(zip((message.id for message in session.messages), meta["priorities"], strict=False))
         meta = {**meta, "priorities": [by_id.get(message.id) for message in messages]}
-    return replace(session, messages=tuple(messages), compactions=(), meta=meta)
+    return replace(session, messages=tuple(messages), compactions=(), meta=meta, title=title_after(session, messages))
 
 
 def session_audit(session: Session, context: Context) -> Audit:

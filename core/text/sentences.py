@@ -12,7 +12,7 @@ from typing import NamedTuple
 _FENCE = re.compile(r"\s*(```|~~~)")
 _MARKER = re.compile(r"\s*(?:(?:[-*+•]|\d{1,2}[.)])\s+|・)?")
 _NOT_PROSE = re.compile(r"\s*(?:[|>]|#{1,6}\s|\$ |//|/\*|@@|\+\+\+|---|[{}\[\]]\s*(?:[\"{\[,]|$))")
-_END = re.compile(r"`[^`\n]*`|「[^」\n]*」|(?P<end>(?<![.!?])[.!?]+[\"'”’)*_]*(?=\s|$)|[。！？]+[）)]*)")
+_END = re.compile(r"`[^`\n]*`|「[^「」\n]*」|(?P<end>(?<![.!?])[.!?]+[\"'”’)*_]*(?=\s|$)|[。！？]+[）)]*)")
 _ABBREVIATION = re.compile(r"(?:\b(?i:mr|mrs|ms|dr|prof|st|vs|approx|e\.g|i\.e|fig|mt|jr|sr)|(?<![\w'’])[A-Z])\.$")
 _MAY_END = re.compile(r"\b(?:[ap]\.m|etc|inc|ltd|co|u\.s|u\.k|jan|feb|aug|sept?|oct|nov|dec)\.$", re.IGNORECASE)
 

@@ -9,6 +9,9 @@ from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.wire.convert import words
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
 
+# It is read in terminals, where these would run as commands or reorder the text.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
 
 def _escaped(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&$#|~!:@])", r"\\\1", " ".join(text.split()))
@@ -40,12 +43,17 @@ def _heading(message: Message) -> str:
 
 def convert(session: Session) -> list[str]:
     blocks = [f"# {_escaped(session.title or session.id)}"]
-    compacted = {compaction.at for compaction in session.compactions}
+    notes = {
+        compaction.at: "*The user undid some turns here.*"
+        if compaction.undo
+        else "*The app shortened its context here.*"
+        for compaction in session.compactions
+    }
     for index, message in enumerate(session.messages):
-        if index in compacted:
-            blocks.append("*The app shortened its context here.*")
+        if index in notes:
+            blocks.append(notes[index])
         blocks += [_heading(message), *(block for part in message.parts for block in _part(part))]
-    return ["\n\n".join(blocks)]
+    return [_CONTROL.sub("\ufffd", "\n\n".join(blocks))]
 
 
 FORMAT = Format(

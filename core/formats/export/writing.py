@@ -11,6 +11,7 @@ from typing import Any
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import registry
 from ctxlab.core.formats.export import markdown
+from ctxlab.core.formats.export.undone import without_undone
 from ctxlab.core.formats.io.source import Shape
 from ctxlab.core.formats.io.values import jsonable
 from ctxlab.core.formats.readers.agents import claude_code
@@ -126,11 +127,12 @@ def _shape(sessions: list[Session], target: Format) -> Shape:
 
 
 def _records(session: Session, target: Format) -> list[Any]:
-    write = target.write if session.format == target.name and target.write else target.convert
-    if write is None:
+    if session.format == target.name and target.write:
+        return target.write(session)
+    if target.convert is None:
         choices = ", ".join(writable(session))
         raise FormatError(f"Only a session read from {target.label} can be written as that. Choose from: {choices}.")
-    return write(session)
+    return target.convert(without_undone(session))
 
 
 def _json(value: Any, **layout: Any) -> str:

@@ -34,8 +34,13 @@ _CLIENT_NOTICE = re.compile(
 _CLIENT_TAG = re.compile(
     r"<(system-reminder|environment_context|environment_details|user_instructions|turn_aborted|subagent_notification"
     r"|task-notification|teammate-message|local-command-caveat|command-name|command-message|bash-input|ide_\w+"
-    r"|user-prompt-submit-hook|session_context|skill|command-args(?=></))\b[^>]*>"
+    r"|user-prompt-submit-hook|session_context|skill|command-args(?=></)|recommended_plugins|\w+_instructions"
+    r"|codex_\w+|app-context|realtime_delegation|heartbeat|hook_prompt|goal_context|cross-session-message"
+    r"|state_snapshot)\b[^>]*>"
 )
+# Cline and its forks return output as text, in the blocks after this one. A person's answer is tagged within it.
+_RESULT_HEADING = re.compile(r"\[[a-z_]+(?: [^\n]{0,300})?\] Result:")
+_ANSWER_TAG = re.compile(r"<(?:answer|feedback|user_message)>")
 
 
 def role_of(name: object) -> Role | None:
@@ -55,6 +60,8 @@ def text_author(text: str) -> Author:
     head = text[:200].lstrip()
     if _TOOL_OUTPUT.match(head):
         return "tool"
+    if _RESULT_HEADING.match(text):
+        return "person" if _ANSWER_TAG.search(text) else "tool"
     if _CLIENT_NOTICE.match(head):
         return "client"
     if not _CLIENT_TAG.match(head):
@@ -74,7 +81,10 @@ def attribute(role: Role, parts: Sequence[Part]) -> tuple[Role, Author]:
     results = [part for part in parts if type(part) is ToolResult]
     if results and len(results) == len(parts):
         return "tool", "tool"
-    authors = {text_author(part.text) for part in parts if type(part) is Text}
+    texts = [part.text for part in parts if type(part) is Text]
+    authors = (
+        {text_author("\n".join(texts))} if texts and _RESULT_HEADING.match(texts[0]) else set(map(text_author, texts))
+    )
     if "person" in authors or not (authors or results):
         return "user", "person"
     return "user", "tool" if results or "tool" in authors else "client"

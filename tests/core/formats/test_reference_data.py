@@ -88,7 +88,8 @@ def test_claude_code(path):
     replies = {line["id"]: line["usage"] for line in lines if line["role"] == "assistant"}
     blocks = [block["type"] for line in lines if isinstance(line["content"], list) for block in line["content"]]
     assert counts(path) == (len(replies), blocks.count("tool_use"), blocks.count("tool_result"))
-    assert len(messages(path)) == len(replies) + sum(line["role"] == "user" for line in lines)
+    mid_turn = sum(line.get("operation") == "remove" for line in records(path))
+    assert len(messages(path)) == len(replies) + sum(line["role"] == "user" for line in lines) + mid_turn
     prompt = "input_tokens cache_read_input_tokens cache_creation_input_tokens"
     assert usage(path) == totals(replies.values(), prompt, "output_tokens")
 

@@ -5,7 +5,8 @@ A reply's record holds its calls and their results too, so it becomes two messag
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time, iso_time
 from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, peek
+from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type
 from ctxlab.core.formats.wire.authors import attribute, role_of
 from ctxlab.core.formats.wire.blocks import as_blocks, call_input, read_content
@@ -40,16 +42,26 @@ def _parts(content: Any) -> list[Part]:
 
 def _result(call: Record, id: str, index: int) -> ToolResult:
     parts = _parts(call.get("result"))
+    if any(type(part) is ToolResult and part.call_id == id for part in parts):
+        # A restated history gives each of several parallel calls the results of all. Media follows its result.
+        ids = [part.call_id if type(part) is ToolResult else "" for part in parts]
+        owners = accumulate(ids, lambda last, new: new or last)
+        parts = [part for part, owner in zip(parts, owners, strict=True) if owner in ("", id)]
     media = tuple(part for part in parts if type(part) is Media)
     text = joined(part for part in parts if type(part) is not Media)
     return ToolResult(id, text, call.get("status") in ("error", "cancelled"), media, f"call:{index}")
 
 
-def _messages(record: Record, id: str) -> list[Message]:
-    time = as_time(record.get("timestamp"))
-    said = [part for part in _parts(record.get("content")) if not isinstance(part, (ToolCall, ToolResult))]
-    if role_of(record["type"]) == "user":  # one with nothing said only repeats the results
-        return [Message(id, "user", tuple(said), attribute("user", said)[1], time, raw=[record])] if said else []
+def _messages(record: Record, id: str, unanswered: Container[str] = ()) -> list[Message]:
+    """`unanswered` has the ids of the calls whose results are not in their own record, as after a compression."""
+    time, content = as_time(record.get("timestamp")), _parts(record.get("content"))
+    said = [part for part in content if not isinstance(part, (ToolCall, ToolResult))]
+    if role_of(record["type"]) == "user":
+        due = tuple(replace(p, ref=None) for p in content if type(p) is ToolResult and p.call_id in unanswered)
+        answers = [Message(id + RESULTS, "tool", due, "tool", time, raw=[])] if due else []
+        return answers + (
+            [Message(id, "user", tuple(said), attribute("user", said)[1], time, raw=[record])] if said else []
+        )
     thoughts: list[Part] = [
         Thinking(": ".join(filter(None, (thought.get("subject"), thought.get("description")))), False, f"thought:{i}")
         for i, thought in enumerate(as_list(record.get("thoughts")))
@@ -60,6 +72,7 @@ def _messages(record: Record, id: str) -> list[Message]:
         calls.append(ToolCall(call_id, as_text(call.get("name")), as_text(call.get("args")), f"call:{index}"))
         if call.get("result") is not None:
             results.append(_result(call, call_id, index))
+    calls = calls or [part for part in content if type(part) is ToolCall]
     tokens = as_dict(record.get("tokens"))
     output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))  # thinking is billed as output
     usage = usage_of(tokens.get("input"), output, tokens.get("cached"), thinking=tokens.get("thoughts"))
@@ -75,8 +88,10 @@ class _Chat(Log):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.header: Record = {}
+        self.compressing = False  # whether a restated history replaces messages that were read before
         self.places: dict[str, int] = {}  # each message's index, by its id
         self.latest: dict[str, tuple[Record, list[str]]] = {}  # by id: the record last read, and its messages' ids
+        self.unanswered: set[str] = set()  # the latest reply's calls that its record has no result for
 
     def take(self, record: Record) -> None:
         if "$set" in record:
@@ -85,7 +100,7 @@ class _Chat(Log):
                 self._restate(history)
         elif "$rewindTo" in record:
             if (index := self.places.get(record["$rewindTo"])) is not None:
-                self.compact(self.live(index))
+                self.undo(self.live(index))
         elif "sessionId" in record:
             self.header = self.header | record
         else:
@@ -99,10 +114,15 @@ class _Chat(Log):
         id = as_name(record.get("id")) or str(len(self.slots))
         if derived and (known := self.latest.get(id)) and known[0] == record:  # most of a restated history
             return known[1]
-        messages = _messages(record, id)
+        messages = _messages(record, id, self.unanswered)
+        if messages and messages[0].is_reply:
+            answered = {result.call_id for result in messages[-1].results}
+            self.unanswered = {call.id for call in messages[0].calls} - answered
         for message in messages:
             index = self.places.get(message.id)
             if index is None:
+                if derived and message.is_reply and self.compressing and not message.usage:
+                    message = replace(message, author="client")  # a copy under a new id, or the app's own "Got it"
                 self.places[message.id] = self.add(message, derived=derived or not message.raw)
             elif not message.raw:
                 self.messages[index] = message
@@ -114,6 +134,7 @@ class _Chat(Log):
 
     def _restate(self, history: list[Any]) -> None:
         """The whole history, written out again after the app has changed it."""
+        self.compressing = bool(self.messages)
         ids = [id for record in history for id in self._put(record, derived=True)]
         if (kept := [self.places[id] for id in dict.fromkeys(ids)]) != self.live(len(self.messages)):
             self.compact(kept)
@@ -134,11 +155,21 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         yield _session(records, source)
 
 
-def _call(call: ToolCall, old: Record, result: ToolResult | None, changed: bool) -> Record:
+def _says(call: Record, result: ToolResult) -> bool:
+    """Whether the recorded call has this result, and no other call's."""
+    alone = sum(type(part) is ToolResult for part in _parts(call.get("result"))) <= 1
+    return (
+        alone and call.get("result") is not None and replace(_result(call, result.call_id, 0), ref=result.ref) == result
+    )
+
+
+def _call(call: ToolCall, old: Record, result: ToolResult | None) -> Record:
     written = {"status": "success", **old, "id": old.get("id", call.id), "name": call.name, "args": call_input(call)}
+    if written["args"] != old.get("args"):  # what the app showed of the call repeats its arguments
+        written = {key: value for key, value in written.items() if key not in ("description", "resultDisplay")}
     if result is None:
         written.pop("result", None)
-    elif changed and result != _result(old, result.call_id, int(as_text(result.ref or ":0").partition(":")[2])):
+    elif not _says(old, result):
         response = {"id": call.id, "name": call.name, "response": {"output": words(result)}}
         written["result"] = [{"functionResponse": response}]
         written.pop("resultDisplay", None)  # a second copy of the output as it was
@@ -152,14 +183,14 @@ def _record(message: Message, answers: list[Message]) -> Record:
     said = [part for part in message.parts if not isinstance(part, (ToolCall, Thinking))]
     if said != _parts(old.get("content")):
         record["content"] = [{"text": joined(said)}] if isinstance(old.get("content"), list) else joined(said)
+        record.pop("displayContent", None)  # a second copy of the text as it was
     if "thoughts" in old:
         refs = {part.ref for part in message.parts}
         record["thoughts"] = [one for i, one in enumerate(as_list(old["thoughts"])) if f"thought:{i}" in refs]
     if message.calls or "toolCalls" in old:
         calls = {f"call:{index}": call for index, call in enumerate(as_list(old.get("toolCalls")))}
         results = {result.call_id: result for answer in answers for result in answer.results}
-        changed = any(answer.edited for answer in answers)
-        record["toolCalls"] = [_call(c, calls.get(c.ref, {}), results.get(c.id), changed) for c in message.calls]
+        record["toolCalls"] = [_call(c, calls.get(c.ref, {}), results.get(c.id)) for c in message.calls]
     return record
 
 
@@ -173,7 +204,10 @@ def write(session: Session) -> list[Record]:
                 rounds[-1][1].append(message)
             else:
                 rounds.append((message, []))
-        records = [slot for slot in session.raw if has(slot, "sessionId")][:1] + [_record(*pair) for pair in rounds]
+        records = [dict(slot) for slot in session.raw if has(slot, "sessionId")][:1]
+        if records and not Remains(session.messages).hold_words(records[0].get("summary")):
+            del records[0]["summary"]
+        records += [_record(*pair) for pair in rounds]
     return [{**records[0], "messages": records[1:]}] if records and has(records[0], "messages") else records
 
 

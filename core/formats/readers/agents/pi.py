@@ -13,6 +13,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time, iso_time
 from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, provider_of
+from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type, weave
 from ctxlab.core.formats.wire.authors import attribute, role_of
 from ctxlab.core.formats.wire.blocks import call_input, read_content, read_result, result_content, write_content
@@ -47,8 +48,10 @@ class _Entries(Log):
         self.starts.append(len(self.messages))
         self.positions[id] = position
         parent = self.positions.get(record.get("parentId"), position)
-        if parent < position - 1 and self.starts[parent + 1] < len(self.messages):  # the user went back and branched
-            self.compact(self.live(self.starts[parent + 1]))
+        if record.get("parentId", "") is None and self.messages:  # the user went back to before the first message
+            self.undo(())
+        elif parent < position - 1 and self.starts[parent + 1] < len(self.messages):  # or to a later one
+            self.undo(self.live(self.starts[parent + 1]))
         if kind == "session":
             self.header = self.header or record
         elif kind == "session_info":
@@ -145,14 +148,28 @@ def _entries(message: Message, tool_names: dict[str, str]) -> list[Record]:
     return [{**record, "message": body} for body in bodies]
 
 
+def _without_copies(entry: Record, remains: Remains) -> Record:
+    """What a tool showed on the screen may repeat a call that was edited."""
+    body = as_dict(entry.get("message"))
+    if not remains.is_repeated_in(body.get("details")):
+        return entry
+    return {**entry, "message": {key: value for key, value in body.items() if key != "details"}}
+
+
 def write(session: Session) -> list[Record]:
     """The log; once pruned, as a single branch that holds the live context."""
     if (unchanged := source_records(session)) is not None:
         return unchanged
     tool_names = {call.id: call.name for message in session.messages for call in message.calls}
     entries: list[Record] = []
+    remains = Remains(session.history())
     for item in weave(session, session.history(), lambda record: record.get("type") != "label"):
-        entries += _entries(item, tool_names) if isinstance(item, Message) else [item]
+        if isinstance(item, Message):
+            entries += [_without_copies(entry, remains) for entry in _entries(item, tool_names)]
+        elif item.get("type") == "session_info":
+            entries += [item] if item.get("name") == session.title or remains.hold_words(item.get("name")) else []
+        elif item.get("type") == "session" or not remains.is_repeated_in(item):
+            entries.append(item)
     is_tree = any("parentId" in entry for entry in entries)
     ids: dict[str, None] = {}
     for position, entry in enumerate(entries):

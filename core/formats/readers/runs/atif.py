@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,13 +12,13 @@ from msgspec.structs import replace
 from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.formats.wire.authors import attribute, require_role
 from ctxlab.core.formats.wire.blocks import read_content, read_result
 from ctxlab.core.formats.wire.usage import read_usage
-from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall
+from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, Usage
 
 NAME = "atif"
 _CONTINUATION = re.compile(r"[.-]cont-(\d{1,6})")
@@ -63,25 +64,36 @@ class _Steps(Log):
         message = replace(message, role="assistant", parts=tuple(parts))
         if step.get("is_copied_context"):  # the file before this one has the call that wrote it
             return message
+        if step.get("llm_call_count") == 0:  # the harness acted by itself
+            return message
         model = as_name(step.get("model_name")) or self.model
-        return replace(message, author="model", model=model, usage=read_usage(step.get("metrics")))
+        return replace(message, author="model", model=model, usage=_usage(as_dict(step.get("metrics"))))
 
 
-def _trajectory(record: Record, source: Source) -> Session:
+def _usage(metrics: Record) -> Usage | None:
+    """The format has no field for cache writes, so agents put the provider's own under `extra`."""
+    return read_usage({**as_dict(metrics.get("extra")), **metrics})
+
+
+def _trajectories(record: Record, source: Source, spawner: str | None = None, number: int = 0) -> list[Session]:
+    """The run, then the subagents that it holds."""
     agent, log = as_dict(record.get("agent")), _Steps(source)
     log.model = as_name(agent.get("model_name"))
     log.feed(record["steps"])
     # After summarising, a run goes on in NAME.cont-1.json, and so on.
     part = int(found[1]) if (found := _CONTINUATION.search(source.filename)) else 0
     run = [_CONTINUATION.sub("", name) for name in (as_text(record.get("session_id")), source.filename)]
-    parent = session_id(NAME, run, part - 1) if part else None
-    return log.session(
-        NAME, session_id(NAME, run, part), parent=parent, tools=tuple(as_list(agent.get("tool_definitions")))
-    )
+    id = session_id(spawner, first(record, "trajectory_id") or number) if spawner else session_id(NAME, run, part)
+    parent = spawner or (session_id(NAME, run, part - 1) if part else None)
+    sessions = [log.session(NAME, id, parent=parent, tools=tuple(as_list(agent.get("tool_definitions"))))]
+    inner = enumerate(as_list(record.get("subagent_trajectories")))
+    for more in source.each(inner, lambda pair: _trajectories(pair[1], source, id, pair[0])):
+        sessions += more
+    return sessions
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    return source.each(records, lambda record: _trajectory(record, source))
+    return chain.from_iterable(source.each(records, lambda record: _trajectories(record, source)))
 
 
 def recover(session: Session) -> list[Record]:

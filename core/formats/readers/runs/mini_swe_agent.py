@@ -10,6 +10,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.values import Record, as_dict, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.chat_file import billed, read_list, with_model
+from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.trajectory import as_trajectory, trajectory_dicts
 from ctxlab.core.model import Session
 
@@ -36,7 +37,11 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
 
 
 def write(session: Session) -> list[Record]:
-    return [{**session.raw, "messages": trajectory_dicts(session.messages) + session.raw["messages"]}]
+    record, remains = dict(session.raw), Remains(session.messages)
+    if remains.is_repeated_in(as_dict(record.get("info")).get("submission")):  # it is the last command's output
+        record["info"] = {**record["info"], "submission": ""}
+    exits = [entry for entry in record["messages"] if not remains.is_repeated_in(entry)]
+    return [{**record, "messages": trajectory_dicts(session.messages) + exits}]
 
 
 FORMAT = Format(NAME, "mini-swe-agent", recognise, read, write)

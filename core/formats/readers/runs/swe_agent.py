@@ -36,7 +36,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         messages = as_trajectory(with_model(map(_answering, read_list(record["history"], source)), model))
         id = session_id(NAME, source.filename, opening(messages))
         return make_session(
-            source, NAME, id, messages, source.filename.removesuffix(".traj"), raw={**record, "history": None}
+            source, NAME, id, messages, source.filename.removesuffix(".traj"), raw={**record, "history": len(messages)}
         )
 
     return source.each(records, run)
@@ -47,7 +47,8 @@ def write(session: Session) -> list[Record]:
     for index, entry in enumerate(history):
         if entry.get("tool_call_id") and entry.get("tool_call_ids") != [entry["tool_call_id"]]:
             history[index] = {**entry, "tool_call_ids": [entry["tool_call_id"]]}
-    return [{**session.raw, "history": history}]
+    is_changed = any(m.edited for m in session.messages) or session.raw["history"] not in (None, len(session.messages))
+    return [{**session.raw, "history": history, **({"trajectory": []} if is_changed else {})}]
 
 
 FORMAT = Format(NAME, "SWE-agent", recognise, read, write, suffix=".traj")

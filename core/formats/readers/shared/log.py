@@ -76,6 +76,10 @@ class Log:
         """From here on, the context holds only these of the messages so far."""
         self.compactions.append(Compaction(len(self.messages), tuple(kept), (), tokens_before))
 
+    def undo(self, kept: Iterable[int]) -> None:
+        """The user went back to where the context held only these messages."""
+        self.compactions.append(Compaction(len(self.messages), tuple(kept), undo=True))
+
     def session(self, format: str, id: str, title: Any = None, **fields: Any) -> Session:
         compactions = tuple(self.compactions)
         return make_session(
@@ -89,11 +93,16 @@ def unknown_type(kind: Any) -> FormatError:
     return FormatError(f"A line holds a message, but has {named}.")
 
 
+def recorded_ids(session: Session) -> set[str]:
+    """The ids of the messages that the log held when it was read."""
+    slots = session.raw if isinstance(session.raw, list) else []
+    return {slot if isinstance(slot, str) else slot[0] for slot in slots if not isinstance(slot, dict)}
+
+
 def source_records(session: Session) -> list[Record] | None:
     """The log's records as they were read, or None if the session has been changed since."""
     slots = session.raw if isinstance(session.raw, list) else []
-    ids = {slot if isinstance(slot, str) else slot[0] for slot in slots if not isinstance(slot, dict)}
-    if ids != {message.id for message in session.messages} or any(
+    if recorded_ids(session) != {message.id for message in session.messages} or any(
         message.edited or message.raw is None for message in session.messages
     ):
         return None

@@ -13,6 +13,7 @@ from ctxlab.core.model import Message
 
 # How mini-swe-agent's interactive mode passes on what its user typed.
 INTERRUPTIONS = ("Interrupted by user", "The user added a new task", "Command not executed. The user rejected")
+COPIES = ("extra", "thought", "action")  # fields in which a record repeats its message
 
 
 def as_trajectory(messages: Iterable[Message]) -> list[Message]:
@@ -38,5 +39,6 @@ def trajectory_dicts(messages: Iterable[Message]) -> list[Record]:
         if not (records := own_records(message)):
             dicts += openai_dicts(message)
         else:
-            dicts += edit_openai(records[0], message) if message.edited else records
+            bare = {key: value for key, value in records[0].items() if key not in COPIES}
+            dicts += edit_openai(bare, message) if message.edited else records
     return dicts

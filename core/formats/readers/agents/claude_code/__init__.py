@@ -12,15 +12,17 @@ from msgspec.structs import replace
 from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has, parsed
+from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID, absorbed_prompts, queued_command
 from ctxlab.core.formats.readers.agents.claude_code.writing import convert, write
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.chat_file import is_message
 from ctxlab.core.formats.readers.shared.log import Log, unknown_type
 from ctxlab.core.formats.wire.authors import attribute, role_of
-from ctxlab.core.formats.wire.blocks import read_content
+from ctxlab.core.formats.wire.blocks import as_blocks, read_content
+from ctxlab.core.formats.wire.respelling import function_output
 from ctxlab.core.formats.wire.usage import read_usage
-from ctxlab.core.model import Compaction, Message, Session
+from ctxlab.core.model import Compaction, Message, Part, Session, ToolCall, ToolResult
 
 NAME = "claude-code"
 CLIENT_MODEL = "<synthetic>"
@@ -43,6 +45,9 @@ class _Thread(Log):
         self.round_end = 0  # where its next result goes
         self.nearest: dict[Any, str | None] = {}  # by a line's uuid: the message line at or above it in the graph
         self.typed_after: dict[str, int] = {}  # by a message line's uuid: what was first typed in answer to it
+        self.absorbed: dict[int, Any] = {}  # see `absorbed_prompts`
+        self.summary_due: Record | None = None  # the latest boundary's facts, until its summary comes
+        self.calls: set[tuple[str, str]] = set()  # of iFlow, each call's id and arguments
 
     def take(self, record: Record) -> None:
         kind, uuid = record.get("type"), record.get("uuid")
@@ -57,6 +62,11 @@ class _Thread(Log):
             self._user(record, above)
         elif kind == "system":
             self._boundary(record)
+        elif command := queued_command(record):
+            self._queued(record, command)
+            kind = "user"
+        elif id(record) in self.absorbed:
+            self._queued(record, {"prompt": self.absorbed[id(record)]})
         if uuid is not None:
             self.nearest[uuid] = uuid if kind in ("user", "assistant") else above
 
@@ -68,15 +78,16 @@ class _Thread(Log):
         usage = read_usage(body.get("usage"))
         if usage and (diagnostics := as_dict(body.get("diagnostics"))):
             usage = replace(usage, miss_reason=as_name(as_dict(diagnostics.get("cache_miss_reason")).get("type")))
-        if self.reply is not None and _same_call((reply := self.messages[self.reply]).raw[0], record):
+        if self.reply is not None and self._continues(reply := self.messages[self.reply], record):
             # Each line repeats the usage, and the last has the final output count.
             if body["content"] == reply.raw[-1]["message"]["content"]:  # written again, with nothing new but that
                 self.messages[self.reply] = replace(reply, usage=usage or reply.usage)
             else:
-                parts = read_content(body["content"], len(reply.parts))
+                blocks = sum(len(as_blocks(line["message"]["content"])) for line in reply.raw)
+                parts = self._new_parts(body, blocks, reply.calls)
                 self.extend(self.reply, record, parts, usage=usage or reply.usage)
             return
-        parts, time = read_content(body["content"]), as_time(record.get("timestamp"))
+        parts, time = self._new_parts(body, 0, []), as_time(record.get("timestamp"))
         model = as_name(body.get("model"))
         if model == CLIENT_MODEL or record.get("isApiErrorMessage"):
             message = Message(self._id(record), "assistant", tuple(parts), "client", time, raw=[record])
@@ -84,39 +95,96 @@ class _Thread(Log):
             message = Message(self._id(record), "assistant", tuple(parts), "model", time, model, usage, raw=[record])
         self.reply = self.add(message)
         self.round_end = self.reply + 1
+        self.summary_due = None
+
+    def _continues(self, reply: Message, record: Record) -> bool:
+        """iFlow writes this layout too, but with a new id on each line of a reply, and the last call over again."""
+        if _same_call(reply.raw[0], record):
+            return True
+        if not reply.calls or self.messages[-1] is not reply:
+            return False
+        ids = {call.id for call in reply.calls}
+        return any(as_name(as_dict(block).get("id")) in ids for block in as_blocks(record["message"]["content"]))
+
+    def _new_parts(self, body: Record, start: int, earlier: list[ToolCall]) -> list[Part]:
+        """A line's parts, less the calls that it repeats. Other gateways reuse ids for new calls."""
+        parts = read_content(body["content"], start)
+        is_iflow = as_text(body.get("id")).startswith("response-")
+        known = self.calls if is_iflow else {(call.id, call.arguments) for call in earlier}
+        new = [part for part in parts if type(part) is not ToolCall or (part.id, part.arguments) not in known]
+        known.update((part.id, part.arguments) for part in new if type(part) is ToolCall)
+        return new
+
+    def _queued(self, record: Record, command: Record) -> None:
+        """It joins the running turn, so more of that turn's results may follow."""
+        parts = read_content(command["prompt"])
+        is_own = command.get("commandMode", "prompt") == "prompt" and _is_human(command)
+        author = attribute("user", parts)[1] if is_own else "client"
+        derived = "attachment" not in record
+        id = f"{ABSORBED_ID}{len(self.slots)}" if derived else self._id(record)
+        time = as_time(record.get("timestamp"))
+        self.add(Message(id, "user", tuple(parts), author, time, raw=[] if derived else [record]), derived=derived)
 
     def _user(self, record: Record, above: str | None) -> None:
-        parts = read_content(record["message"]["content"])
+        parts = [_unwrapped(part) for part in read_content(record["message"]["content"])]
         role, author = attribute("user", parts)
+        if author == "person" and not _is_human(record):
+            author = "client"
         if role == "user" and (record.get("isMeta") or record.get("isCompactSummary")):
             author = "client"
         message = Message(self._id(record), role, tuple(parts), author, as_time(record.get("timestamp")), raw=[record])
         if role == "tool" and self.reply is not None:
             self.round_end = self.add(message, at=self.round_end) + 1  # ahead of notes that came between results
             return
-        if record.get("isCompactSummary") and self.messages and self.live(len(self.messages)):
-            self._reset(None)  # early versions wrote no boundary
+        if record.get("isCompactSummary"):
+            self._summary(message)
+            return
         if message.typed:
             self.reply = None
             if above in self.typed_after:  # the user went back and asked something else
-                self.compact(self.live(self.typed_after[above]))
+                self.undo(self.live(self.typed_after[above]))
             elif above is not None:
                 self.typed_after[above] = len(self.messages)
         self.add(message)
 
+    def _summary(self, message: Message) -> None:
+        facts, self.summary_due = self.summary_due, None
+        if facts is None and self.live(len(self.messages)):  # early versions wrote no boundary
+            self.compact(())
+            self.reply = None
+        index = self.add(message)
+        anchor = as_dict(first(facts or {}, "preservedMessages", "preservedSegment")).get("anchorUuid")
+        if anchor == message.id and (last := self.compactions[-1]).kept:  # what was preserved follows the summary
+            self.compactions[-1] = replace(last, at=index + 1, kept=(*range(last.at, index + 1), *last.kept))
+
+    def _preserved(self, facts: Record) -> list[int]:
+        """The messages that a compaction left in the context, which it lists or gives as a range."""
+        uuids = {
+            self.nearest.get(as_name(uuid)) for uuid in as_list(as_dict(facts.get("preservedMessages")).get("uuids"))
+        }
+        segment = as_dict(facts.get("preservedSegment"))
+        ends = {self.nearest.get(as_name(segment.get(key))) for key in ("headUuid", "tailUuid")}
+        if not (wanted := uuids - {None} or ends - {None}):
+            return []
+        live = self.live(len(self.messages))
+        found = [n for n, i in enumerate(live) if any(line.get("uuid") in wanted for line in self.messages[i].raw)]
+        if not found:
+            return []
+        chosen = set(found)
+        span = range(found[0], found[-1] + 1)  # a prompt that only the queue records has no uuid to be listed by
+        return [live[n] for n in span if n in chosen or not uuids or not self.messages[live[n]].raw]
+
     def _boundary(self, record: Record) -> None:
         if record.get("subtype") == "compact_boundary":
-            self._reset(as_count(as_dict(record.get("compactMetadata")).get("preTokens")) or None)
+            self.summary_due = facts = as_dict(record.get("compactMetadata"))
+            self.compact(self._preserved(facts), as_count(facts.get("preTokens")) or None)
+            self.reply = None
         elif record.get("subtype") == "microcompact_boundary":
             facts = as_dict(record.get("microcompactMetadata"))
             cleared = tuple(map(as_text, as_list(facts.get("compactedToolIds"))))
             tokens = as_count(facts.get("preTokens")) or None
             self.compactions.append(Compaction(len(self.messages), None, cleared, tokens))
             self.reply = None
-
-    def _reset(self, tokens_before: int | None) -> None:
-        self.compact((), tokens_before)
-        self.reply = None
 
     def title(self) -> Any:
         titles = {
@@ -129,17 +197,36 @@ class _Thread(Log):
         return next((titles[kind] for kind in TITLES if titles.get(kind)), None)
 
 
-def _same_call(first: Record, record: Record) -> bool:
-    id, requests = record["message"].get("id"), (first.get("requestId"), record.get("requestId"))
-    return bool(id) and id == first["message"].get("id") and (None in requests or requests[0] == requests[1])
+def _is_human(line: Record) -> bool:
+    """Newer versions say where a prompt came from: a person, a background task or another agent."""
+    return as_dict(line.get("origin")).get("kind", "human") == "human" and not line.get("isMeta")
+
+
+def _unwrapped(part: Part) -> Part:
+    """iFlow records a result together with what it showed on the screen."""
+    if type(part) is not ToolResult or not part.text.startswith('{"callId"'):
+        return part
+    sent = [
+        as_dict(as_dict(one).get("functionResponse"))
+        for one in as_blocks(as_dict(parsed(part.text)).get("responseParts"))
+    ]
+    return replace(part, text=as_text(function_output(sent[0].get("response")))) if sent and sent[0] else part
+
+
+def _same_call(opener: Record, record: Record) -> bool:
+    id, requests = record["message"].get("id"), (opener.get("requestId"), record.get("requestId"))
+    return bool(id) and id == opener["message"].get("id") and (None in requests or requests[0] == requests[1])
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     sidechains: dict[str, list[Record]] = {}
     agents: dict[str, str] = {}  # by a sidechain line's uuid
 
+    numbered = [(source.line, record) for record in records]  # a later line may deliver what was queued
+
     def sorting() -> Iterator[Any]:
-        for record in records:
+        for line, record in numbered:
+            source.line = line
             if type(record) is dict and record.get("isSidechain"):
                 uuid, parent = as_text(record.get("uuid")), as_text(record.get("parentUuid"))
                 # A line whose parent is missing continues the latest subagent.
@@ -147,13 +234,15 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
                 agents[uuid] = agent or (next(reversed(sidechains), uuid) if parent else uuid)
                 sidechains.setdefault(agents[uuid], []).append(record)
             yield record
+        source.line = None
 
     main = _Thread(source, sidechain=False)
+    main.absorbed = absorbed_prompts(record for _, record in numbered)
     main.feed(sorting())
     if main.messages:
         # A resumed log opens with lines of the session before it, so a file named by its id is the surer guide.
         stem = PurePath(source.filename).stem
-        opener = main.messages[0].raw[0]
+        opener: Record = next(iter(main.messages[0].raw), {})
         id = session_id(NAME, stem if _UUID.fullmatch(stem) else opener.get("sessionId") or main.messages[0].id)
         yield main.session(NAME, id, main.title(), provider="anthropic")
     for agent, lines in sidechains.items():

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.io.times import iso_time
 from ctxlab.core.formats.io.values import Record, as_dict, as_text
+from ctxlab.core.formats.readers.agents.claude_code.queue import queued_command
+from ctxlab.core.formats.readers.agents.claude_code.side_records import COPIES, SideRecords
 from ctxlab.core.formats.readers.shared.log import own_records, source_records, weave
 from ctxlab.core.formats.wire.anthropic import anthropic_block, anthropic_dicts, to_anthropic
-from ctxlab.core.formats.wire.authors import role_of
 from ctxlab.core.formats.wire.blocks import as_blocks, share_out, write_content
 from ctxlab.core.model import Message, Session
 
@@ -21,9 +22,12 @@ _SHARED_KEYS = ("isSidechain", "userType", "cwd", "sessionId", "version", "gitBr
 def write(session: Session) -> list[Record]:
     if (unchanged := source_records(session)) is not None:
         return unchanged
+    if any(_preserves(slot) for slot in session.raw or () if isinstance(slot, dict)):
+        # Such a boundary relinks lines by their uuids, so the chain is written as the model saw it instead.
+        session = replace(session, messages=tuple(session.history()), compactions=())
     near = next((record for message in session.messages for record in own_records(message)), _blank(session))
-    sidechain = bool(near.get("isSidechain"))
-    compacted = any(compaction.kept == () for compaction in session.compactions)
+    sidechain, model, side = bool(near.get("isSidechain")), session.model, SideRecords(session)
+    compacted = any(compaction.kept == () and not compaction.undo for compaction in session.compactions)
     rewinds = {compaction.at: compaction.kept[-1] for compaction in session.compactions if compaction.kept}
     lines: list[Record] = []
     tail = None  # the uuid of the chain's last line
@@ -32,41 +36,45 @@ def write(session: Session) -> list[Record]:
         if isinstance(item, Message):
             near = next(reversed(own_records(item)), near)
             tail = ends[rewinds[len(ends)]] if len(ends) in rewinds else tail
-            for line in _lines(session, item, near):
+            for line in map(side.without_copies, _lines(session, item, near, model)):
+                if line.get("isCompactSummary") and ends and not compacted:  # it would hide the lines above it
+                    line = {key: line[key] for key in line if key != "isCompactSummary"} | {"isMeta": True}
                 lines.append({**line, "parentUuid": tail})
                 tail = line.get("uuid", tail)
             ends.append(tail)
-        elif "uuid" not in item:
-            lines.append(
-                {**item, "leafUuid": tail} if item.get("type") == "last-prompt" and "leafUuid" in item else item
-            )
-        elif _is_boundary(item):
+        elif _is_boundary(item) and "uuid" in item:
             if compacted:
                 lines.append({**item, "logicalParentUuid": tail})
                 tail = item["uuid"]
-        elif bool(item.get("isSidechain")) == sidechain and not _repeats_content(item):
-            # Left out: inline subagents, repeated lines and progress notes, which copy what may have been cut.
-            lines.append({**item, "parentUuid": tail})
-            tail = item["uuid"]
+        elif (record := side.kept(item)) is None:
+            continue
+        elif "uuid" not in record:
+            is_pointer = record.get("type") == "last-prompt" and "leafUuid" in record
+            lines.append({**record, "leafUuid": tail} if is_pointer else record)
+        elif bool(record.get("isSidechain")) == sidechain and not queued_command(record):  # not an inline subagent's
+            lines.append({**record, "parentUuid": tail})
+            tail = record["uuid"]
     return lines
 
 
-def _repeats_content(record: Record) -> bool:
-    return record.get("type") == "progress" or role_of(record.get("type")) in ("user", "assistant")
+def _preserves(record: Record) -> bool:
+    return any(key.startswith("preserved") for key in as_dict(record.get("compactMetadata")))
 
 
 def _is_boundary(record: Record) -> bool:
     return record.get("subtype") == "compact_boundary"
 
 
-def _lines(session: Session, message: Message, near: Record) -> list[Record]:
+def _lines(session: Session, message: Message, near: Record, model: str | None) -> list[Record]:
     records = own_records(message)
     if not records:
-        return [
-            _new_line(session, message.id, body, near, message.author == "client") for body in anthropic_dicts(message)
-        ]
+        injected = message.author == "client"
+        return [_new_line(session, message.id, body, near, injected, model) for body in anthropic_dicts(message)]
     if not message.edited:
         return records
+    if command := queued_command(records[0]):
+        prompt = write_content(command["prompt"], message.parts, partial(anthropic_block, message))
+        return [{**records[0], "attachment": {**command, "prompt": prompt}}] if prompt else []
     lines, start = [], 0
     sizes = [len(as_blocks(record["message"]["content"])) for record in records]
     for record, size, parts in zip(records, sizes, share_out(message, sizes), strict=True):
@@ -76,9 +84,8 @@ def _lines(session: Session, message: Message, near: Record) -> list[Record]:
         if content == old:
             lines.append(record)
         elif content:
-            line = {**record, "message": {**record["message"], "content": content}}
-            line.pop("toolUseResult", None)  # a second copy of the output as it was
-            lines.append(line)
+            line = {key: value for key, value in record.items() if key not in COPIES}
+            lines.append({**line, "message": {**record["message"], "content": content}})
     return lines
 
 
@@ -92,7 +99,7 @@ def _blank(session: Session) -> Record:
     return {"isSidechain": False, "userType": "external", "sessionId": _uuid(session.id), "timestamp": iso_time(time)}
 
 
-def _new_line(session: Session, id: str, body: Record, near: Record, injected: bool) -> Record:
+def _new_line(session: Session, id: str, body: Record, near: Record, injected: bool, model: str | None) -> Record:
     line = {key: near[key] for key in _SHARED_KEYS if key in near}
     line["uuid"] = _uuid(session.id, id)
     content = body["content"]
@@ -103,7 +110,7 @@ def _new_line(session: Session, id: str, body: Record, near: Record, injected: b
         "id": f"msg_{line['uuid'].replace('-', '')}",
         "type": "message",
         "role": "assistant",
-        "model": as_text(as_dict(near.get("message")).get("model")) or session.model or "unknown",
+        "model": as_text(as_dict(near.get("message")).get("model")) or model or "unknown",
         "content": [{"type": "text", "text": content}] if isinstance(content, str) else content,
         "stop_reason": None,
         "stop_sequence": None,
@@ -117,8 +124,8 @@ def convert(session: Session) -> list[Record]:
     if system:
         bodies.insert(0, {"role": "system", "content": system})
     lines: list[Record] = []
-    near = _blank(session)
+    near, model = _blank(session), session.model
     for index, body in enumerate(bodies):
-        line = _new_line(session, str(index), body, near, body["role"] == "system")
+        line = _new_line(session, str(index), body, near, body["role"] == "system", model)
         lines.append({"parentUuid": lines[-1]["uuid"] if lines else None, **line})
     return lines

@@ -3,6 +3,7 @@ from msgspec.structs import replace
 from ctxlab.core import formats
 from ctxlab.core.formats.wire.anthropic import to_anthropic
 from ctxlab.core.model import CLEARED_BY_CLIENT, Usage, new_message
+from tests.support.cases import case
 from tests.support.transcripts import (
     ANSWER,
     CLAUDE_CODE,
@@ -132,3 +133,8 @@ def test_signed_thinking_goes_to_anthropic_even_without_text():
 def test_a_line_written_again_adds_only_its_usage():
     session = read_one(jsonl(*CLAUDE_CODE, claude_reply("a4", "a3", text(ANSWER), "msg_a3", output=50)))
     assert (session.messages[-1].text, session.messages[-1].usage.output) == (ANSWER, 50)
+
+
+def test_calls_that_iflow_writes_again_count_once():
+    session = case("iflow-repeated-calls.jsonl")
+    assert [[call.id for call in message.calls] for message in session.messages] == [[], ["a", "b"], [], []]

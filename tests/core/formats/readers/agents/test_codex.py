@@ -1,6 +1,10 @@
+import shutil
+
+import pytest
 from msgspec.structs import replace
 
 from ctxlab.core import formats
+from tests.support.cases import CASES, case, typed
 from tests.support.transcripts import (
     ASK,
     CODEX,
@@ -9,6 +13,7 @@ from tests.support.transcripts import (
     gist,
     jsonl,
     prompts,
+    pruned,
     read_one,
     said,
     texts,
@@ -54,3 +59,23 @@ def test_codex_compaction_replaces_the_context_and_keeps_the_instructions():
     ]
     again = read_one(formats.write(replace(session, messages=tuple(session.history()), compactions=())))
     assert texts(again.messages) == texts(session.history())
+
+
+@pytest.mark.parametrize("name", ["codex-injected-plugins.jsonl", "codex-ide-title.jsonl"])
+def test_injected_text_is_no_title(name):
+    session = case(name)
+    assert (session.title, len(typed(session.messages))) == ("Water the beans.", 1)
+
+
+def test_a_task_from_another_agent_is_a_message_to_the_model():
+    session = case("codex-agent-message.jsonl")
+    assert [(m.role, m.text, m.pinned) for m in session.messages] == [
+        ("user", "Count the jars on shelf two.", True),
+        ("assistant", "Fourteen.", False),
+    ]
+    assert texts(read_one(formats.write(pruned(session, m0="Count."))).messages) == ["Count.", "Fourteen."]
+
+
+def test_a_compressed_rollout_is_read_in_a_folder(tmp_path):
+    shutil.copy(CASES / "rollout-old.jsonl.zst", tmp_path)
+    assert [session.title for session in formats.read(tmp_path)] == ["Water the beans."]

@@ -1,3 +1,5 @@
+from ctxlab.core import formats
+from tests.support.cases import CASES
 from tests.support.transcripts import (
     WITH_TOOLS,
     read_one,
@@ -12,3 +14,8 @@ def test_an_atif_continuation_names_its_parent_and_repeats_no_turn():
     more = read_one({**run, "steps": [run["steps"][0], copied, plain]}, "trajectory.cont-1.json")
     assert more.parent == read_one(run, "trajectory.json").id
     assert [message.author for message in more.messages] == ["person", "client", "model", "tool"]
+
+
+def test_a_subagent_is_a_session_and_a_step_without_a_model_call_is_no_turn():
+    main, sub = formats.read(CASES / "atif-subagent.json")
+    assert (sub.parent, sub.title, main.turns, sub.turns) == (main.id, "Shelf two.", [1], [1])

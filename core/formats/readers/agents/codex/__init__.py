@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time, iso_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_name, first, has
+from ctxlab.core.formats.io.times import as_time
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_name, as_text, first, has
+from ctxlab.core.formats.readers.agents.codex.writing import AGENT_MESSAGE, as_item, write
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.item_log import ItemLog
-from ctxlab.core.formats.readers.shared.log import own_records, source_records, unknown_type, weave
-from ctxlab.core.formats.wire.responses import INSTRUCTIONS_ID, edited_items, item_message, new_items
+from ctxlab.core.formats.readers.shared.log import unknown_type
+from ctxlab.core.formats.wire.responses import INSTRUCTIONS_ID, item_message
 from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import Message, Session, Text
 
@@ -43,7 +44,9 @@ class _Rollout(ItemLog):
             self.copying = False
         self.clock = max(self.clock, time or 0.0)
         if kind == "response_item" and payload.get("type") != "ghost_snapshot":
-            self.add_item(payload, record, None if self.copying else time, self.model)
+            self.add_item(as_item(payload), record, None if self.copying else time, self.model)
+            if payload.get("type") == AGENT_MESSAGE:
+                self._from_agent(payload)
             self.copied = len(self.messages) if self.copying else self.copied
             self.unbilled = self.unbilled if self.reply is None else self.reply
         elif kind == "event_msg":
@@ -61,6 +64,19 @@ class _Rollout(ItemLog):
         elif kind != "response_item" and ("role" in payload or "call_id" in payload):
             raise unknown_type(kind)
 
+    def _from_agent(self, item: Record) -> None:
+        """Nobody typed it. But what comes from the agent that spawned this one is its task, and must stay."""
+        is_task = as_text(item.get("recipient")).startswith(f"{as_text(item.get('author'))}/")
+        self.messages[-1] = replace(self.messages[-1], author="client", pinned=is_task)
+
+    def _roll_back(self, turns: int) -> None:
+        """The user undid this many turns, each from its prompt on."""
+        live = self.live(len(self.messages))
+        starts = [n for n, index in enumerate(live) if self.messages[index].typed or self.messages[index].pinned]
+        if turns and starts:
+            self.undo(live[: starts[-min(turns, len(starts))]])
+        self.reply = self.unbilled = None
+
     def _event(self, event: Record) -> None:
         kind = event.get("type")
         if kind == "token_count" and (info := as_dict(event.get("info"))):
@@ -76,6 +92,8 @@ class _Rollout(ItemLog):
             turn, thread = as_name(event.get("turn_id")), as_name(as_dict(self.header).get("id"))
             if turn and thread and turn[14:15] == thread[14:15] == "7" and turn > thread:  # these UUIDs sort by time
                 self.copying = False
+        elif kind == "thread_rolled_back":
+            self._roll_back(as_count(event.get("num_turns")))
         elif kind == "thread_name_updated":
             self.name = event.get("thread_name")
 
@@ -89,7 +107,7 @@ class _Rollout(ItemLog):
         earlier = {(m.role, m.text): i for i in live if (m := self.messages[i]).text and not m.calls}
         for item in items:
             line = {"timestamp": record.get("timestamp"), "type": "response_item", "payload": item}
-            message = item_message(str(len(self.slots)), item, line, time, None)
+            message = item_message(str(len(self.slots)), as_item(item), line, time, None)
             index = earlier.pop((message.role, message.text), None)
             kept.append(self.add(replace(message, author="client"), derived=True) if index is None else index)
         restated = any(self.messages[index].role == "system" for index in kept)
@@ -110,35 +128,6 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     parent = first(header, "forked_from_id", "parent_thread_id") or spawn.get("parent_thread_id")
     id = session_id(NAME, header.get("id") or opening(log.messages))
     yield log.session(NAME, id, log.name, provider="responses", parent=session_id(NAME, parent) if parent else None)
-
-
-def write(session: Session) -> list[Record]:
-    """The rollout; once pruned, with only the live context, since `compacted` lines would bring back what was cut."""
-    if (unchanged := source_records(session)) is not None:
-        return unchanged
-    lines: list[Record] = []
-    stamp = iso_time(session.messages[0].time if session.messages else None)
-    for item in weave(session, session.history(), lambda record: record.get("type") != "event_msg"):
-        if not isinstance(item, Message):
-            if item.get("type") != "compacted" and not _echoes_output(item):
-                lines.append(item)
-        elif item.id == INSTRUCTIONS_ID and lines:
-            header = lines[0]["payload"]
-            instructions = {**as_dict(header.get("base_instructions")), "text": item.text}
-            lines[0] = {**lines[0], "payload": {**header, "base_instructions": instructions}}
-        elif not (records := own_records(item)):
-            lines += [{"timestamp": stamp, "type": "response_item", "payload": new} for new in new_items(item)]
-        elif item.edited:
-            edits = edited_items(item, [record["payload"] for record in records])
-            lines += [{**old, "payload": new} for old, news in zip(records, edits, strict=True) for new in news]
-        else:
-            lines += records
-        stamp = lines[-1].get("timestamp", stamp) if lines else stamp
-    return lines
-
-
-def _echoes_output(record: Record) -> bool:
-    return as_dict(record.get("payload")).get("type") in ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
 
 
 FORMAT = Format(NAME, "Codex", recognise, read, write, shape="lines", suffix=".jsonl")
