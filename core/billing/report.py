@@ -45,6 +45,7 @@ class CostReport(Struct, frozen=True):
     by_file: list[Carried]
     whole_usd: float | None  # the input cost, had the apps that pruned their requests sent them whole
     notes: list[str]
+    passed_over: tuple[str, ...] = ()  # why a change that was tried is not among the savings
 
     @property
     def sentence(self) -> str:
@@ -88,8 +89,10 @@ class CostReport(Struct, frozen=True):
         )
 
     def with_savings(self, more: Iterable[Saving]) -> CostReport:
-        worthwhile = [saving for saving in (*self.savings, *more) if saving.usd > LEAST_SAVING * self.total.usd]
-        return replace(self, savings=sorted(worthwhile, key=lambda saving: -saving.usd))
+        tried = sorted([*self.savings, *more], key=lambda saving: -saving.usd)
+        savings = [saving for saving in tried if saving.usd > LEAST_SAVING * self.total.usd]
+        reasons = [saving.evidence for saving in tried[len(savings) :] if saving.kind == "prune"]
+        return replace(self, savings=savings, passed_over=(*self.passed_over, *reasons))
 
 
 def cost_report(ledgers: Sequence[Ledger], copied_turns: int = 0) -> CostReport:
@@ -171,9 +174,9 @@ def _lifetimes(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
     for lifetime, own, other in ((FIVE_MINUTES, "five-minute", "one-hour"), (HOUR, "one-hour", "five-minute")):
         if savings := [ledger.other_lifetime_saving for ledger in ledgers if ledger.lifetime == lifetime]:
             dearer = sum(saving < 0 for saving in savings)
-            evidence = (
-                f"Over the {count(len(savings), 'session')} on the {own} cache, of which {dearer:,} would cost more."
-            )
+            evidence = f"It applies to {count(len(savings), 'session')} on the {own} cache."
+            if dearer:
+                evidence += f" {dearer:,} would cost more."
             yield Saving("lifetime", sum(savings), f"Use the {other} cache", evidence)
 
 

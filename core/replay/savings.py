@@ -18,11 +18,11 @@ MOST_SESSIONS = 30  # the costliest; a replay takes about a second, and spending
 def pruning_savings(
     report: CostReport, load: Callable[[str], Session], runner: Runner, progress: Progress = no_progress
 ) -> list[Saving]:
-    """The spec that a comparison of these sessions would choose, if any."""
+    """The spec that a comparison of these sessions would choose, or else why it chooses none."""
     costliest = report.by_session[:MOST_SESSIONS]
     judged = verdict(runner.compare([load(spend.name) for spend in costliest], SPECS, progress, detail=False))
     if judged.evidence is None:
-        return []
+        return [Saving("prune", 0.0, "Prune", f"{' and '.join(SPECS)} were tried. {judged.headline}")]
     evidence = f"It {judged.evidence}."
     if len(costliest) < len(report.by_session):
         share = percent(sum(spend.usd for spend in costliest) / report.total.usd)

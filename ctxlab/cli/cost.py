@@ -75,10 +75,14 @@ def _report(sessions: Sequence[Session], pricing: Pricing, replay: bool, progres
 
 
 def _record(report: CostReport) -> dict[str, Any]:
-    from msgspec.structs import asdict
+    from msgspec import to_builtins
 
-    total, details = asdict(report.total), asdict(report)
-    del total["name"], details["total"]
+    details = to_builtins(report)
+    total = details.pop("total")
+    del total["name"]
+    for load in (*details["by_kind"], *details["by_tool"], *details["by_file"]):
+        for place in load["places"]:
+            del place["opening"]  # a password can stand there with nothing to mark it as one
     return {
         **total,
         "hit_rate": report.total.hit_rate,
@@ -96,6 +100,8 @@ def _print(report: CostReport) -> None:
     for rank, saving in enumerate(report.savings, 1):
         share = percent(saving.usd / report.total.usd)
         say(f"  {rank}. {dollars(saving.usd)} ({share} of the bill). {saving.action}. {saving.evidence}")
+    for reason in report.passed_over:
+        say(f"  {reason}")
     _print_spend("Day (UTC)", report.by_day[::-1], {})
     _print_spend("Model", report.by_model, {})
     if len(report.by_session) > 1:

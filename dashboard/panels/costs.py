@@ -46,18 +46,20 @@ def savings(workspace: Workspace, report: CostReport, session_id: str | None) ->
     heading("What would save most", "Each saving is worked out alone, so they do not add up.")
     job = workspace.costs.savings_job(report, session_id)
     replayed = job.result
-    ranked = report.with_savings(replayed or ()).savings
+    report = report.with_savings(replayed or ())
     rows = [
         Row(
             saving.action,
             [Cell(saving.action, saving.evidence), dollars(saving.usd), percent(saving.usd / report.total.usd)],
         )
-        for saving in ranked
+        for saving in report.savings
     ]
     if rows:
         table("Savings", (Column("Change", "wide"), Column("Saves", "right"), Column("Of the bill", "right")), rows)
     elif replayed is not None:
         note("No change that was tried would save a noticeable part of this bill.", "info")
+    for reason in report.passed_over:
+        note(reason, "muted")
     progress.status(job, "savings", replayed is not None, "Pruning could not be tried.")
     if replayed is not None:
         costliest = [spend.name for spend in report.by_session[:MOST_SESSIONS]]

@@ -1,0 +1,72 @@
+"""A replay of an unpruned run, against the bill of the same run when it is really pruned."""
+
+from datetime import UTC, datetime
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+import ctxlab
+from ctxlab.core.billing.ledger import ledger
+from ctxlab.core.billing.prices import Pricing
+from tests.support.caching_provider import CachingProvider, agent_script
+from tests.support.transcripts import jsonl, read_one
+
+SPECS = ["mask:keep=10,step=10", "mask:keep=3", "window:budget=20000,step=8000", "window:budget=20000", "distill"]
+PROVIDERS = [("claude-sonnet-4-5", 300), ("claude-opus-4-5", 3600), ("gpt-5.1", 300)]
+
+
+def run(spec, model, lifetime, seed=1):
+    """What the provider billed for input, and the run's log."""
+    (messages, times), provider, pruner = agent_script(seed), CachingProvider(model, lifetime), ctxlab.Pruner(spec)
+    lines, audits = [], []
+    for index, message in enumerate(messages):
+        line = {"type": message["role"], "uuid": f"u{index}", "parentUuid": f"u{index - 1}" if index else None}
+        if message["role"] == "assistant":
+            now, pruned = times[index // 2], pruner(messages[:index])
+            usage = provider.call(pruned.messages, message, now)
+            message = {**message, "id": f"m{index}", "model": model, "usage": usage}
+            line["timestamp"] = datetime.fromtimestamp(now, UTC).isoformat()
+            audits.append(msgspec.to_builtins(pruned.audit))
+        lines.append({**line, "sessionId": "s", "message": message})
+    session = read_one(jsonl(*lines))
+    replies = [session.messages[index].id for index in session.turns]
+    return provider.usd, replace(session, meta={"audits": dict(zip(replies, audits, strict=True))})
+
+
+@pytest.fixture(scope="module", params=PROVIDERS, ids=str)
+def unpruned(request):
+    return request.param, *run("none", *request.param)
+
+
+def test_a_strategy_that_edits_nothing_costs_the_bill(unpruned):
+    _, billed, log = unpruned
+    summary = ctxlab.replay(log, "none").summary
+    assert summary.cost_usd == summary.net_cost_usd == summary.recorded_cost_usd == pytest.approx(billed)
+
+
+@pytest.mark.parametrize("spec", SPECS)
+def test_a_replay_foretells_the_bill_of_the_pruned_run(unpruned, spec):
+    provider, whole, log = unpruned
+    billed, _ = run(spec, *provider)
+    assert billed != whole
+    assert ctxlab.replay(log, spec).summary.cost_usd == pytest.approx(billed, rel=0.03)
+
+
+def test_a_run_that_pruned_itself_is_priced_as_recorded_and_says_what_it_would_have_cost_whole(unpruned):
+    provider, whole, _ = unpruned
+    billed, log = run("mask:keep=10,step=10", *provider)
+    own, summary = ledger(log, Pricing()), ctxlab.replay(log, "none").summary
+    assert own.total.input_usd == summary.recorded_cost_usd == pytest.approx(billed)
+    assert own.whole_usd == summary.unpruned_cost_usd == pytest.approx(whole, rel=0.08)
+    assert any("pruned its own requests" in note for note in summary.notes)
+
+
+@pytest.mark.parametrize(("own", "other"), [(300, 3600), (3600, 300)])
+def test_the_saving_of_the_other_lifetime_is_what_the_provider_would_bill(own, other):
+    (billed, log), (otherwise, _) = (run("none", "claude-sonnet-4-5", lifetime) for lifetime in (own, other))
+    assert billed - ledger(log, Pricing()).other_lifetime_saving == pytest.approx(otherwise, rel=0.01)
+    what_if = ctxlab.replay(log, "none", cache_seconds=other).summary
+    assert what_if.cost_usd == pytest.approx(otherwise, rel=0.01)
+    assert what_if.simulated_sessions == 1
+    assert any("simulated" in note for note in what_if.notes)
