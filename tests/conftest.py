@@ -1,5 +1,6 @@
 """Every test runs with a temporary HOME, no provider keys and a stand-in `claude` program."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -25,6 +26,10 @@ settings.load_profile("quick")
 CLEARED = ("ANTHROPIC", "OPENAI", "AZURE_OPENAI", "GOOGLE_", "GEMINI", "OLLAMA", "CLAUDE", "CODEX", "CTXLAB", "XDG_")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all the libraries that the tests import
+
+
 def use_home(patch, home):
     for name in ("HOME", "USERPROFILE", "LOCALAPPDATA", "APPDATA"):
         patch.setenv(name, str(home))
@@ -39,6 +44,7 @@ def isolated_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(CLEARED)]:
             patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each process that a test starts compiles us anew
         patch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
         use_home(patch, tmp_path_factory.mktemp("home"))
         yield

@@ -26,10 +26,9 @@ VIEWS = [
 ]
 
 
-@pytest.mark.model
 @needs_data
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_it_opens_on_every_page(path, tmp_path, request):
+def test_it_opens_on_every_page(path, tmp_path, request, crude_models):
     share(workspace := Workspace(tmp_path / "store.db"))
     request.addfinalizer(workspace.close)
     imported = workspace.importer.paths([path])

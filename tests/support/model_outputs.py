@@ -5,7 +5,9 @@ Nothing is kept from one run to the next.
 """
 
 import os
+import zlib
 
+import numpy as np
 import pytest
 
 from ctxlab.core.backends import embedding, models, nli
@@ -38,3 +40,28 @@ def shared_model_outputs(tmp_path_factory):
     with Store(folder / "model-outputs.db") as store, pytest.MonkeyPatch.context() as patch:
         patch.setattr(models, "_build", build_remembering)
         yield
+
+
+@pytest.fixture
+def crude_models(monkeypatch):
+    """For tests of what is done with the findings in long real sessions, where the real models would take minutes.
+
+    Texts are alike if they share words, and a fixed third of all pairs contradict.
+    """
+
+    def count_words(self, items):
+        vectors = np.full((len(items), 384), 1e-6, dtype=np.float32)
+        for vector, (text,) in zip(vectors, items, strict=True):
+            vector[[checksum(word) % len(vector) for word in text.lower().split()]] = 1
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def judge(self, pairs):
+        clash = np.array([checksum(sorted(pair)) % 3 == 0 for pair in pairs], dtype=np.float32)
+        return np.stack([np.zeros_like(clash), 1 - clash, clash], axis=1)
+
+    monkeypatch.setattr(embedding.SentenceTransformerEmbedding, "_run", count_words)
+    monkeypatch.setattr(nli.NLIModel, "_run", judge)
+
+
+def checksum(value):
+    return zlib.crc32(ascii(value).encode())

@@ -160,14 +160,16 @@ def long_sessions():
         "supersede",
     ],
 )
-def test_every_turn_of_the_long_real_sessions_is_valid(long_sessions, spec):
+def test_every_turn_of_the_long_real_sessions_is_valid(long_sessions, spec, crude_models):
     assert len(long_sessions) >= 14
+    edited = False
     for session in long_sessions:
         provider = "anthropic" if session.provider == "anthropic" else "openai"
         pruner, written = ctxlab.Pruner(spec, llm=Summariser()), {}
         for turn in session.turns:
             past = tuple(compaction for compaction in session.compactions if compaction.at <= turn)
             sent = pruner(replace(session, messages=session.messages[:turn], compactions=past)).messages.history()
+            edited |= sent != session.history(turn)
             # Written one by one: the whole-session writers would mend what repair had missed.
             for message in sent:
                 if id(message) not in written:
@@ -175,6 +177,7 @@ def test_every_turn_of_the_long_real_sessions_is_valid(long_sessions, spec):
             records = [record for message in sent for record in written[id(message)][1]]
             found = anthropic_refusals(merged(records)) if provider == "anthropic" else openai_refusals(records)
             assert found == [], (session.source, turn)
+    assert edited
 
 
 def merged(records):
