@@ -1,6 +1,6 @@
-"""Our strategies against each other and against the peers: what they cost and lose, and how fast they are.
+"""How fast our strategies are, against each other and against the peers.
 
-Run it with `python -m benchmarks.strategies [quality] [speed] [scaling]`.
+Run it with `python -m benchmarks.strategies [speed] [scaling]`.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import gc
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from statistics import median
 from typing import Any
@@ -17,86 +17,13 @@ from typing import Any
 from bioma_langchain import BiomaDehydrator
 
 import ctxlab
-from benchmarks.common import print_table, reference_data
+from benchmarks.common import print_table
 from benchmarks.long_session import real_session, repeated
-from benchmarks.peers import BUDGET, Bioma, Trim, as_langchain, trim
-from ctxlab.core import formats
-from ctxlab.core.billing.prices import Price, Pricing
+from benchmarks.peers import BUDGET, as_langchain, trim
 from ctxlab.core.pruning.inputs import as_session
-from ctxlab.core.replay.results import Summary, pool
-from ctxlab.core.replay.run import Replayer
-from ctxlab.core.strategies.spec import parse_spec
-from ctxlab.core.text.tokens import message_tokens
-from ctxlab.core.text.wording import count, percent
 
-LONG = 24_000  # tokens
-SHORTER = 12_000
-MIN_TURNS = 6  # a session with fewer is one big request, not an agent's run
 BASELINE = "mask:keep=10,step=10"
-SPECS = (
-    "distill",
-    BASELINE,
-    "mask:keep=10",
-    "apoptosis",
-    f"window:budget={BUDGET}",
-    f"window:budget={BUDGET},step=16000",
-    f"relevance:budget={BUDGET}",
-    "truncate",
-    "dedupe",
-)
-# Every session is priced alike, from estimated tokens, so that neither its model nor its pauses weigh on the ratios.
-PLAIN = Pricing(
-    prices={"*": Price(1, 0.1, 1.25, cache_write_1h=1.25)}, cache_seconds=10**9, min_cached_tokens=0, calibrate=False
-)
 ROUNDS = 5
-
-
-def quality() -> None:
-    sessions = [s for s in formats.read(reference_data() / "transcripts") if len(s.turns) >= MIN_TURNS]
-    sizes = [sum(map(message_tokens, session.messages)) for session in sessions]
-    long = [session for session, size in zip(sessions, sizes, strict=True) if size >= LONG]
-    shorter = [session for session, size in zip(sessions, sizes, strict=True) if SHORTER <= size < LONG]
-    replayers = [Replayer(session, PLAIN) for session in long]
-    chains = {spec: parse_spec(spec) for spec in SPECS} | {"bioma-langchain": (Bioma(),), "trim_messages": (Trim(),)}
-    rows = []
-    for name, chain in chains.items():
-        total = pool(name, [replayer.run(chain).summary for replayer in replayers])
-        shares = total.literal_recall, total.line_recall, total.instructions_kept, total.invalid_turns / total.turns
-        rows.append([f"`{name}`", f"{total.relative_tokens:.2f}", f"{total.relative_cost:.2f}", *map(percent, shares)])
-    print(
-        f"{count(len(long), 'session')} of {LONG:,} tokens or more, {count(total.turns, 'turn')}, against no pruning:\n"
-    )
-    print_table(
-        ["Strategy", "Tokens", "Cost", "Literal recall", "Line recall", "Instructions kept", "Invalid turns"], rows
-    )
-
-    longest = max(long, key=lambda session: len(session.turns))
-    groups = {
-        "": replayers,
-        ", without the longest": [replayer for replayer in replayers if replayer.session is not longest],
-        ", recorded usage, prices and pauses": [Replayer(session) for session in long],
-        f", {len(shorter)} shorter sessions": [Replayer(session, PLAIN) for session in shorter],
-    }
-    print(f"`distill` against `{BASELINE}`:\n")
-    rows = [row for label, group in groups.items() for row in _against_baseline(label, group)]
-    print_table(["", "Cost", "Tokens", "Lost literals", "Lost lines"], rows)
-
-
-def _against_baseline(label: str, replayers: Sequence[Replayer]) -> list[list[str]]:
-    pairs: list[tuple[Summary, Summary]] = [
-        (replayer.run(parse_spec("distill")).summary, replayer.run(parse_spec(BASELINE)).summary)
-        for replayer in replayers
-    ]
-    pooled, medians = [f"Pooled{label}"], ["Median"]
-    for measure in ("cost_usd", "tokens", "literals_lost", "lines_lost"):
-        values = [(getattr(ours, measure), getattr(theirs, measure)) for ours, theirs in pairs]
-        ours, theirs = map(sum, zip(*values, strict=True))
-        counts = f" ({ours}/{theirs})" if measure.endswith("lost") else ""
-        pooled.append(f"{ours / theirs:.2f}{counts}" if theirs else f"n/a{counts}")
-        # Where the baseline lost nothing, losing anything counts as the worst ratio and losing nothing as no evidence.
-        ratios = [a / b if b else float("inf") for a, b in values if a or b]
-        medians.append(f"{median(ratios):.2f}" if ratios else "n/a")
-    return [pooled] if label else [pooled, medians]
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -186,6 +113,6 @@ def scaling() -> None:
 
 
 if __name__ == "__main__":
-    for part in (quality, speed, scaling):
+    for part in (speed, scaling):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -65,3 +65,12 @@ def test_links_lead_to_a_file_and_a_heading(page):
 @every_page
 def test_no_page_points_outside_the_checkout_or_lists_targets(page):
     assert not re.search(r"\.\./shared|\| Target \|", page.read_text(encoding="utf-8"))
+
+
+def test_the_readmes_headline_is_the_benchmarks_output():
+    readme, page = (
+        re.search(r"benchmarks.headline -->\n(.*?)<!-- end", (ROOT / name).read_text(encoding="utf-8"), re.S)[1]
+        for name in ("README.md", "docs/benchmarks.md")
+    )
+    assert "`distill`" in readme
+    assert page.startswith(readme)

@@ -33,7 +33,8 @@ _OWN = tuple(
     )
 )
 _WORD = re.compile(r'(?:\\++[nrt])?([^\s"\\]++)')
-_SUSPECT = re.compile(r"[A-Za-z0-9]{16}|://[^/@]{3,200}@")
+# Only these load the published patterns. A tool call's id is random too, but no secret.
+_SUSPECT = re.compile(r"(?<![A-Za-z0-9])(?<!toolu_)(?<!call_)[A-Za-z0-9]{16}|://[^/@]{3,200}@")
 # These match addresses and ordinary capitals, need the words around them, or find only the line that opens a key.
 _UNFIT = ("IPPublic", "Artifactory", "Cloudant", "Ibm", "Softlayer", "PrivateKey")
 

@@ -60,7 +60,11 @@ def agent_script(seed, rounds=45):
 
     def line(dense):
         words = rng.choices(WORDS, k=rng.randint(3, 9))
-        return f"    {words[0]}_{rng.randint(1, 999)} = {'.'.join(words[1:])}({rng.random()})" if dense else " ".join(words)
+        return (
+            f"    {words[0]}_{rng.randint(1, 999)} = {'.'.join(words[1:])}({rng.random()})"
+            if dense
+            else " ".join(words)
+        )
 
     messages, times, now = [{"role": "user", "content": "Fix the failing build."}], [], 1_780_000_000
     for number in range(rounds):
@@ -70,5 +74,7 @@ def agent_script(seed, rounds=45):
         dense, lines = rng.random() < 0.6, rng.choice([3, 20, 60, 200])
         output = "\n".join(line(dense) for _ in range(lines))
         messages.append({"role": "assistant", "content": [{"type": "text", "text": f"Next, {line(False)}."}, use]})
-        messages.append({"role": "user", "content": [{"type": "tool_result", "tool_use_id": use["id"], "content": output}]})
+        messages.append(
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": use["id"], "content": output}]}
+        )
     return messages, times

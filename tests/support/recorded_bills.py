@@ -21,7 +21,9 @@ def input_usd(path):
     for model, time, counts in calls(records(path)):
         if counts["input_tokens"]:
             when = datetime.fromisoformat(time)
-            total += float(genai_prices.calc_price(genai_prices.Usage(**counts), model, genai_request_timestamp=when).total_price)
+            total += float(
+                genai_prices.calc_price(genai_prices.Usage(**counts), model, genai_request_timestamp=when).total_price
+            )
     return total
 
 
@@ -42,7 +44,9 @@ def calls(lines):
                 "input_tokens": (usage.get("input_tokens") or usage.get("input") or 0) + read + write,
                 "cache_read_tokens": read,
                 "cache_write_tokens": write,
-                "cache_write_1h_tokens": min(write, (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens", 0)),
+                "cache_write_1h_tokens": min(
+                    write, (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens", 0)
+                ),
             }
             found[message.get("id", number)] = message["model"], line["timestamp"], counts
     return found.values()

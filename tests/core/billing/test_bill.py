@@ -98,8 +98,12 @@ def test_a_price_changes_no_plan():
     thought = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
     messages = [{"role": "user", "content": "Go."}]
     for n in range(6):
-        messages.append({"role": "assistant", "content": [thought, {"type": "tool_use", "id": f"t{n}", "name": "ls", "input": {}}]})
-        messages.append({"role": "user", "content": [{"type": "tool_result", "tool_use_id": f"t{n}", "content": "file " * 400}]})
+        messages.append(
+            {"role": "assistant", "content": [thought, {"type": "tool_use", "id": f"t{n}", "name": "ls", "input": {}}]}
+        )
+        messages.append(
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": f"t{n}", "content": "file " * 400}]}
+        )
     session = with_replies(as_session(messages), model=lambda n: SONNET)
     own, priced = (ctxlab.replay(session, "mask:keep=1", model=model).summary for model in (None, "gpt-5.1"))
     assert priced.tokens == own.tokens < own.unpruned_tokens

@@ -1,0 +1,34 @@
+"""The real sessions that defaults are fitted on, and those that have no say in any."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+
+from benchmarks.common import reference_data
+from ctxlab.core import formats
+from ctxlab.core.billing.copies import billed_once
+from ctxlab.core.model import Session
+from ctxlab.core.text.tokens import message_tokens
+
+LONG = 24_000  # tokens
+MIN_TURNS = 6  # a session with fewer is one big request, not an agent's run
+
+
+def is_held_out(path: Path) -> bool:
+    """About half of the corpus, chosen by name before any of it was looked at."""
+    return hashlib.sha256(path.name.encode()).digest()[0] % 2 == 1
+
+
+def corpus(held_out: bool) -> list[Session]:
+    paths = sorted(reference_data("corpus").glob("*/*.zst"))
+    sessions = [session for path in paths if is_held_out(path) == held_out for session in formats.read(path)]
+    return [session for session in billed_once(sessions) if len(session.turns) >= MIN_TURNS]
+
+
+def is_long(session: Session) -> bool:
+    return sum(map(message_tokens, session.messages)) >= LONG
+
+
+def has_usage(session: Session) -> bool:
+    return any(message.usage for message in session.messages)
