@@ -28,9 +28,9 @@ class StoredCache:
     def put_many(self, namespace: str, items: Mapping[str, bytes]) -> None:
         if items:
             rows = [{"namespace": namespace, "key": key, "value": value} for key, value in items.items()]
-            with self._database.writing() as connection:
+            with self._database.caching() as connection:
                 connection.execute(insert(CACHE).prefix_with("OR REPLACE"), rows)
 
     def clear(self) -> None:
-        with self._database.writing() as connection:
+        with self._database.caching() as connection:
             connection.execute(delete(CACHE))

@@ -55,10 +55,10 @@ class StoredCosts:
 
     def put(self, session_id: str, revision: int, values: Mapping[str, Any]) -> None:
         statement = update(SESSIONS).where(SESSIONS.c.id == session_id, SESSIONS.c.revision == revision)
-        with self._database.writing() as connection:
+        with self._database.caching() as connection:
             connection.execute(statement, values)
 
     def clear(self) -> None:
         """For when the prices change."""
-        with self._database.writing() as connection:
+        with self._database.caching() as connection:
             connection.execute(update(SESSIONS), UNPRICED)

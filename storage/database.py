@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
+import os
 import sqlite3
-import tempfile
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -20,49 +22,83 @@ WAL_BYTES = 64 * 1024**2  # the write-ahead log is cut back to this after a larg
 RETRY_SECONDS = 0.02
 KEYS_PER_QUERY = 900  # older builds of SQLite take 999 parameters
 CHECKED_BYTES = 500 * 1024**2  # looking through a larger file would hold up every command for seconds
+_JOURNAL_MODE = slice(18, 20)  # of the file's header
 _BUSY = sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED
+_UNWRITABLE = sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
 
 
 def _code(error: BaseException | None) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
+def open_unchanged(path: Path) -> sqlite3.Connection:
+    """For reading. With no write-ahead log nobody has it open, and a plain read would leave two new files beside it."""
+    log = Path(f"{path.resolve()}-wal")
+    mode = "mode=ro" if log.exists() and log.stat().st_size else "immutable=1"
+    return sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
+
+
 class Database:
-    """Connections for any thread. Readers never wait; writers take turns, in this process and across processes."""
+    """Connections for any thread. Readers never wait; writers take turns, in this process and across processes.
+
+    A store that cannot be written, since it is read-only or its disk is full, is read through a copy in memory.
+    """
 
     def __init__(self, path: Path, timeout: float) -> None:
         self.path, self.timeout = path, timeout
         self._checked = False
-        self._file = path
-        self._copy: tempfile.TemporaryDirectory[str] | None = None
-        self._refusal: StoreError | None = None  # why nothing can be written
-        with self._explained():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if not path.exists():
-                path.touch(OWNER_ONLY)
-            with closing(self._connect()) as connection:
-                if (version := migrations.version_of(connection, path)) < len(migrations.SCRIPTS):
-                    self._migrate(connection, version)
+        self._file: Path | str = path
+        self._copy: sqlite3.Connection | None = None  # a copy in memory lasts as long as a connection to it
+        self.refusal: StoreError | None = None  # why nothing can be written
+        try:
+            self._open()
+        except StoreError as error:
+            if not self._can_be_copied(error):
+                raise
+            self._open_copy(error)
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1)
 
-    def _migrate(self, connection: sqlite3.Connection, version: int) -> None:
-        """An older store that cannot be written, since it is damaged or its disk is full, is read through a copy."""
-        try:
-            with self._explained():
-                self._check(connection)
-                self._use_wal(connection)
-                migrations.migrate(connection, self.path)
-        except StoreError as error:
-            if not version or _code(error.__cause__) in _BUSY:
-                raise
-            self._refusal, self._copy = error, tempfile.TemporaryDirectory()
-            self._file = Path(self._copy.name, self.path.name)
-            with closing(self._connect()) as copy:
-                connection.backup(copy)
-                migrations.migrate(copy, self.path, back_up=False)
+    def _open(self) -> None:
+        self._version = 0
+        with self._explained():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not self.path.exists():
+                self.path.touch(OWNER_ONLY)
+            if not os.access(self.path, os.W_OK):  # SQLite would open it, and fail at the first search
+                raise PermissionError(errno.EACCES, "it is read-only")
+            with closing(self._connect()) as connection:
+                self._version = migrations.version_of(connection, self.path)
+                if self._version < len(migrations.SCRIPTS):
+                    self._check(connection)
+                    self._use_wal(connection)
+                    migrations.migrate(connection, self.path)
+
+    def _can_be_copied(self, error: StoreError) -> bool:
+        """Whether it is only that the store cannot be written, or is an older one too damaged to migrate."""
+        cause = error.__cause__
+        if isinstance(cause, OSError):
+            return cause.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
+        is_unwritable = _code(cause) in _UNWRITABLE and self.path.is_file()
+        return is_unwritable or (0 < self._version < len(migrations.SCRIPTS) and _code(cause) not in _BUSY)
+
+    def _open_copy(self, refusal: StoreError) -> None:
+        self.refusal, self._file, self._checked = refusal, f"file:/{uuid.uuid4().hex}?vfs=memdb", True
+        with self._explained():
+            self._copy = self._connect()
+            if os.path.isfile(self.path) and self.path.stat().st_size:
+                with (
+                    closing(open_unchanged(self.path)) as source,
+                    closing(sqlite3.connect(":memory:")) as between,
+                ):
+                    pages = bytearray(source.serialize())
+                    pages[_JOURNAL_MODE] = b"\x01\x01"  # memory can have no write-ahead log
+                    between.deserialize(pages)
+                    between.backup(self._copy)
+            migrations.version_of(self._copy, self.path)
+            migrations.migrate(self._copy, self.path, back_up=False)
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._file, self.timeout, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self._file, self.timeout, isolation_level=None, check_same_thread=False, uri=True)
         try:
             # With WAL, NORMAL can lose the last commits in a power cut but never damages the file.
             for pragma in ("foreign_keys = ON", "synchronous = NORMAL", f"journal_size_limit = {WAL_BYTES}"):
@@ -97,12 +133,16 @@ class Database:
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that holds the write lock from its start, so that what it reads stays true."""
+        if self.refusal:
+            raise self.refusal
+        return self._transaction(write=True)
+
+    def caching(self) -> AbstractContextManager[Connection]:
+        """The same, for what can be worked out again. That may go to the copy of a store that cannot be written."""
         return self._transaction(write=True)
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Connection]:
-        if write and self._refusal:
-            raise self._refusal
         with self._explained(), self._engine.begin() as connection:
             driver = connection.connection.driver_connection
             assert driver is not None
@@ -116,7 +156,7 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
         if self._copy:
-            self._copy.cleanup()
+            self._copy.close()
 
     @contextmanager
     def decoding(self) -> Iterator[None]:

@@ -13,13 +13,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxlab.core.collector import collector_paused
-from ctxlab.core.errors import FormatError
+from ctxlab.core.errors import FormatError, StoreError
 from ctxlab.core.formats import ReadReport
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.validity import recorded_faults
 from ctxlab.core.text.wording import count, first_few
 from ctxlab.sample_sessions import Sample
+from ctxlab.storage.rereading import Rereader
 from ctxlab.storage.sources import read_path, read_upload
 from ctxlab.storage.store import Store
 
@@ -52,6 +53,7 @@ class Imported:
         kinds: list[tuple[str, Sequence[object]]] = [
             ("Not read", self.errors),
             ("Skipped", self.report.skipped),
+            ("Passed over, as not of a type that is tried", self.report.passed_over_by_type()),
             ("Note", self.report.notes),
             ("Fault in the recording", self.faults),
         ]
@@ -79,6 +81,24 @@ class Importer:
             self._store.set_tags(session_id, {*self._store.info(session_id).tags, "sample"})
         return imported
 
+    def again(self, ids: Sequence[str] | None = None, progress: Progress = no_progress) -> Imported:
+        """Read stored sessions again, by default all. Each keeps its id, and so its tags, plans and rulings."""
+        imported = Imported()
+        rereader = Rereader(imported.report)
+        rows = self._store.sessions() if ids is None else [self._store.info(id) for id in ids]
+        for done, row in enumerate(sorted(rows, key=lambda row: row.source)):
+            progress("Reading again", done, len(rows))
+            try:
+                stored = self._store.load(row.id)
+            except StoreError as error:
+                imported.errors.append(f"{row.title}: {error}")
+                continue
+            if session := rereader.again(stored):
+                title = stored.title if "sample" in row.tags else session.title
+                self._save([replace(session, title=title)], imported, overwrite=True)
+        imported.report.files = list({entry.file: entry for entry in imported.report.files}.values())
+        return imported
+
     def _import(self, readers: Sequence[Reader]) -> Imported:
         imported = Imported()
         with collector_paused():
@@ -89,8 +109,8 @@ class Importer:
                 batch.clear()
         return imported
 
-    def _save(self, batch: list[Session], imported: Imported) -> None:
-        for session, saved in zip(batch, self._store.save_all(batch), strict=True):
+    def _save(self, batch: list[Session], imported: Imported, overwrite: bool = False) -> None:
+        for session, saved in zip(batch, self._store.save_all(batch, overwrite=overwrite), strict=True):
             imported.ids.append(saved.id)
             imported.counts[saved.status] += 1
             if faults := describe_faults(session):

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select, updat
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.formats import reread
 from ctxlab.core.formats.readers import decay, journal
+from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID
 from ctxlab.core.model import Message, Session
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.storage import costs, pieces
@@ -154,11 +155,12 @@ def _relation(connection: Connection, row: Row[Any], draft: Draft) -> Literal["n
 
 def _continues(later: Sequence[Message], earlier: Sequence[Message]) -> bool:
     """Whether a recording that held `earlier` can have grown into `later`."""
-    rest = iter(later)
-    for old in earlier:
+    # A prompt that only the queue records may get a line of its own later on.
+    rest = (message for message in later if not message.id.startswith(ABSORBED_ID))
+    for old in (message for message in earlier if not message.id.startswith(ABSORBED_ID)):
         new = next(rest, None)
-        # A result that arrives late is placed ahead of the app's notes.
-        while new and new.id != old.id and new.role == "tool" and old.role == "user" and not old.typed:
+        # A result that arrives late is placed ahead of the app's notes, and of what was typed meanwhile.
+        while new and new.id != old.id and new.role == "tool" and old.role == "user":
             new = next(rest, None)
         if new is None or (new.id, new.role, new.parts[: len(old.parts)]) != (old.id, old.role, old.parts):
             return False

@@ -94,7 +94,7 @@ def catch_up(database: Database, progress: Progress) -> None:
         # Prepared outside the lock, which also gives other writers their turn.
         with database.decoding():
             texts = [[(message.id, _text(message)) for message in pieces.messages_in(piece.data)] for piece in batch]
-        with database.writing() as connection:
+        with database.caching() as connection:
             _index(connection, batch, texts)
         done += len(batch)
 

@@ -38,15 +38,13 @@ def read_upload(data: bytes, name: str, report: ReadReport) -> Iterator[Session]
 
 def _read_store(path: Path, name: str, report: ReadReport) -> Iterator[Session]:
     """It reads a copy, because opening a store may migrate it, and a source is never changed."""
-    from ctxlab.storage.store import Store  # SQLAlchemy is slow to import
+    from ctxlab.storage.database import open_unchanged  # SQLAlchemy is slow to import
+    from ctxlab.storage.store import Store
 
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "store.db")
-        # With no write-ahead log, nobody has it open. A plain read would then leave two new files beside it.
-        mode = "mode=ro" if Path(f"{path.resolve()}-wal").exists() else "immutable=1"
         try:
-            source = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
-            with closing(source), closing(sqlite3.connect(copy)) as target:
+            with closing(open_unchanged(path)) as source, closing(sqlite3.connect(copy)) as target:
                 source.backup(target)
             with Store(copy) as store:
                 rows = store.sessions()

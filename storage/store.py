@@ -47,6 +47,11 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
+    @property
+    def refusal(self) -> StoreError | None:
+        """Why nothing can be saved in it, if that is so. It can still be read."""
+        return self._database.refusal
+
     def __enter__(self) -> Self:
         return self
 

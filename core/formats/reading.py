@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import lzma
 import os
@@ -20,16 +21,18 @@ from ctxlab.core.formats.io.compression import Unpacked, decompressor_for, plain
 from ctxlab.core.formats.io.decoding import Numbered, decode
 from ctxlab.core.formats.io.source import MALFORMED, Problem, ReadReport, Source
 from ctxlab.core.formats.readers import decay
+from ctxlab.core.formats.readers.runs.inspect_ai import samples_in
 from ctxlab.core.formats.recognition import sessions_in
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".txt", ".md", ".zip")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".txt", ".md", ".zip", ".eval")
 """The files that are tried in a folder or a zip, also as .gz or .zst. A file given by name is always tried."""
 
 SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
 PROGRESS_RECORDS = 200
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
+_ZSTANDARD = 93  # as a method in a zip, which Inspect uses
 
 Tick = Callable[[int], None]
 
@@ -108,14 +111,29 @@ def _candidates(names: Iterable[str]) -> list[str]:
     ]
 
 
+def _passed_over(names: Iterable[str]) -> list[str]:
+    """The others, but for what the system or Context Lab itself keeps beside files."""
+    return [
+        name
+        for name in names
+        if not plain_name(name).lower().endswith((*SUFFIXES, "/", ".ds_store", ".lock"))
+        and not PurePosixPath(name).name.startswith("._")
+    ]
+
+
 def _walk(root: Path, report: ReadReport) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         report.skipped.append(Problem(str(error.filename), None, f"{error.strerror}."))
 
     for folder, folders, names in os.walk(root, onerror=unreadable):
-        folders[:] = sorted(name for name in folders if name not in SKIPPED_FOLDERS)
-        paths = (Path(folder, name) for name in _candidates(sorted(names)))
-        yield from filter(os.path.isfile, paths)
+        unentered = sorted(name for name in folders if name in SKIPPED_FOLDERS or Path(folder, name).is_symlink())
+        folders[:] = sorted(set(folders).difference(unentered))
+        report.passed_over += [os.path.join(folder, name) for name in (*_passed_over(sorted(names)), *unentered)]
+        for name in _candidates(sorted(names)):
+            if os.path.isfile(path := Path(folder, name)):
+                yield path
+            else:
+                report.passed_over.append(str(path))
 
 
 def _size(path: Path) -> int:
@@ -166,6 +184,8 @@ def _read_stream(
             yield from sessions_in(_ticking(decode(stream, source), stream, source, tick), source)
     except FormatError as error:
         source.reject(error)
+    except MemoryError:
+        source.skip(f"There is not enough memory to read it. {limits.MEMORY_NEEDED}")
     except (*_UNREADABLE, *MALFORMED) as error:
         source.skip(f"The file is damaged or cannot be read: {error}.")
 
@@ -206,7 +226,9 @@ def _read_zip(stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _
     with zipfile.ZipFile(stream) as archive:
         if len(archive.infolist()) > limits.MAX_MEMBERS:
             raise FormatError(f"The zip holds more files than the limit of {limits.MAX_MEMBERS:,}.")
-        members = [archive.getinfo(name) for name in _candidates(archive.namelist())]
+        names = samples_in(archive.namelist()) or archive.namelist()
+        source.report.passed_over += [f"{source.name}/{name}" for name in _passed_over(names)]
+        members = [archive.getinfo(name) for name in _candidates(names)]
         unpacked = sum(member.file_size for member in members)  # zipfile reads no more than a member declares
         this.unpacked.append(unpacked)
         if sum(this.unpacked) > limits.MAX_FILE:
@@ -219,7 +241,15 @@ def _read_zip(stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _
                 inner.skip("The file is encrypted. Unpack the zip first.")
                 continue
             try:
-                with archive.open(member) as file:
+                with archive.open(_still_packed(member) if member.compress_type == _ZSTANDARD else member) as file:
                     yield from _read_stream(file, member.file_size, inner, lambda done: tick(stream.tell()), this)
             except _UNREADABLE as error:
                 inner.skip(f"The file cannot be unpacked: {error}.")
+
+
+def _still_packed(member: zipfile.ZipInfo) -> zipfile.ZipInfo:
+    """A member that zipfile cannot unpack, described so that it hands over the packed bytes as they are."""
+    packed = copy.copy(member)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    packed.CRC = None  # type: ignore[assignment]  # it is of the unpacked bytes
+    return packed

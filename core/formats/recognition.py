@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ctxlab.core.collector import collector_paused
+from ctxlab.core.formats.doubts import doubts
 from ctxlab.core.formats.io.decoding import Numbered
 from ctxlab.core.formats.io.source import MALFORMED, FileRead, Source
 from ctxlab.core.formats.io.values import has
@@ -57,6 +58,10 @@ def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
                 entry.abandoned = source.abandoned
                 if entry.sessions == 1:
                     source.report.files.append(entry)
+                if reasons := doubts(session):
+                    source.note(
+                        f"{session.title!r} was probably misread, or is not recorded whole: {'; '.join(reasons)}."
+                    )
                 yield session
     except MALFORMED as error:
         source.reject(error)

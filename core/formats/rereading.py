@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.source import ReadReport, Source
 from ctxlab.core.formats.recognition import sessions_in
 from ctxlab.core.formats.registry import FORMATS
 from ctxlab.core.model import Session
@@ -19,15 +19,21 @@ def reread(session: Session) -> Session:
 
     It is the session itself if it was edited, or if its format keeps too little of the file, as traces do.
     """
+    found = from_records(session, ReadReport())
+    return session if found is None else replace(found, title=session.title)
+
+
+def from_records(session: Session, report: ReadReport) -> Session | None:
+    """The same with its title made anew, or None where that cannot be done."""
     records = _records(session)
     if not records:
-        return session
-    source = Source(session.source, shape=session.meta["shape"])
+        return None
+    source = Source(session.source, report, session.meta["shape"])
     found = next(sessions_in(enumerate(records, 1), source), None)  # any others are its subagents
     if found is None:
-        return session
+        return None
     meta = {**session.meta, **found.meta}
-    return replace(found, id=session.id, source=session.source, title=session.title, parent=session.parent, meta=meta)
+    return replace(found, id=session.id, source=session.source, parent=session.parent, meta=meta)
 
 
 def _records(session: Session) -> list[Any] | None:

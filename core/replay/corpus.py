@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import multiprocessing
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, as_completed
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.replay.comparison import Comparison, Failure, Outcome, gather, outcome_of
 from ctxlab.core.replay.run import Replayer
+from ctxlab.core.replay.workers import interrupts_held, worker_pool
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.secrets import masked
 
@@ -113,9 +113,9 @@ class _Call:
 def _in_pool(tasks: list[Task], jobs: int) -> Generator[Scored, None, list[Task]]:
     """Yields results, and returns the tasks that a dying worker took with it."""
     casualties = []
-    pool = ProcessPoolExecutor(min(jobs, len(tasks)), multiprocessing.get_context("spawn"))
-    try:
-        futures = {pool.submit(_Call(task)): task for task in tasks}
+    with worker_pool(min(jobs, len(tasks))) as pool:
+        with interrupts_held():
+            futures = {pool.submit(_Call(task)): task for task in tasks}
         for future in as_completed(futures):
             try:
                 yield future.result()
@@ -123,8 +123,6 @@ def _in_pool(tasks: list[Task], jobs: int) -> Generator[Scored, None, list[Task]
                 casualties.append(futures[future])
             except Exception as error:
                 yield [_failure(futures[future].session, None, error)]
-    finally:
-        pool.shutdown(cancel_futures=True)
     return casualties
 
 

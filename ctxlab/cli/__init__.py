@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import metadata
 from typing import Annotated
 
@@ -18,6 +22,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 
 app.command()(serve.serve)
 app.command("import")(library.import_)
+app.command()(library.reread)
 app.command("list")(library.list_)
 app.command()(analyze.analyze)
 app.command()(cost.cost)
@@ -54,7 +59,32 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows pipe cannot encode every transcript
     try:
-        app(arguments, prog_name="ctxlab")
+        with _unwinding_on_sigterm():
+            try:
+                app(arguments, prog_name="ctxlab")
+            finally:
+                sys.stdout.flush()  # so that a full device fails here, and not as Python exits
     except CtxlabError as error:
         warn(f"ctxlab: {error}")
         raise SystemExit(1) from None
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # `| head` has read enough
+            warn(f"ctxlab: {error.filename or 'The output cannot be written'}: {error.strerror or error}.")
+        if error.filename is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # what is still buffered would fail again
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(128 + signal.SIGINT) from None
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends Python on the spot, which leaves workers and temporary files behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -99,7 +99,10 @@ class _Lines:
 def open_workspace(db: Path | None) -> closing[Workspace]:
     from ctxlab.workspace import Workspace  # so that --help need not wait for SQLAlchemy
 
-    return closing(Workspace(db))
+    workspace = Workspace(db)
+    if refusal := workspace.store.refusal:
+        warn(f"Note: {refusal} It is only read, and nothing is cached.")
+    return closing(workspace)
 
 
 def read_sessions(paths: Sequence[Path], progress: Progress = no_progress) -> list[Session]:
@@ -124,6 +127,7 @@ def read_sessions(paths: Sequence[Path], progress: Progress = no_progress) -> li
                 raise
             errors.append(error)
     warn_of("Skipped", [*errors, *report.skipped])
+    warn_of("Passed over:", report.passed_over_by_type())
     warn_of("Note:", report.notes)
     if not found:
         raise FormatError(f"No session was found in {', '.join(map(str, paths))}.")

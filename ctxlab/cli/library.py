@@ -1,4 +1,4 @@
-"""`import` and `list`."""
+"""`import`, `reread` and `list`."""
 
 from __future__ import annotations
 
@@ -44,6 +44,22 @@ def import_(
     report_problems(imported)
     say(imported.summary)
     if imported.errors or not imported.ids:
+        raise typer.Exit(1)
+
+
+def reread(
+    ids: Annotated[list[str] | None, typer.Argument(help="Ids from `ctxlab list`. Default: every session.")] = None,
+    db: Db = None,
+) -> None:
+    """Read stored sessions again with today's readers. They keep their tags, plans and rulings."""
+    from ctxlab.storage.importing import Importer
+    from ctxlab.storage.store import Store
+
+    with Store(db) as store, progress_bar() as progress:
+        imported = Importer(store).again(ids or None, progress)
+    report_problems(imported)
+    say(imported.summary)
+    if imported.errors:
         raise typer.Exit(1)
 
 

@@ -13,7 +13,7 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io import limits
 from ctxlab.core.formats.io.encoding import CODE_PAGES, encoding_of
 from ctxlab.core.formats.io.source import Shape, Source
-from ctxlab.core.formats.io.values import loads
+from ctxlab.core.formats.io.values import loads, whole_number
 
 HEAD_BYTES = limits.MB  # looked at to find a file's encoding and shape
 HEAD_LINES = 20
@@ -27,9 +27,15 @@ _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|\[\s*\Z')
 _SPEAKER = re.compile(r'[^{}"\n]{1,40}[:：]')
 # JSON as it is pasted: in a code fence, or under comment lines.
 _WRAPPER = re.compile(r'\s*+(?:(?:```|//).*\n\s*+)++(?=\{\s*"|\[\s*[{"])')
-_parse = json.JSONDecoder(strict=False).raw_decode
+_parse = json.JSONDecoder(strict=False, parse_int=whole_number).raw_decode
+_TOO_LONG = b"a line past the limit"
 
 Numbered = Iterator[tuple[int | None, Any]]
+
+
+class _TextView(io.TextIOWrapper):
+    def close(self) -> None:
+        """The stream is its opener's to close. Doing so when collected would warn of a file left open."""
 
 
 def decode(stream: IO[bytes], source: Source) -> Numbered:
@@ -48,7 +54,7 @@ def decode(stream: IO[bytes], source: Source) -> Numbered:
         source.shape = "lines" if is_log else "object"
     if source.shape == "lines" and encoding.startswith("utf-8"):
         return _lines(stream, source)
-    text = io.TextIOWrapper(stream, encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    text = _TextView(stream, encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
     if source.shape == "lines":
         return _lines(text, source)
     if source.shape != "text":
@@ -110,14 +116,24 @@ def _parses(line: str) -> bool:
     return True
 
 
+def _next_line(stream: IO[Any]) -> Any:
+    """Read in pieces, because one call would hold twice the limit before we could refuse the line."""
+    piece = stream.readline(READ_CHARS)
+    pieces, size = [piece], len(piece)
+    while len(piece) == READ_CHARS and piece[-1:] not in ("\n", b"\n") and size <= limits.MAX_RECORD:
+        pieces.append(piece := stream.readline(READ_CHARS))
+        size += len(piece)
+    return _TOO_LONG if size > limits.MAX_RECORD else piece[:0].join(pieces)
+
+
 def _lines(stream: IO[Any], source: Source) -> Numbered:
     number = 0
     while True:
         batch: list[tuple[int, Any]] = []  # its depth is checked at once, which costs far less than line by line
         size = 0
-        while size < BATCH_BYTES and (line := stream.readline(limits.MAX_RECORD + 1)):
+        while size < BATCH_BYTES and (line := _next_line(stream)):
             number, size = number + 1, size + len(line)
-            if len(line) > limits.MAX_RECORD:
+            if line is _TOO_LONG:
                 break
             try:
                 batch.append((number, loads(line)))
@@ -126,7 +142,7 @@ def _lines(stream: IO[Any], source: Source) -> Numbered:
         yield from _shallow(batch, source) if limits.too_deep(*[record for _, record in batch]) else batch
         if not line:
             return
-        if len(line) > limits.MAX_RECORD:
+        if line is _TOO_LONG:
             source.line = number
             raise limits.too_large("The line", limits.MAX_RECORD)
 

@@ -17,6 +17,7 @@ MAX_RATIO = 300  # transcripts compress 3 to 30 times; deflate's ceiling, which 
 RATIO_FROM = 64 * MB  # below this, no ratio can hurt
 
 TOO_DEEP = f"The JSON nests more than {MAX_DEPTH} levels deep, which is the limit."
+MEMORY_NEEDED = f"One line or JSON value takes several times its size, and the limit on one is {MAX_RECORD // MB} MB."
 
 
 def too_large(what: str, limit: int) -> FormatError:

@@ -9,13 +9,14 @@ from typing import Any, Literal, TypeVar
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.compression import plain_name
-from ctxlab.core.text.wording import count
+from ctxlab.core.text.wording import count, first_few
 
 T = TypeVar("T")
 Shape = Literal["lines", "array", "object", "text"]
 """How a file holds its records: one a line, as the items of a JSON list, as one JSON object, or as one plain text."""
 # What reading a record of the wrong shape raises. FormatError is a ValueError.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
+NAMES_SHOWN = 20
 MAX_PROBLEMS = 1000  # listed for one file; nobody reads more, and a file of noise has millions
 
 
@@ -49,6 +50,14 @@ class ReadReport:
     files: list[FileRead] = field(default_factory=list)
     skipped: list[Problem] = field(default_factory=list)
     notes: list[Problem] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)  # the files of a folder or a zip that were not tried
+
+    def passed_over_by_type(self) -> list[str]:
+        """A line for each type of file, since an export may hold thousands of images."""
+        groups: dict[str, list[str]] = {}
+        for name in self.passed_over:
+            groups.setdefault(PurePath(name).suffix.lower(), []).append(name)
+        return [", ".join(first_few(names, NAMES_SHOWN)) for names in groups.values()]
 
 
 @dataclass

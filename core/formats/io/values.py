@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from typing import Any
 
 import msgspec
@@ -32,12 +33,17 @@ def jsonable(value: Any) -> Any:
 _encode = msgspec.json.Encoder(enc_hook=jsonable).encode
 
 
+def whole_number(digits: str) -> int | str:
+    """Python refuses to convert thousands of digits, since that takes quadratic time. They are kept as text."""
+    return int(digits) if len(digits) <= sys.int_info.default_max_str_digits else digits
+
+
 def loads(data: str | bytes) -> Any:
     """Parse JSON. msgspec is the faster parser; the standard one also takes lone surrogates and NaN."""
     try:
         return _decode(data)
     except ValueError:
-        return json.loads(data)
+        return json.loads(data, parse_int=whole_number)
 
 
 def dumps(value: Any) -> str:

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from ctxlab.core import formats
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.registry import FORMATS
-from ctxlab.core.model import Message, ToolCall, ToolResult, new_message
+from ctxlab.core.model import Message, ToolCall, ToolResult, Usage, new_message
 from ctxlab.storage import pieces
+from tests.support import transcripts
+from tests.support.more_transcripts import MORE
 from tests.support.transcripts import (
     ANSWER,
     ASK,
-    EXAMPLES,
     OUTPUT,
-    WITH_TOOLS,
     gist,
     jsonl,
     pruned,
@@ -27,6 +27,7 @@ from tests.support.transcripts import (
     values_in,
 )
 
+WITH_TOOLS, EXAMPLES = transcripts.WITH_TOOLS | MORE, transcripts.EXAMPLES | MORE
 OWN = [name for name in WITH_TOOLS if name in formats.WRITABLE]
 JSON = [name for name in EXAMPLES if name not in ("text", "csv")]
 STORY = [
@@ -48,6 +49,11 @@ def test_reads_the_story_whatever_the_file_is_called(name):
     assert (session.format, gist(session)) == (name, STORY)
     assert session.messages[1].calls[0].id == session.messages[2].results[0].call_id != ""
     assert report == formats.ReadReport([formats.FileRead("misleading.txt", name, 1, 4)])
+
+
+@pytest.mark.parametrize("name", ["opencode", "cline", "amp", "copilot", "inspect", "pydantic-ai", "langsmith"])
+def test_usage_has_the_whole_prompt_and_its_cached_parts(name):
+    assert read_one(MORE[name]).messages[-1].usage == Usage(100, 5, 80, 10)
 
 
 @pytest.mark.parametrize("name", [*OWN, "chunks"])

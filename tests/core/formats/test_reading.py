@@ -1,6 +1,9 @@
 import io
 import json
 import os
+import re
+import shutil
+import tracemalloc
 import zipfile
 
 import pytest
@@ -9,6 +12,7 @@ from ctxlab.core import formats
 from ctxlab.core.errors import CancelledError, FormatError
 from ctxlab.core.formats.discover import find_logs
 from ctxlab.core.formats.io import decoding, limits
+from tests.support.cases import CASES, case
 from tests.support.transcripts import (
     CHAT,
     CLAUDE_CODE,
@@ -175,3 +179,42 @@ def test_a_log_whose_first_line_is_very_long_is_still_lines(monkeypatch):
     session = read_one(jsonl(*CHAT[:2]) + b"oops\n" + jsonl(*CHAT[2:]), report=report)
     assert (formats.write(session).count(b"\n"), [problem.line for problem in report.skipped]) == (4, [3])
     assert formats.suffix("openai-chat", read_one(jsonl({"messages": CHAT}), "compact.json")) == ".json"
+
+
+def test_a_damaged_zip_is_named_and_so_are_the_files_passed_over(tmp_path):
+    shutil.copy(CASES / "badlzma.zip", tmp_path)
+    for name in ("chat.json", "chat.log", "a.png", "b.png"):
+        (tmp_path / name).write_bytes(EXAMPLES["openai-chat"])
+    report = formats.ReadReport()
+    assert len(list(formats.read(tmp_path, report))) == 1
+    assert re.search(r"badlzma\.zip.*damaged", str(report.skipped[0]))
+    assert report.passed_over_by_type() == [f"{tmp_path / 'a.png'}, {tmp_path / 'b.png'}", str(tmp_path / "chat.log")]
+
+
+def test_an_integer_of_thousands_of_digits_is_kept_as_text():
+    data = b'{"role": "user", "content": "Hi", "n": ' + b"7" * 5000 + b"}"
+    for saved in (b"[" + data + b"]", data + b"\n" + data):
+        assert read_one(saved).messages[0].raw["n"] == "7" * 5000
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_file_is_left_open(tmp_path):
+    for name in ("openai-chat", "text"):
+        (tmp_path / f"{name}.txt").write_bytes(EXAMPLES[name])
+    assert len(list(formats.read(tmp_path))) == 2
+
+
+def test_a_line_past_the_limit_is_held_only_once(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_RECORD", 8 * limits.MB)
+    monkeypatch.setattr(decoding, "READ_CHARS", limits.MB // 8)
+    data = b"{}\n" + b"x" * 10 * limits.MB
+    tracemalloc.start()
+    with pytest.raises(FormatError, match="line 2: The line is larger"):
+        read_all(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * limits.MAX_RECORD
+
+
+def test_markdown_sends_no_control_code_to_a_terminal():
+    assert not re.search(rb"[\x07\x1b]", formats.write(case("escape.json"), "markdown"))

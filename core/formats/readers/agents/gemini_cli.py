@@ -6,7 +6,7 @@ A reply's record holds its calls and their results too, so it becomes two messag
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
-from itertools import accumulate
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -42,11 +42,11 @@ def _parts(content: Any) -> list[Part]:
 
 def _result(call: Record, id: str, index: int) -> ToolResult:
     parts = _parts(call.get("result"))
-    if any(type(part) is ToolResult and part.call_id == id for part in parts):
+    answered = [part.call_id for part in parts if type(part) is ToolResult]
+    if len(answered) > 1 and id in answered:
         # A restated history gives each of several parallel calls the results of all. Media follows its result.
-        ids = [part.call_id if type(part) is ToolResult else "" for part in parts]
-        owners = accumulate(ids, lambda last, new: new or last)
-        parts = [part for part, owner in zip(parts, owners, strict=True) if owner in ("", id)]
+        start = next(n for n, part in enumerate(parts) if type(part) is ToolResult and part.call_id == id)
+        parts = [parts[start], *takewhile(lambda part: type(part) is not ToolResult, parts[start + 1 :])]
     media = tuple(part for part in parts if type(part) is Media)
     text = joined(part for part in parts if type(part) is not Media)
     return ToolResult(id, text, call.get("status") in ("error", "cancelled"), media, f"call:{index}")

@@ -10,7 +10,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
 from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has, parsed
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.readers.traces import spans
+from ctxlab.core.formats.readers.traces import payloads, spans
 from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Session, ToolCall, Usage
 
@@ -39,7 +39,11 @@ def _usage(observation: Record) -> Usage | None:
     def total(*words: str) -> int:
         return sum(as_count(count) for key, count in details.items() if any(word in key for word in words))
 
-    return usage_of(total("input"), total("output"), total("cached", "cache_read"), total("cache_creation"))
+    prompt, output, hour = total("input"), total("output"), total("_1h")
+    if as_count(details.get("total")) == prompt + output + total("prompt_details"):  # else the input includes those
+        prompt += total("prompt_details")
+    read, written = total("cached", "cache_read"), total("cache_creation", "cache_write")
+    return usage_of(prompt, output, read, written, hour_write=hour, thinking=total("reasoning"))
 
 
 def _span(observation: Record) -> spans.Span:
@@ -51,14 +55,14 @@ def _span(observation: Record) -> spans.Span:
         raise FormatError(f"Observation {id} names a model or its usage, but has the unknown type {kind[:40]!r}.")
     if kind == "GENERATION":
         model = as_name(first(observation, "model", "providedModelName"))
-        tools = tuple(as_list(as_dict(parsed(given)).get("tools")))
-        prompt, reply = spans.read_prompt(given), spans.read_reply(returned)
+        tools = tuple(as_list(as_dict(parsed(given)).get("tools") or as_dict(parsed(returned)).get("tools")))
+        prompt, reply = payloads.read_prompt(given, returned), payloads.read_reply(returned)
         return spans.ModelCall(*place, prompt, reply, model, _usage(observation), tools)
     if kind == "TOOL":
         facts = as_dict(as_dict(parsed(observation.get("metadata"))).get("attributes"))
         name = as_text(facts.get("ai.toolCall.name") or observation.get("name"))
         return spans.ToolRun(
-            *place, ToolCall(as_text(facts.get("ai.toolCall.id")), name, as_text(given)), as_text(returned)
+            *place, ToolCall(as_text(facts.get("ai.toolCall.id")), name, as_text(given)), payloads.read_output(returned)
         )
     return spans.Span(*place)
 

@@ -9,7 +9,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
 from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has, parsed
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.readers.traces import spans
+from ctxlab.core.formats.readers.traces import payloads, spans
 from ctxlab.core.formats.wire.respelling import function_output
 from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Session, ToolCall, Usage
@@ -45,8 +45,22 @@ def _attributes(span: Record) -> Record:
     found = first(span, "attributes", "tags")
     if isinstance(found, dict):
         return found
-    pairs = ((as_text(entry["key"]), entry.get("value")) for entry in as_list(found))
-    return {key: next(iter(value.values()), None) if isinstance(value, dict) else value for key, value in pairs}
+    return _pairs(found)
+
+
+def _pairs(entries: Any) -> Record:
+    return {as_text(entry["key"]): _value(entry.get("value")) for entry in as_list(entries)}
+
+
+def _value(value: Any) -> Any:
+    """OTLP wraps each value in an object that names its type."""
+    if not isinstance(value, dict):
+        return value
+    if (array := first(value, "arrayValue", "array_value")) is not None:
+        return [_value(item) for item in as_list(array.get("values"))]
+    if (mapping := first(value, "kvlistValue", "kvlist_value")) is not None:
+        return _pairs(mapping.get("values"))
+    return next(iter(value.values()), None)
 
 
 def _listed(attributes: Record, prefix: str) -> list[Record]:
@@ -89,7 +103,13 @@ def _usage(attributes: Record) -> Usage | None:
         count("prompt", "input_tokens", "prompt_tokens"),
         count("completion", "output_tokens", "completion_tokens"),
         count("prompt_details.cache_read", "cache_read_input_tokens", "cache_read.input_tokens"),
-        count("prompt_details.cache_write", "cache_creation_input_tokens", "cache_creation.input_tokens"),
+        count(
+            "prompt_details.cache_write",
+            "cache_creation_input_tokens",
+            "cache_creation.input_tokens",
+            "cache_write.input_tokens",
+        ),
+        thinking=count("completion_details.reasoning", "reasoning.output_tokens", "reasoning_tokens"),
     )
 
 
@@ -119,12 +139,12 @@ def _span(span: Record) -> spans.Span:
             found, "gen_ai.tool.call.result", "gen_ai.output", "gcp.vertex.agent.tool_response", "output.value"
         )
         call = ToolCall(as_text(found.get("gen_ai.tool.call.id")), as_text(name), as_text(given))
-        return spans.ToolRun(*_place(span), call, as_text(function_output(output)))
-    prompt = spans.read_prompt(
+        return spans.ToolRun(*_place(span), call, payloads.read_output(function_output(output)))
+    prompt = payloads.read_prompt(
         _flattened(found, "user", "llm.input_messages", "gen_ai.prompt")
         or first(found, "gen_ai.input.messages", "gcp.vertex.agent.llm_request", "gen_ai.prompt", "ai.prompt.messages")
     )
-    reply = spans.read_reply(
+    reply = payloads.read_reply(
         _flattened(found, "assistant", "llm.output_messages", "gen_ai.completion")
         or first(
             found,
@@ -138,7 +158,7 @@ def _span(span: Record) -> spans.Span:
     if not (prompt or reply):
         return spans.Span(*_place(span))
     if prompt and prompt[0].role != "system" and (system := parsed(found.get("gen_ai.system_instructions"))):
-        prompt = spans.read_prompt([{"role": "system", "content": system}]) + prompt
+        prompt = payloads.read_prompt([{"role": "system", "content": system}]) + prompt
     model = as_name(first(found, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
     return spans.ModelCall(*_place(span), prompt, reply, model, _usage(found), _tools(found))
 

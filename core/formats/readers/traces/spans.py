@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
 
 from ctxlab.core.formats.identity import content_key, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import as_dict, as_list, as_text, has, parsed
-from ctxlab.core.formats.readers import langchain
-from ctxlab.core.formats.readers.gemini import request_contents
 from ctxlab.core.formats.readers.shared.base import make_session, provider_of
-from ctxlab.core.formats.readers.shared.chat_file import logged_reply
-from ctxlab.core.formats.wire.blocks import as_blocks
-from ctxlab.core.formats.wire.respelling import read_respelled, with_call_ids
-from ctxlab.core.model import Message, Part, Session, Text, ToolCall, ToolResult, Usage
+from ctxlab.core.formats.wire.respelling import with_call_ids
+from ctxlab.core.model import Message, Part, Session, ToolCall, ToolResult, Usage
+
+PIECES = 50  # messages searched back for a call; no reply makes more calls at once
 
 
 @dataclass
@@ -41,39 +39,6 @@ class ModelCall(Span):
 class ToolRun(Span):
     call: ToolCall
     output: str
-
-
-def _message(record: Any) -> Message:
-    return langchain.read_one(record, "") if langchain.is_message(record) else read_respelled(record, "")
-
-
-def read_prompt(value: Any) -> list[Message]:
-    """A prompt that was logged as a request, as a list of messages or as plain text, perhaps as JSON in a string."""
-    value = parsed(value)
-    if has(value, "contents"):
-        value = request_contents(value)
-    elif has(value, "messages"):
-        system = [{"role": "system", "content": value["system"]}] if value.get("system") else []
-        value = system + as_list(value["messages"])
-    records = [record for record in as_blocks(value) if has(record, "role") or langchain.is_message(record)]
-    # LangChain's tracer lists tool definitions among the messages.
-    records = [record for record in records if as_dict(record.get("content")).get("type") != "function"]
-    return [_message(record) for record in records or ([{"role": "user", "content": as_text(value)}] if value else [])]
-
-
-def read_reply(value: Any) -> tuple[Part, ...]:
-    """A reply that was logged as a response, as a message or as plain text."""
-    found = parsed(value)
-    if has(found, "candidates"):
-        found = next(iter(as_list(found["candidates"])), None)
-    if has(as_dict(found).get("content"), "parts"):
-        found = {"role": "model", **found["content"]}
-    entries = as_blocks(logged_reply(found) or found)
-    if entries and all(has(entry, "tool.name") for entry in entries):
-        return tuple(ToolCall("", as_text(entry["tool.name"]), as_text(entry.get("tool.args"))) for entry in entries)
-    if entries and (has(entries[0], "role") or langchain.is_message(entries[0])):
-        return _message(entries[0]).parts
-    return (Text(as_text(value)),) if found else ()
 
 
 def _innermost(spans: list[Span]) -> list[Span]:
@@ -116,7 +81,8 @@ class _Conversation:
         if self.messages and new:
             # The prompt restates the latest reply and holds its results, in the form that the model saw.
             reply, echo = self.messages[self.sent], new.pop(0)
-            if not reply.parts or bool(reply.calls) != bool(echo.calls) or not all(c.id for c in reply.calls):
+            is_fuller = not reply.parts or bool(reply.calls) != bool(echo.calls) or not all(c.id for c in reply.calls)
+            if echo.parts and is_fuller:
                 reply = replace(reply, parts=echo.parts)
             self.messages[self.sent :] = [reply]
         # The app wrote the assistant's other lines, or calls that are not in the trace did.
@@ -126,14 +92,33 @@ class _Conversation:
         self.messages.append(Message("", "assistant", call.reply, "model", call.time, call.model, call.usage, raw=[]))
 
     def answer(self, run: ToolRun) -> None:
-        reply = self.messages[self.reply_at]
-        answered = len(self.messages) - self.reply_at - 1
-        named = [call for call in reply.calls if call.id and call.id == run.call.id]
-        if not named and len(reply.calls) <= answered:  # only the tool's own span shows the call
-            named = [run.call]
-            self.messages[self.reply_at] = replace(reply, parts=(*reply.parts, run.call))
-        result = ToolResult(named[0].id if named else "", run.output)
-        self.messages.append(Message("", "tool", (result,), "tool", run.time, raw=[]))
+        at, call = self._asker(run)
+        if call is None:  # only the tool's own span shows the call
+            call = run.call
+            self.messages[at] = replace(self.messages[at], parts=(*self.messages[at].parts, call))
+        place = at + 1 + len(self._results(at))
+        self.messages.insert(place, Message("", "tool", (ToolResult(call.id, run.output),), "tool", run.time, raw=[]))
+        if place <= self.reply_at:
+            self.reply_at += 1
+
+    def _results(self, at: int) -> list[ToolResult]:
+        following = (self.messages[index] for index in range(at + 1, len(self.messages)))
+        return [result for one in takewhile(lambda one: one.role == "tool", following) for result in one.results]
+
+    def _asker(self, run: ToolRun) -> tuple[int, ToolCall | None]:
+        """The reply that waits for this run, and its call. Some tracers log each call of a reply as a reply."""
+        waiting: list[tuple[int, ToolCall]] = []
+        for at in range(max(self.sent, self.reply_at - PIECES), self.reply_at + 1):
+            calls, results = self.messages[at].calls, self._results(at)
+            done = {result.call_id for result in results}
+            left = (
+                [call for call in calls if call.id not in done] if all(c.id for c in calls) else calls[len(results) :]
+            )
+            waiting += [(at, call) for call in left]
+        by_id = [(at, call) for at, call in waiting if call.id and call.id == run.call.id]
+        by_name = [(at, call) for at, call in waiting if call.name == run.call.name]
+        latest = [(at, call) for at, call in waiting if at == self.reply_at]
+        return next(iter(by_id or by_name or latest), (self.reply_at, None))
 
 
 def _prefix_keys(prompt: list[Message]) -> list[int]:

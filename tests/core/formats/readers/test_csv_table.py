@@ -1,6 +1,7 @@
 import pytest
 
 from ctxlab.core import formats
+from tests.support.cases import CASES
 from tests.support.transcripts import (
     gist,
     read_one,
@@ -45,3 +46,18 @@ def test_a_table_reports_bad_rows_by_line_and_splits_conversations():
 
 def test_a_japanese_table_from_excel():
     assert session_texts(read_one("role,content\nuser,こんにちは\n".encode("cp932"))) == ["こんにちは"]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "note"),
+    [
+        ("merged.csv", [["a", "b"], ["c", "d"]], ""),
+        ("convid.csv", [["a", "b"], ["c", "d"]], ""),
+        ("desc.csv", [["a", "b", "c", "d"]], "sorted by their times"),
+        ("openquote.csv", [["unclosed start", "ok", 'he is 5" tall', "fine"]], "A quote is not closed"),
+    ],
+)
+def test_tables_as_spreadsheets_leave_them(name, expected, note):
+    report = formats.ReadReport()
+    assert [session_texts(session) for session in formats.read(CASES / name, report)] == expected
+    assert [note in problem.reason for problem in report.notes] == [True] * bool(note)

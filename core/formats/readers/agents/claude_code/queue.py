@@ -31,6 +31,8 @@ def absorbed_prompts(records: Iterable[Any]) -> dict[int, Any]:
         if record.get("type") != "queue-operation":
             if expected and (text := _delivered_text(record)) in expected:
                 expected[text] = max(expected[text] - 1, 0)
+                if not expected[text]:
+                    queue = [waiting for waiting in queue if _text(waiting) != text]
         elif operation == "enqueue":
             queue.append(content)
             expected[_text(content)] += 1
@@ -43,7 +45,8 @@ def absorbed_prompts(records: Iterable[Any]) -> dict[int, Any]:
             elif content is not None:
                 expected[_text(content)] += 1
             elif queue:
-                content = queue.pop(0)
+                prompts = (n for n, waiting in enumerate(queue) if not _COMMAND.fullmatch(_text(waiting)))
+                content = queue.pop(next(prompts, 0) if operation == "remove" else 0)  # /exit never leaves the queue
             if operation == "remove" and record.get("reason") in _DELIVERED:
                 removed.append((record, content))
     absorbed = {}

@@ -1,4 +1,7 @@
+import pytest
+
 from ctxlab.core.model import Usage
+from tests.support.cases import case
 from tests.support.transcripts import (
     ANSWER,
     ASK,
@@ -21,3 +24,22 @@ def test_calls_that_do_not_continue_one_another_are_separate_sessions():
         ["Plan it", "A plan"],
         [ASK, ANSWER],
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "story"),
+    [
+        ("gemini-string", ["Count the pears.", "412."]),
+        ("langchain-calls", ["Count the pears.", "look"]),
+        ("responses-output", ["Be brief.", "Count the pears.", "412."]),
+        ("tool-name-role", ["Count the pears.", "look", "412 pears", "412."]),
+    ],
+)
+def test_each_frameworks_spelling(name, story):
+    parts = [part for message in case(f"langfuse-{name}.json").messages for part in message.parts]
+    assert [getattr(part, "name", None) or part.text for part in parts] == story
+
+
+def test_a_prompt_that_was_joined_into_one_text_is_parted_again():
+    call = generation("g1", None, 1, "system: Be brief.\nuser: Hi\nthere", "Hello")
+    assert session_texts(read_one({"trace": {}, "observations": [call]})) == ["Be brief.", "Hi\nthere", "Hello"]

@@ -1,6 +1,7 @@
 import json
 
-from ctxlab.core.model import Usage
+from ctxlab.core.model import Media, Usage
+from tests.support.cases import case
 from tests.support.transcripts import (
     ANSWER,
     ASK,
@@ -35,3 +36,18 @@ def test_every_otel_envelope_and_spelling():
         ):
             session = read_one(envelope)
             assert (session_texts(session), session.messages[1].usage) == ([ASK, ANSWER], Usage(9))
+
+
+def test_structured_attributes():
+    assert [message.text for message in case("otel-structured.json").messages] == ["Is it open?", "Until six."]
+
+
+def test_a_blob_is_media_and_cache_writes_are_read():
+    prompt = [{"role": "user", "parts": [{"type": "blob", "modality": "image", "content": "QUJD" * 1000}]}]
+    attributes = {
+        "gen_ai.input.messages": prompt,
+        "gen_ai.usage.input_tokens": 100,
+        "gen_ai.usage.cache_write.input_tokens": 60,
+    }
+    ask, reply = read_one({"spans": [{"spanId": "s", "attributes": attributes}]}).messages
+    assert (ask.parts, reply.usage) == ((Media("image", 0),), Usage(100, 0, 0, 60))

@@ -1,0 +1,59 @@
+"""Amp's threads: Anthropic's blocks, but a result is the `run` of its call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.identity import session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_text, first, has
+from ctxlab.core.formats.readers.shared.base import Format, make_session
+from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
+from ctxlab.core.formats.wire.blocks import as_blocks, read_block, read_result
+from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.model import (
+    Message,
+    Part,
+    Session,
+)
+
+NAME = "amp"
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "v", "id", "messages") and as_text(record["id"]).startswith("T-")
+
+
+def _part(block: Any, ref: int) -> Part:
+    if not has(block, "toolUseID"):
+        return read_block(block, ref)
+    run = as_dict(block.get("run"))
+    output = first(run, "result", "error", "reason", "status")
+    if isinstance(text := first(as_dict(output), "content", "output", "message"), str):
+        output = text
+    return read_result(block["toolUseID"], output, run.get("status") != "done", ref)
+
+
+def _message(record: Record, id: str) -> Message:
+    counts = as_dict(record.get("usage"))
+    read, written = as_count(counts.get("cacheReadInputTokens")), as_count(counts.get("cacheCreationInputTokens"))
+    usage = usage_of(as_count(counts.get("inputTokens")) + read + written, counts.get("outputTokens"), read, written)
+    parts = [_part(block, ref) for ref, block in enumerate(as_blocks(record["content"]))]
+    time = counts.get("timestamp") or as_dict(record.get("meta")).get("sentAt")
+    if record.get("role") == "info":  # the app's own, such as a summary
+        return replace(spoken(id, "user", parts, record, time), author="client")
+    return spoken(id, record.get("role"), parts, record, time, counts.get("model"), usage)
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    def thread(record: Record) -> Session:
+        messages = source.each_numbered(record["messages"], _message)
+        return for_its_model(make_session(source, NAME, session_id(NAME, record["id"]), messages, record.get("title")))
+
+    return source.each(records, thread)
+
+
+FORMAT = Format(NAME, "Amp", recognise, read)

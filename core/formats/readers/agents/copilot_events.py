@@ -1,0 +1,112 @@
+"""The event logs of GitHub Copilot's CLI, which its VS Code extension writes too."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.identity import opening, session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
+from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
+from ctxlab.core.formats.wire.blocks import read_content, read_result
+from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.model import (
+    Message,
+    Part,
+    Session,
+    Text,
+    Thinking,
+    ToolCall,
+    Unknown,
+    Usage,
+)
+
+NAME = "copilot"
+_MESSAGES = {"user.message": "user", "system.message": "system", "system.notification": "user"}
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "type", "data") and record["type"] in ("session.start", "user.message", "assistant.message")
+
+
+class _Events(Log):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.session_id: Any = None
+        self.model: Any = None
+        self.thinking: list[Part] = []  # recorded ahead of its reply
+        self.subagents: dict[str, _Events] = {}  # by the call that started each
+        self.is_main = True
+
+    def take(self, record: Record) -> None:
+        kind, data = as_text(record.get("type")), as_dict(record.get("data"))
+        id, time = as_name(record.get("id")) or str(len(self.slots)), record.get("timestamp")
+        if self.is_main and (call := as_name(data.get("parentToolCallId"))):
+            subagent = self.subagents.setdefault(call, _Events(self.source))
+            subagent.is_main = False
+            subagent.feed([record])
+        elif kind.startswith("session."):
+            self._session_event(kind, data, id)
+        elif kind in _MESSAGES:
+            self._message(kind, data, spoken(id, _MESSAGES[kind], read_content(data["content"]), record, time))
+        elif kind == "assistant.reasoning":
+            self.thinking.append(Thinking(as_text(data.get("content"))))
+        elif kind == "assistant.message":
+            model, usage = data.get("model") or self.model, _usage(data)
+            self.add(spoken(id, "assistant", self._reply(data), record, time, model, usage))
+        elif kind == "assistant.usage" and self.messages and self.messages[-1].is_reply:
+            self.messages[-1] = replace(self.messages[-1], usage=_usage(data))
+        elif kind == "tool.execution_complete":
+            output = first(as_dict(data.get("result")), "content") or as_dict(data.get("error")).get("message")
+            result = read_result(data.get("toolCallId"), output, data.get("success") is False)
+            self.add(spoken(id, "user", [result], record, time))
+        elif "content" in data and not kind.startswith(("assistant.", "tool.", "skill.")):
+            raise unknown_type(record.get("type"))
+
+    def _message(self, kind: str, data: Record, message: Message) -> None:
+        if kind == "system.notification" or (message.typed and data.get("source") not in (None, "user")):
+            message = replace(message, author="client")
+        # The model got the prompt with the time and the attached files around it.
+        added = as_text(data.get("transformedContent")).replace(message.text, "", 1).strip()
+        self.add(replace(message, parts=(*message.parts, Unknown("context", added))) if added else message)
+
+    def _reply(self, data: Record) -> list[Part]:
+        parts, self.thinking = self.thinking, []
+        if not parts and (reasoning := as_name(data.get("reasoningText"))):
+            parts.append(Thinking(reasoning))
+        parts += read_content(data.get("content"))
+        for call in as_list(data.get("toolRequests")):
+            parts.append(ToolCall(*(as_text(call.get(key)) for key in ("toolCallId", "name", "arguments"))))
+        return parts
+
+    def _session_event(self, kind: str, data: Record, id: str) -> None:
+        self.session_id = self.session_id or data.get("sessionId")
+        self.model = first(data, "newModel", "selectedModel", "chosenModel") or self.model
+        live = self.live(len(self.messages)) if kind in ("session.compaction_complete", "session.truncation") else []
+        system = [index for index in live if self.messages[index].role == "system"]
+        if kind == "session.compaction_complete" and (summary := as_name(data.get("summaryContent"))):
+            message = replace(spoken(id, "user", [Text(summary)], None), author="client")
+            self.compact([*system, self.add(message, derived=True)], as_count(data.get("preCompactionTokens")) or None)
+        elif kind == "session.truncation" and as_count(data.get("messagesRemovedDuringTruncation")):
+            self.source.note("Copilot cut messages from its context here, and does not record which.")
+
+
+def _usage(data: Record) -> Usage | None:
+    return usage_of(*(data.get(f"{name}Tokens") for name in ("input", "output", "cacheRead", "cacheWrite")))
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    log = _Events(source)
+    log.feed(records)
+    id = session_id(NAME, log.session_id or opening(log.messages))
+    yield for_its_model(log.session(NAME, id))
+    for call, subagent in log.subagents.items():
+        yield for_its_model(subagent.session(NAME, session_id(id, call), parent=id))
+
+
+FORMAT = Format(NAME, "GitHub Copilot events", recognise, read, recover=source_records)

@@ -1,0 +1,43 @@
+"""Cursor's agent transcripts. They hold calls, but no results, ids, times or usage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ctxlab.core.formats.identity import opening, session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.values import Record, has
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.log import Log, source_records
+from ctxlab.core.formats.readers.shared.messages import spoken
+from ctxlab.core.formats.wire.blocks import read_content
+from ctxlab.core.formats.wire.respelling import with_call_ids
+from ctxlab.core.model import (
+    Session,
+)
+
+NAME = "cursor"
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "role", "message") and has(record["message"], "content") and "content" not in record
+
+
+class _Lines(Log):
+    def take(self, record: Record) -> None:
+        if "role" in record or "message" in record:
+            parts = read_content(record["message"]["content"])
+            self.add(spoken(str(len(self.slots)), record.get("role"), parts, record, record.get("timestamp")))
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    log = _Lines(source)
+    log.feed(records)
+    log.messages = with_call_ids(log.messages)
+    if any(message.calls for message in log.messages) and not any(message.results for message in log.messages):
+        source.note("Cursor does not record what its tools returned, so the context was larger than it seems here.")
+    yield log.session(NAME, session_id(NAME, source.filename, opening(log.messages)))
+
+
+FORMAT = Format(NAME, "Cursor", recognise, read, recover=source_records)

@@ -1,0 +1,59 @@
+"""Session logs of Factory's Droid. Their lines look like pi's, but hold Anthropic's blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.identity import session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.values import Record, as_dict, as_name, has
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
+from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
+from ctxlab.core.formats.wire.blocks import read_content
+from ctxlab.core.formats.wire.usage import read_usage
+from ctxlab.core.model import (
+    Session,
+    Text,
+)
+
+NAME = "droid"
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "type", "id") and record["type"] == "session_start"
+
+
+class _Lines(Log):
+    header: Record | None = None
+
+    def take(self, record: Record) -> None:
+        kind, id = record.get("type"), as_name(record.get("id")) or str(len(self.slots))
+        if kind == "session_start":
+            self.header = self.header or record
+        elif kind == "message":
+            body = record["message"]
+            parts, usage = read_content(body["content"]), read_usage(body.get("usage"))
+            self.add(spoken(id, body.get("role"), parts, record, record.get("timestamp"), body.get("model"), usage))
+        elif kind == "compaction_state" and (summary := as_name(record.get("summaryText"))):
+            anchor = as_dict(record.get("anchorMessage")).get("id")  # the last message that the summary covers
+            end = len(self.messages)
+            start = next((index + 1 for index, one in enumerate(self.messages) if one.id == anchor), end)
+            message = spoken(id, "user", [Text(summary)], record, record.get("timestamp"))
+            kept = [index for index in self.live(end) if index >= start]
+            self.compact([self.add(replace(message, author="client")), *kept])
+        elif has(record.get("message"), "role"):
+            raise unknown_type(kind)
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    log = _Lines(source)
+    log.feed(records)
+    header = log.header or {}
+    yield for_its_model(log.session(NAME, session_id(NAME, header.get("id")), header.get("title")))
+
+
+FORMAT = Format(NAME, "Droid", recognise, read, recover=source_records)

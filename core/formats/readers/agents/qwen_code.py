@@ -1,0 +1,82 @@
+"""Qwen Code's chats: lines like Claude Code's that hold Gemini's parts, and form a tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.formats.identity import session_id
+from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
+from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.log import Log, source_records
+from ctxlab.core.formats.readers.shared.messages import spoken
+from ctxlab.core.formats.wire.blocks import as_blocks, read_content
+from ctxlab.core.formats.wire.respelling import respelled, with_call_ids
+from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.model import (
+    Part,
+    Session,
+    Usage,
+)
+
+NAME = "qwen-code"
+
+
+def recognise(record: Any) -> bool:
+    return has(record, "uuid", "sessionId", "type") and has(record.get("message"), "parts")
+
+
+def _parts(content: Record, start: int = 0) -> list[Part]:
+    return read_content([respelled(part) for part in as_blocks(content["parts"])], start)
+
+
+def _usage(record: Record) -> Usage | None:
+    counts = as_dict(record.get("usageMetadata"))
+    prompt, thinking = as_count(counts.get("promptTokenCount")), counts.get("thoughtsTokenCount")
+    output = max(as_count(counts.get("candidatesTokenCount")), as_count(counts.get("totalTokenCount")) - prompt)
+    return usage_of(prompt, output, counts.get("cachedContentTokenCount"), thinking=thinking)
+
+
+class _Chat(Log):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.title: Any = None
+        self.session_id: Any = None
+        self.ends: dict[str, int] = {}  # by a line's uuid: how many messages there were after it
+
+    def take(self, record: Record) -> None:
+        id, facts = as_name(record.get("uuid")) or str(len(self.slots)), as_dict(record.get("systemPayload"))
+        self.session_id = self.session_id or record.get("sessionId")
+        end = self.ends.get(as_text(record.get("parentUuid")), len(self.messages))
+        if "message" in record and self.messages and self.messages[-1].id == id:  # a reply goes on under its uuid
+            reply = self.messages[-1]
+            fields = {"usage": _usage(record) or reply.usage, "model": as_name(record.get("model")) or reply.model}
+            self.extend(len(self.messages) - 1, record, _parts(record["message"], len(reply.parts)), **fields)
+            return
+        if end < len(self.messages):
+            self.undo(self.live(end))
+        if record.get("subtype") == "custom_title":
+            self.title = facts.get("customTitle")
+        elif history := as_list(facts.get("compressedHistory")):
+            copies = [spoken(f"{id}.{n}", one.get("role"), _parts(one), None) for n, one in enumerate(history)]
+            kept = [
+                self.add(replace(one, author="client") if one.role != "tool" else one, derived=True) for one in copies
+            ]
+            self.compact(kept, as_count(as_dict(facts.get("info")).get("originalTokenCount")) or None)
+        elif record.get("type") != "system":
+            body, time = record["message"], record.get("timestamp")
+            self.add(spoken(id, body.get("role"), _parts(body), record, time, record.get("model"), _usage(record)))
+        self.ends[id] = len(self.messages)
+
+
+def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    log = _Chat(source)
+    log.feed(records)
+    log.messages = with_call_ids(log.messages)
+    yield log.session(NAME, session_id(NAME, log.session_id), log.title)
+
+
+FORMAT = Format(NAME, "Qwen Code", recognise, read, recover=source_records)
