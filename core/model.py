@@ -17,6 +17,8 @@ MessageClass = Literal["system", "fact", "user", "assistant", "tool", "thinking"
 
 SYSTEM_ID = "system"  # of a system prompt that was given apart from the messages
 CLEARED_BY_CLIENT = "[Old tool result content cleared]"
+COMPACTION = "compaction"  # the kind of block that stands for all the messages before it
+SELF_CONTAINED = ("attachment", "document", "refusal", "search_result")  # kinds of block that are only text
 
 # How agents hand the model what a person wrote in answer to a call. Each is matched at the start of the result, so that
 # a file which quotes one is not taken for it.
@@ -25,7 +27,8 @@ _RELAYED = re.compile(
     r"(?:User has answered your questions?|Your questions have been answered|The user answered): *"
     r"(?P<answers>.+?)(?:\. You can now continue[^\n]*|$)"
     # the same, after a call that was refused
-    r"|(?:<tool_use_error>|Error: )?(?:The user (?:doesn't want to|rejected)|Permission for this).{0,300}?"
+    r"|(?:<tool_use_error>|Error: )?"
+    r"(?:The user (?:doesn't want to|rejected)|The tool use was rejected|Permission for this).{0,300}?"
     r"(?:the user said|reason for the rejection|following feedback):\s*(?P<reason>.+)"
     # Cline and its forks
     r"|(?:\[[^\n]{0,300}\] Result:\s*)?(?:The user [^<]{0,300})?"
@@ -48,6 +51,7 @@ class ToolCall(Struct, frozen=True, tag="call"):
     name: str
     arguments: str  # JSON text, or free text for the tools that take it
     ref: Any = None
+    stays_open: bool = False  # its result may come at any later point, or never
 
 
 class Media(Struct, frozen=True, tag="media"):
@@ -63,6 +67,8 @@ class ToolResult(Struct, frozen=True, tag="result"):
     is_error: bool = False
     media: tuple[Media, ...] = ()
     ref: Any = None
+    unknown: tuple[str, ...] = ()  # the kinds of block in it that we do not interpret; `text` has what they show
+    stays_open: bool = False  # more results for the same call may follow
 
     @property
     def typed_text(self) -> str:
@@ -84,6 +90,7 @@ class Unknown(Struct, frozen=True, tag="unknown"):
     kind: str
     text: str = ""  # what it shows the model, as far as can be told
     ref: Any = None
+    unseen_tokens: int = 0  # an estimate for what it holds besides: encrypted content, pictures, other fields
 
 
 Part = Text | ToolCall | ToolResult | Thinking | Media | Unknown
@@ -147,6 +154,22 @@ class Message(Struct, frozen=True):
         if self.typed:
             texts.append(self.text)
         return "\n".join(filter(None, texts))
+
+    @property
+    def holds_answer(self) -> bool:
+        """Whether a person's words are inside one of its tool results."""
+        return any(part.typed_text for part in self.parts if type(part) is ToolResult)
+
+    @property
+    def unknown_kinds(self) -> list[str]:
+        """The kinds of block in it that we do not interpret, and that other messages or the provider may depend on."""
+        kinds: list[str] = []
+        for part in self.parts:
+            if type(part) is ToolResult:
+                kinds += part.unknown
+            elif type(part) is Unknown and part.kind not in SELF_CONTAINED:
+                kinds.append(part.kind)
+        return kinds
 
     @property
     def is_reply(self) -> bool:

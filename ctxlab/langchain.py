@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxlab.core.errors import SpecError, import_extra
+from ctxlab.core.formats.io.values import as_dict, as_name, first
+from ctxlab.core.formats.readers.shared.base import provider_of
 from ctxlab.core.formats.wire.chat_reading import read_message
 from ctxlab.core.formats.wire.openai_chat import edit_openai
 from ctxlab.core.model import Message, Provider, Session
@@ -73,7 +75,7 @@ class Dehydrator(Runnable[LanguageModelInput, list[BaseMessage]]):
         with self._lock:
             if self._made_for != self.spec:  # half_life and safe_threshold are plain attributes that callers may set
                 self._pruner, self._made_for = Pruner(self.spec, **self._options), self.spec
-        result = self._pruner(Session("langchain", read, provider=_provider(messages)))
+        result = self._pruner(Session("langchain", read, provider=_provider(messages)), model=_model(messages))
         sources = {message.id: source for message, source in zip(read, messages, strict=True)}
         sent: tuple[Message, ...] = result.messages.messages
         kept = [written for message in sent for written in _written(message, sources.get(message.id))]
@@ -141,7 +143,16 @@ def _provider(messages: Sequence[BaseMessage]) -> Provider:
             _kind(block) in ("tool_use", "thinking", "redacted_thinking") for block in blocks
         ):
             return "anthropic"
-    return "openai"
+        if message.response_metadata.get("model_provider") in ("google_genai", "google_vertexai"):
+            return "gemini"
+        if any(isinstance(block, dict) and "signature" in as_dict(block.get("extras")) for block in blocks):
+            return "anthropic"
+    return provider_of(_model(messages))
+
+
+def _model(messages: Sequence[BaseMessage]) -> str | None:
+    names = (as_name(first(message.response_metadata, "model_name", "model")) for message in reversed(messages))
+    return next(filter(None, names), None)
 
 
 def _written(message: Message, source: BaseMessage | None) -> list[BaseMessage]:

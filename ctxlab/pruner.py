@@ -2,31 +2,57 @@
 
 from __future__ import annotations
 
+import logging
 import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
-from ctxlab.core.errors import FormatError, SpecError
+from msgspec.structs import replace
+
+from ctxlab.core.errors import SpecError
+from ctxlab.core.formats.wire.cache_marks import unmarked
 from ctxlab.core.formats.wire.chat import dialect, read_system
-from ctxlab.core.model import Message, Provider, Session
+from ctxlab.core.formats.wire.held import HELD_BY_SERVER
+from ctxlab.core.formats.wire.wires import WIRES
+from ctxlab.core.model import Message, Part, Provider, Session
 from ctxlab.core.pruning.audit import Audit
-from ctxlab.core.pruning.chat_dicts import DictReader, DictWriter, copied
 from ctxlab.core.pruning.context import Context
-from ctxlab.core.pruning.inputs import Messages, Pins, as_session, check_thinking, pinned_ids, rules_for
+from ctxlab.core.pruning.inputs import (
+    Messages,
+    Pins,
+    as_list_of_messages,
+    as_session,
+    check_thinking,
+    held_by_server,
+    pinned_ids,
+    rules_for,
+)
+from ctxlab.core.pruning.list_reader import ListReader, copied
+from ctxlab.core.pruning.list_writer import ListWriter
 from ctxlab.core.pruning.outcome import pruned_session, session_audit
 from ctxlab.core.pruning.strategy import Services, format_spec
-from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
+from ctxlab.core.pruning.thinking import WAITING, ThinkingMode, binds_prefix
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.tokens import tools_tokens
 
 if TYPE_CHECKING:
     from ctxlab.core.backends.llm import LLM
 
+Api = Literal["openai", "anthropic", "responses", "gemini", "bedrock", "vercel", "vercel-ui"]
+
+log = logging.getLogger("ctxlab")
+
+NAME_THE_MODEL = (
+    "No model was named, so its thinking is taken to be signed for the messages before it, and nothing new is pruned "
+    "until this tool loop ends. Name it, as in Pruner(spec, model=...): models before Claude 5.1 need no wait. For "
+    'newer ones, set prefix_mismatch_behavior="drop_block" on the request and thinking="drop_block" here.'
+)
+
 
 @dataclass(frozen=True)
 class Pruned:
-    messages: Any  # a list of chat dicts, or a Session: the form that was given
+    messages: Any  # a list of messages, or a Session: the form that was given
     system: Any  # as given
     audit: Audit
 
@@ -38,7 +64,8 @@ class _Setting(NamedTuple):
     binds: bool
     fixed_tokens: int
     services: Services
-    system: list[Message] | None = None  # None for a Session, which holds its own
+    held_by_server: bool
+    system: list[tuple[Part, ...]] | None = None  # None for a Session, which holds its own
 
 
 @dataclass
@@ -48,8 +75,8 @@ class _Work:
     history: list[Message] = field(default_factory=list)
     context: Context | None = None
     setting: _Setting | None = None
-    reader: DictReader = field(default_factory=DictReader)
-    writer: DictWriter | None = None
+    reader: ListReader = field(default_factory=ListReader)
+    writer: ListWriter | None = None
     tools: list[Any] = field(default_factory=list)
     tools_tokens: int = 0
 
@@ -74,6 +101,7 @@ class Pruner:
         self.spec = format_spec(self._chain)
         self._model, self._thinking = model, check_thinking(thinking)
         self._services = Services(llm=llm, dismissed=frozenset(dismissed))
+        self._logged: set[str] = set()  # shared with shallow copies, which serve an app's other conversations
         self._lock = threading.Lock()
         self._work = _Work()
 
@@ -96,49 +124,72 @@ class Pruner:
         system: Any = None,
         tools: Iterable[Any] | None = None,
         pins: Pins = None,
-        provider: Literal["openai", "anthropic"] | None = None,
+        provider: Api | None = None,
+        model: str | None = None,
     ) -> Pruned:
-        """`pins` are indices of messages that must stay. `provider` settles whose rules plain chat dicts must meet."""
-        if provider not in (None, "openai", "anthropic"):
-            raise SpecError(f"Unknown provider {provider!r}. Choose from: openai, anthropic.")
+        """`pins` are indices of messages that must stay. `provider` names the API where the messages do not show it.
+
+        `model` is this request's, for a `Pruner` that was not given one.
+        """
+        if provider is not None and provider not in get_args(Api):
+            raise SpecError(f"Unknown provider {provider!r}. Choose from: {', '.join(get_args(Api))}.")
         with self._lock:
             try:
                 if isinstance(messages, Session):
-                    return self._prune_session(as_session(messages, system, tools), pins)
-                if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
-                    raise FormatError(f"Expected a list of messages, not {type(messages).__name__}.")
-                given = messages if type(messages) is list else list(messages)
-                return self._prune_dicts(given, system, list(tools or ()), pins, provider)
+                    model = self._model or model or messages.model
+                    pruned = self._prune_session(as_session(messages, system, tools), pins, model)
+                else:
+                    model = self._model or model
+                    pruned = self._prune_list(
+                        as_list_of_messages(messages), system, list(tools or ()), pins, provider, model
+                    )
             except BaseException:
                 self._work = _Work()  # a half-made step must not leak into the next call
                 raise
+        self._log_once(pruned.audit, model)
+        return pruned
 
-    def _prune_session(self, session: Session, pins: Pins) -> Pruned:
+    def _log_once(self, audit: Audit, model: str | None) -> None:
+        """An app that never reads the audit would not otherwise learn that it saves nothing."""
+        for note in audit.notes:
+            if note in (WAITING, HELD_BY_SERVER) and note not in self._logged:
+                self._logged.add(note)
+                unnamed = note == WAITING and model is None and self._thinking == "auto"
+                log.warning("Context Lab is not pruning. %s", NAME_THE_MODEL if unnamed else note)
+
+    def _prune_session(self, session: Session, pins: Pins, model: str | None) -> Pruned:
         work, history = self._work, session.history()
-        binds = binds_prefix(session.provider, self._model or session.model, self._thinking)
-        setting = _Setting(session.provider, binds, tools_tokens(session.tools), self._services.for_session(session))
+        binds, held = binds_prefix(session.provider, model, self._thinking), held_by_server(history, session.meta)
+        setting = _Setting(
+            session.provider, binds, tools_tokens(session.tools), self._services.for_session(session), held
+        )
         only_grew = history[: len(work.history)] == work.history
         context, _ = self._advance(history, only_grew, setting, pinned_ids(pins, len(session.messages), session))
         return Pruned(pruned_session(session, context), None, session_audit(session, context))
 
-    def _prune_dicts(
-        self, given: list[Any], system: Any, tools: list[Any], pins: Pins, rules: Provider | None
+    def _prune_list(
+        self, given: list[Any], system: Any, tools: list[Any], pins: Pins, api: Api | None, model: str | None
     ) -> Pruned:
-        work = self._work
-        only_grew = work.reader.update(given)
+        work, reader = self._work, self._work.reader
+        only_grew = reader.update(given, WIRES.get(api or ""), detect=api is None)
         if tools != work.tools:
-            work.tools, work.tools_tokens = copied(tools), tools_tokens(tools)
+            work.tools, work.tools_tokens = copied(tools), tools_tokens([unmarked(tool)[0] for tool in tools])
         opening = read_system(copied(system))
-        history = opening + work.reader.messages
-        hint = rules or work.reader.provider
+        history = opening + reader.messages
+        hint = api if api in ("openai", "anthropic") else reader.provider
         if hint is None and dialect((), system, tools) == "anthropic":
             hint = "anthropic"
         provider = rules_for(hint, history[0] if history else None)
-        binds = binds_prefix(provider, self._model, self._thinking)
-        setting = _Setting(provider, binds, work.tools_tokens, self._services, opening)
-        context, changed = self._advance(history, only_grew, setting, pinned_ids(pins, len(given)))
-        work.writer = work.writer or DictWriter(context.request)
-        return Pruned(work.writer.write(given, changed), system, context.audit())
+        binds, held = binds_prefix(provider, model, self._thinking), held_by_server(history, {})
+        setting = _Setting(provider, binds, work.tools_tokens, self._services, held, [m.parts for m in opening])
+        pinned = [reader.messages[n].id for pin in pinned_ids(pins, len(given)) for n in reader.holding(int(pin))]
+        context, changed = self._advance(history, only_grew, setting, frozenset(pinned))
+        work.writer = work.writer or ListWriter(context.request, reader)
+        sent, audit = work.writer.write(given, changed), context.audit()
+        if reader.wire:  # the audit counts the caller's records, of which a message may have several
+            edits = tuple([replace(e, index=reader.starts[e.index]) if e.index >= 0 else e for e in audit.edits])
+            audit = replace(audit, edits=edits, messages_before=len(given), messages_after=len(sent))
+        return Pruned(sent, system, audit)
 
     def _advance(
         self, history: list[Message], only_grew: bool, setting: _Setting, pins: frozenset[str]
@@ -159,5 +210,6 @@ class Pruner:
             fixed_tokens=setting.fixed_tokens,
             binds_prefix=setting.binds,
             index_offset=len(setting.system or ()),
+            held_by_server=setting.held_by_server,
         )
         return work.context, work.context.advance(history)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
+from ctxlab.core.formats.wire.held import HELD_BY_SERVER
 from ctxlab.core.model import Message, Provider
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.chain import Chain
@@ -19,6 +20,9 @@ from ctxlab.core.pruning.repair import Repair
 from ctxlab.core.pruning.request import Request
 from ctxlab.core.pruning.strategy import Services, Strategy, format_spec
 from ctxlab.core.pruning.thinking import WAITING, ThinkingPolicy
+from ctxlab.core.text.wording import first_few
+
+KINDS_NAMED = 12
 
 
 class Context:
@@ -34,9 +38,11 @@ class Context:
         fixed_tokens: int = 0,
         binds_prefix: bool = False,
         index_offset: int = 0,
+        held_by_server: bool = False,
     ) -> None:
-        self._strategies = strategies
         self._spec = format_spec(strategies)
+        self._held_by_server = held_by_server
+        self._strategies = strategies = () if held_by_server else strategies
         self._recording = recording = Recording(provider)
         self.request = Request(recording, fixed_tokens, index_offset)
         self._protection = Protection(recording, pins)
@@ -102,6 +108,11 @@ class Context:
         notes = self._chain.notes
         if self.waiting:
             notes.append(WAITING)
+        if self._held_by_server:
+            notes.append(HELD_BY_SERVER)
+        if self._strategies and (unknown := self._protection.unknown):
+            kinds = ", ".join(first_few([kind[:40] for kind in unknown], KINDS_NAMED))
+            notes.append(f"Messages with these blocks are sent as they came, since they are not interpreted: {kinds}.")
         budgets = [strategy.token_budget for strategy in self._strategies if strategy.token_budget]
         if budgets and self.request.tokens > min(budgets):
             notes.append(self._over_budget(min(budgets)))
@@ -129,7 +140,8 @@ class Context:
         else:
             protected = sum(request.sizes[index] for index in request.live_indices() if self._protection.reason(index))
             cause = (
-                f"protected messages (system text, pins, the newest typed message and tool round) take {protected:,}, "
+                f"protected messages (system text, pins, rules, blocks that are not interpreted, the newest typed "
+                f"message and tool round) take {protected:,}, "
                 f"tool definitions {request.fixed_tokens:,}, and placeholders and added text "
                 f"{request.tokens - protected - request.fixed_tokens:,}"
             )

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from ctxlab.core.errors import SpecError
-from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.core.errors import FormatError, SpecError
+from ctxlab.core.formats.identity import opening, session_id, title_of
+from ctxlab.core.formats.wire.chat import read_messages, read_system
 from ctxlab.core.formats.wire.chat_reading import provider_hint
+from ctxlab.core.formats.wire.wires import wire_of
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
 from ctxlab.core.pruning.thinking import ThinkingMode
 
@@ -22,12 +24,29 @@ def as_session(messages: Messages, system: Any = None, tools: Iterable[Any] | No
         if system is not None:
             raise SpecError("A Session holds its own system prompt, so system= cannot be given with one.")
         return messages if tools is None else replace(messages, tools=tuple(tools))
-    session = read_messages(messages, system, tools)
+    records = as_list_of_messages(messages)
+    if wire := wire_of(records):
+        read = [*read_system(system), *(replace(one, id=str(n)) for n, one in enumerate(wire.read(records, 0)))]
+        return Session(
+            session_id("chat", opening(read)),
+            tuple(read),
+            wire.name,
+            wire.provider(read[bool(system) :]),
+            title_of(read),
+            tools=tuple(tools or ()),
+        )
+    session = read_messages(records, system, tools)
     hint = next(filter(None, (provider_hint(message.raw) for message in session.messages)), None)
     first = session.messages[0] if session.messages else None
     return replace(
         session, provider=rules_for(hint or ("anthropic" if session.provider == "anthropic" else None), first)
     )
+
+
+def as_list_of_messages(messages: Any) -> list[Any]:
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+        raise FormatError(f"Expected a list of messages, not {type(messages).__name__}.")
+    return messages if type(messages) is list else list(messages)
 
 
 def rules_for(hint: Provider | None, first: Message | None) -> Provider:
@@ -39,9 +58,17 @@ def rules_for(hint: Provider | None, first: Message | None) -> Provider:
     return hint or ("anthropic" if first is not None and (first.id == SYSTEM_ID or first.role == "user") else "openai")
 
 
+def held_by_server(messages: Sequence[Message], meta: Mapping[str, Any]) -> bool:
+    """Whether these continue a history that the provider keeps: the request says so, or has results and no call."""
+    if meta.get("held_by_server"):
+        return True
+    first = next((message for message in messages if message.role != "system"), None)
+    return first is not None and bool(first.results) and all(message.role != "assistant" for message in messages)
+
+
 def offset_of(session: Session, given: Messages) -> int:
     """How many messages the session has ahead of the list given: 1 for a separate system prompt."""
-    return 0 if isinstance(given, Session) else len(session.messages) - len(given)
+    return int(not isinstance(given, Session) and bool(session.messages) and session.messages[0].id == SYSTEM_ID)
 
 
 def pinned_ids(pins: Pins, count: int, session: Session | None = None) -> frozenset[str]:

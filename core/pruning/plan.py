@@ -66,6 +66,10 @@ class History:
         links = self.recording.rounds.answers.get(start, ())
         return range(start, max([start, *(link.result for link in links if link.in_place)]) + 1)
 
+    def holds_answer(self, index: int) -> bool:
+        """Whether a person answered a call in this message's tool round, which then counts as typed."""
+        return self.recording.rounds.starts[index] in self.recording.answered
+
     def call_of(self, index: int, call_id: str) -> tuple[int, ToolCall] | None:
         """The recorded call that a result in message `index` answers, with the index of its message."""
         return self.recording.rounds.call_of(self.recording.messages, index, call_id)
@@ -86,6 +90,7 @@ class History:
         else:
             size = recording.tokens[index] if message is recording.messages[index] else message_tokens(message)
             size += PLACEHOLDER_TOKENS * recording.rounds.loose.get(index, 0)
+            size += 2 * BRIDGE_TOKENS * recording.is_inner_system(index)
         self.tokens += size - self.sizes[index]
         self.sizes[index] = size
         for link in recording.rounds.answers.get(index, ()):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 
+from ctxlab.core.model import Message
+from ctxlab.core.pruning import standing
 from ctxlab.core.pruning.recording import Recording
 
 
@@ -17,6 +20,9 @@ class Protection:
         self._is_conversation = False  # as against a list of retrieved chunks, which has no newest
         self._lasting: dict[int, str] = {}
         self._passing: dict[int, str] = {}
+        self._readings: dict[tuple[str, str | None], int] = {}  # the newest whole reading, by path and by arguments
+        self._referred: dict[tuple[str, str | None], int] = {}  # those that a "file unchanged" result points at
+        self.unknown: Counter[str] = Counter()  # the blocks that protect their messages, by kind
 
     def add(self, index: int) -> None:
         message = self._recording.messages[index]
@@ -25,6 +31,32 @@ class Protection:
             self._lasting[index] = "system text is always kept"
         if message.pinned or message.id in self.pins:
             self._protect(self._lasting, index, "it is pinned")
+        elif kinds := message.unknown_kinds:
+            self._protect(self._lasting, index, f"its {kinds[0]} block must go back as it came")
+        elif self._recording.open_calls.touches(message):
+            self._protect(self._lasting, index, "its call stays open, or is in a block that is not interpreted")
+        elif standing.is_injected_rules(message):
+            self._protect(self._lasting, index, "it holds a skill, rules or the summary of earlier messages")
+        self.unknown.update(message.unknown_kinds)
+        self._note_results(index, message)
+
+    def _note_results(self, index: int, message: Message) -> None:
+        recording = self._recording
+        for result in message.results:
+            origin = recording.rounds.call_of(recording.messages, index, result.call_id)
+            if origin is None or result.is_error:
+                continue
+            call = origin[1]
+            if standing.loads_rules(call):
+                self._protect(self._lasting, index, "it holds a skill or rules that the agent loaded")
+            if (path := standing.path_read(call)) is None:
+                continue
+            exact = path, call.arguments
+            if not standing.says_unchanged(result):
+                self._readings[exact] = self._readings[path, None] = index
+                self._referred.pop(exact, None)
+            elif (earlier := self._readings.get(exact, self._readings.get((path, None)))) is not None:
+                self._referred[exact] = earlier
 
     def reason(self, index: int) -> str | None:
         """Why message `index` outlives every strategy, or None."""
@@ -40,6 +72,10 @@ class Protection:
             self._protect(passing, len(recording.messages) - 1, "it is the newest message")
         if recording.newest_typed is not None:
             self._protect(passing, recording.newest_typed, "it is the newest message that a person typed")
+        if recording.newest_answer is not None and recording.newest_answer >= (recording.newest_typed or 0):
+            self._protect(passing, recording.newest_answer, "it is the newest answer that a person gave")
+        for index in self._referred.values():
+            self._protect(passing, index, "a later result says that this file is unchanged")
         for call in {recording.rounds.newest, recording.rounds.newest_whole}:
             if call is not None:
                 passing.update(dict.fromkeys(recording.rounds.members(call), "it is in the newest tool round"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ctxlab.core.model import Message, Provider
+from ctxlab.core.pruning.open_calls import OpenCalls
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.tokens import message_tokens
 
@@ -18,6 +19,9 @@ class Recording:
         self.rounds = Rounds()
         self.first: int | None = None  # the first message that is not system text
         self.newest_typed: int | None = None
+        self.newest_answer: int | None = None  # the newest message with a person's words inside a result
+        self.answered: set[int] = set()  # the first index of each round that holds such words
+        self.open_calls = OpenCalls()
 
     def add(self, message: Message) -> int:
         """Returns its index."""
@@ -26,8 +30,17 @@ class Recording:
         self.tokens.append(message_tokens(message))
         self.total += self.tokens[index]
         self.rounds.add(message)
+        self.open_calls.add(message)
         if self.first is None and message.role != "system":
             self.first = index
         if message.typed:
             self.newest_typed = index
+        if message.holds_answer:
+            self.newest_answer = index
+            self.answered.add(self.rounds.starts[index])
         return index
+
+    def is_inner_system(self, index: int) -> bool:
+        """Whether it is system text inside the conversation, for a provider that allows that only in some places."""
+        inside = self.first is not None and index > self.first
+        return inside and self.provider == "anthropic" and self.messages[index].role == "system"

@@ -23,7 +23,7 @@ class Request:
         self.sizes: list[int] = []
         self.edits: list[tuple[AuditEdit, ...]] = []
         self.live = bytearray()  # 1 for each slot that holds anything
-        self.spoken = bytearray()  # 1 for each slot that holds more than system text
+        self.spoken = bytearray()  # 1 for each slot that holds more than system text that may stand anywhere
         self.tokens = fixed_tokens
         self.count = 0  # of the messages sent
 
@@ -62,5 +62,5 @@ class Request:
         self.sizes[index] = size
         self.edits[index] = shown
         self.live[index] = bool(slot)
-        self.spoken[index] = any(message.role != "system" for message in slot)
+        self.spoken[index] = any(m.role != "system" or self.recording.is_inner_system(index) for m in slot)
         return True

@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ctxlab.core.model import Message, Provider, Session
+from ctxlab.core.pruning.open_calls import OpenCalls
 from ctxlab.core.pruning.request import Request
 from ctxlab.core.pruning.rules import rules_of
 from ctxlab.core.pruning.rules.rule import Place
@@ -23,15 +24,21 @@ class Fault(NamedTuple):
 
 
 def faults(
-    messages: Sequence[Message], provider: Provider, previous: Message | None = None, after_cut: Container[str] = ()
+    messages: Sequence[Message],
+    provider: Provider,
+    previous: Message | None = None,
+    after_cut: Container[str] = (),
+    open_calls: Container[str] | None = None,
 ) -> Iterator[Fault]:
     """The faults in a context, or in a stretch of one that follows `previous` and splits no tool round.
 
-    `after_cut` has the ids of the messages just before which something was dropped.
+    `after_cut` has the ids of the messages just before which something was dropped. A stretch is told the `open_calls`
+    of its whole context.
     """
     rounds, rules = Rounds(messages), rules_of(provider)
+    open_calls = OpenCalls(messages).ids if open_calls is None else open_calls
     for position, message in enumerate(messages):
-        place = Place(provider, previous, message.id in after_cut, rounds, position)
+        place = Place(provider, previous, message.id in after_cut, rounds, position, open_calls)
         for rule in rules:
             for problem in rule.check(message, place):
                 yield Fault(message.id, problem)
@@ -77,7 +84,7 @@ class FaultWatch:
             while start >= 0:
                 following = self._check(start)
                 done = start - 1 if following >= 0 else len(live)
-                if start > index and any(message.role != "system" for message in self._request.slots[start]):
+                if start > index and self._request.spoken[start]:
                     break
                 start = following
 
@@ -93,12 +100,11 @@ class FaultWatch:
             self._by_start.pop(following, None)
             stretch += slots[following]
             following = live.find(1, following + 1)
-        before = live.rfind(1, 0, start)
-        while before >= 0 and slots[before][-1].role == "system":
-            before = live.rfind(1, 0, before)
+        before = self._request.spoken.rfind(1, 0, start)
         previous = slots[before][-1] if before >= 0 else None
         after_cut = [stretch[0].id] if live.find(0, before + 1, start) >= 0 else []
-        if found := list(faults(stretch, self._request.recording.provider, previous, after_cut)):
+        recording = self._request.recording
+        if found := list(faults(stretch, recording.provider, previous, after_cut, recording.open_calls.ids)):
             self._by_start[start] = found
         else:
             self._by_start.pop(start, None)

@@ -56,7 +56,8 @@ class _Decay:
         # A system prompt that was passed apart from the messages is not one of the opening messages.
         stable = params.stable_prefix + (bool(recorded) and recorded[0].id == SYSTEM_ID)
         for index in range(max(self._seen, stable), len(history)):
-            self._living.setdefault(recorded[index].kind, deque()).append(index)
+            kind = "user" if history.holds_answer(index) else recorded[index].kind
+            self._living.setdefault(kind, deque()).append(index)
         self._seen = len(history)
         for kind, queue in self._living.items():
             while queue:

@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from ctxlab.core.model import Message, Text, ToolResult
+from ctxlab.core.model import Text, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
-from ctxlab.core.strategies.outputs import outputs, rewritten, with_changes
+from ctxlab.core.strategies.outputs import cuttable, exclude_param, rewritten, with_changes
 from ctxlab.core.text.tokens import text_tokens
 
 
@@ -22,6 +22,7 @@ class Dedupe(Strategy):
         "The copy that stays. `oldest` spares the cache, but a later `window` may drop that copy.",
         tune=("newest", "oldest"),
     )
+    exclude: tuple[str, ...] = exclude_param()
 
     def planner(self, services: Services) -> Planner:
         return _Copies(self)
@@ -40,8 +41,7 @@ class _Copies:
             for position, text in self._texts.pop(index, ()):
                 self._places[text].discard((index, position))
                 affected.add(text)
-            message = history.messages[index]
-            for position, part in self._candidates(message) if message else ():
+            for position, part in self._candidates(history, index):
                 self._texts.setdefault(index, []).append((position, part.text))
                 self._places.setdefault(part.text, set()).add((index, position))
                 affected.add(part.text)
@@ -55,9 +55,9 @@ class _Copies:
         for index in stale:
             self._rewrite(history, plan, index)
 
-    def _candidates(self, message: Message) -> list[tuple[int, Text | ToolResult]]:
-        parts = outputs(message)
-        if message.author in ("model", "client") and message.role != "system":
+    def _candidates(self, history: History, index: int) -> list[tuple[int, Text | ToolResult]]:
+        message, parts = history.messages[index], cuttable(history, index, self._params.exclude)
+        if message and message.author in ("model", "client") and message.role != "system":
             parts += [(position, part) for position, part in enumerate(message.parts) if type(part) is Text]
         return [
             (position, part)
@@ -70,7 +70,7 @@ class _Copies:
         where = "a later" if self._params.keep == "newest" else "an earlier"
         changes = {
             position: rewritten(part, f"[Same text as in {where} message]")
-            for position, part in (self._candidates(message) if message else ())
+            for position, part in self._candidates(history, index)
             if self._keeper[part.text] != (index, position)
         }
         if message and changes:

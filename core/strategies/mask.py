@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ctxlab.core.model import Part, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
-from ctxlab.core.strategies.outputs import output_tokens, outputs, rewritten, with_changes
+from ctxlab.core.strategies.outputs import cuttable, exclude_param, output_tokens, outputs, rewritten, with_changes
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.tokens import text_tokens
 
@@ -27,7 +27,7 @@ class Mask(Strategy):
     )
     trigger: int = param(0, "Mask nothing until the unpruned history is over this many tokens.", ge=0)
     clear_at_least: int = param(0, "Wait until a step saves at least this many tokens.", ge=0)
-    exclude: tuple[str, ...] = param((), "Tools whose results are never masked.")
+    exclude: tuple[str, ...] = exclude_param()
     inputs: bool = param(False, "Also empty the arguments of the calls whose results are masked.")
 
     def planner(self, services: Services) -> Planner:
@@ -69,14 +69,12 @@ class _Masking:
             self._mask(history, plan, index)
 
     def _list(self, history: History, index: int) -> None:
-        message = history.messages[index]
-        for _, part in outputs(message) if message else ():
+        for _, part in cuttable(history, index, self._params.exclude):
             call_id = part.call_id if isinstance(part, ToolResult) else None
             origin = history.call_of(index, call_id) if call_id is not None else None
-            if origin is None or origin[1].name not in self._params.exclude:
-                saved = max(0, output_tokens(part) - text_tokens(MASK))
-                saved += self._outputs[-1].saved_so_far if self._outputs else 0
-                self._outputs.append(_Output(index, call_id, origin[0] if origin else None, saved))
+            saved = max(0, output_tokens(part) - text_tokens(MASK))
+            saved += self._outputs[-1].saved_so_far if self._outputs else 0
+            self._outputs.append(_Output(index, call_id, origin[0] if origin else None, saved))
 
     def _mask(self, history: History, plan: Plan, index: int) -> None:
         message = history.messages[index]

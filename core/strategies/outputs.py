@@ -2,22 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
 
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, Text, ToolResult
+from ctxlab.core.pruning.plan import History
+from ctxlab.core.pruning.strategy import param
 from ctxlab.core.text.tokens import MEDIA_TOKENS, text_tokens
 
 
 def outputs(message: Message) -> list[tuple[int, Text | ToolResult]]:
-    """The parts of a message that are tool output, with their positions."""
+    """The parts of a message that are tool output, with their positions. A person's answer to a call is none."""
     as_text = message.author == "tool"
     return [
         (position, part)
         for position, part in enumerate(message.parts)
-        if type(part) is ToolResult or (as_text and type(part) is Text)
+        if (type(part) is ToolResult and not part.typed_text) or (as_text and type(part) is Text)
     ]
+
+
+def exclude_param() -> Any:
+    return param((), "Tools whose results stay whole. `*` stands for any text, as in `mcp__*`.")
+
+
+def is_excluded(tool: str, exclude: Sequence[str]) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in exclude)
+
+
+def from_excluded(history: History, index: int, part: Part, exclude: Sequence[str]) -> bool:
+    """Whether this part of message `index` is a result of one of these tools."""
+    origin = history.call_of(index, part.call_id) if exclude and type(part) is ToolResult else None
+    return origin is not None and is_excluded(origin[1].name, exclude)
+
+
+def cuttable(history: History, index: int, exclude: Sequence[str]) -> list[tuple[int, Text | ToolResult]]:
+    """The outputs of message `index`, if it is still there, less those of the excluded tools."""
+    message = history.messages[index]
+    found = outputs(message) if message else []
+    return [(position, part) for position, part in found if not from_excluded(history, index, part, exclude)]
 
 
 def output_tokens(part: Text | ToolResult) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from ctxlab.core.model import Message
+from ctxlab.core.placeholders import BRIDGE_TOKENS
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 from ctxlab.core.text.literals import shown_texts
@@ -44,6 +45,11 @@ def _words(message: Message) -> set[str]:
         else:  # Chinese and Japanese have no spaces, so pairs of characters stand in for words
             found.update(word[start : start + 2] for start in range(max(1, len(word) - 1)))
     return found
+
+
+def _cost(history: History, unit: int) -> int:
+    """The tokens that dropping the unit would free."""
+    return sum([history.sizes[index] for index in history.unit(unit) if not history.protected(index)])
 
 
 class _Ranking:
@@ -89,8 +95,8 @@ class _Ranking:
             if not self._units or self._units[-1] < unit:
                 self._units.append(unit)
                 self._kept.add(unit)
-                if message.typed:
-                    self._typed.append(unit)
+            if (message.typed or message.holds_answer) and self._typed[-1:] != [unit]:
+                self._typed.append(unit)
             for word in _words(message):
                 units = self._postings.setdefault(word, deque(maxlen=POSTINGS))
                 if not units or units[-1] != unit:
@@ -109,7 +115,7 @@ class _Ranking:
         self._scores = {unit: total / math.log(2 + self._lengths[unit]) for unit, total in sums.items()}
         room = self._params.typed_share * self._params.budget
         for unit in reversed(self._typed):  # a standing instruction shares no word with what it governs
-            if (room := room - history.sizes[unit]) < 0:
+            if (room := room - sum(history.sizes[index] for index in history.unit(unit))) < 0:
                 break
             self._scores[unit] = math.inf
 
@@ -118,22 +124,27 @@ class _Ranking:
         return chain(self._recent(), scored, reversed(self._units))
 
     def _choose(self, history: History, plan: Plan) -> None:
-        for unit in list(self._kept):
-            self._drop(history, plan, unit)
-        tried: set[int] = set()
-        misfits = 0
+        """Fill the budget anew. Only the units that come or go are edited, since most stay as they are."""
+        room = self._params.budget - BRIDGE_TOKENS - plan.result.tokens
+        room += sum([_cost(history, unit) for unit in self._kept])
+        chosen: set[int] = set()
+        misfits: set[int] = set()
         for unit in self._ranked():
-            if unit in tried:
+            if unit in chosen:
                 continue
-            tried.add(unit)
-            self._kept.add(unit)
+            if (cost := _cost(history, unit)) <= max(room, 0):
+                chosen.add(unit)
+                room -= cost
+            else:
+                misfits.add(unit)
+                if len(misfits) == MISFITS:
+                    break
+        for unit in self._kept - chosen:
+            self._drop(history, plan, unit)
+        for unit in chosen - self._kept:
             for index in history.unit(unit):
                 plan.keep(index)
-            if plan.exceeds(self._params.budget):
-                self._drop(history, plan, unit)
-                misfits += 1
-                if misfits == MISFITS:
-                    break
+        self._kept = chosen
 
     def _drop(self, history: History, plan: Plan, unit: int) -> None:
         self._kept.discard(unit)

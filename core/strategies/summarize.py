@@ -70,7 +70,11 @@ class _Folding:
             recent += sum(history.sizes[unit.start : end])
             end = unit.start
         old = [(index, m) for index in range(self._start, end) if (m := history.messages[index]) and m.role != "system"]
-        cut = [index for index, message in old if not (params.keep_typed and message.typed)]
+        cut = [
+            index
+            for index, message in old
+            if not (params.keep_typed and (message.typed or history.holds_answer(index)))
+        ]
         # With little left to fold, every turn would pay for a summary and save nothing.
         if sum(history.sizes[index] for index in cut) < max(1, (params.trigger - params.keep) // 4):
             return

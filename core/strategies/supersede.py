@@ -44,7 +44,7 @@ class _Superseding:
             self._report = self._scan([message for _, message in history])
         conflicts = [
             conflict
-            for conflict in self._report.conflicts
+            for conflict in self._report.confirming(self._services.confirmed).conflicts
             if conflict.key not in self._services.dismissed
             and (conflict.confidence >= self._params.confidence or conflict.key in self._services.confirmed)
         ]

@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ctxlab.core.model import Text, ToolResult
+from ctxlab.core.model import Text
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
-from ctxlab.core.strategies.outputs import outputs, with_changes
+from ctxlab.core.strategies.outputs import cuttable, exclude_param, with_changes
 from ctxlab.core.text.shortening import shorten
 from ctxlab.core.text.tokens import text_tokens
 
@@ -22,6 +22,7 @@ class Truncate(Strategy):
     max_tokens: int = param(1_000, "The most tokens that one output keeps.", ge=16, tune=(250, 1_000, 4_000))
     head: float = param(0.6, "The share of what is kept that comes from the start.", ge=0, le=1)
     scope: Literal["tools", "all"] = param("tools", "`all` also cuts long replies and user messages.")
+    exclude: tuple[str, ...] = exclude_param()
 
     def planner(self, services: Services) -> Planner:
         return self
@@ -31,9 +32,9 @@ class Truncate(Strategy):
             message = history.messages[index]
             if message is None or message.role == "system" or history.sizes[index] <= self.max_tokens:
                 continue
-            parts = outputs(message)
+            parts = cuttable(history, index, self.exclude)
             if self.scope == "all":
-                parts = [(n, part) for n, part in enumerate(message.parts) if isinstance(part, Text | ToolResult)]
+                parts += [(n, part) for n, part in enumerate(message.parts) if type(part) is Text]
             changes = {
                 position: replace(part, text=shorten(part.text, self.max_tokens, self.head))
                 for position, part in parts

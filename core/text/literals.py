@@ -13,6 +13,7 @@ from ctxlab.core.model import Media, Message, Thinking, ToolCall
 
 MIN_LITERAL = 4  # shorter names, and numbers under three digits, turn up by chance
 MIN_LINE = 20  # so do shorter lines, such as `return None`
+MAX_REMEMBERED = 120  # characters; a longer token is encoded data, which would stay in memory for the process's life
 
 _TOKEN = re.compile(r"\w+(?:[./@:-]+\w+)*", re.ASCII)
 _PIECE = re.compile(r"\w+", re.ASCII)
@@ -71,15 +72,21 @@ def is_literal(token: str) -> bool:
     return len(token) >= MIN_LITERAL and _MARKED.search(token) is not None
 
 
-@lru_cache(maxsize=1 << 17)
 def forms(token: str) -> tuple[str, ...]:
     """The literals that a token holds: itself, the ends of a path, and the names within it."""
+    return _remembered_forms(token) if len(token) <= MAX_REMEMBERED else _forms(token)
+
+
+def _forms(token: str) -> tuple[str, ...]:
     found = [token]
     if not token.isalnum():
         path = token.split(":")[0]
         steps = path.split("/")[-8:]
         found += [path, *("/".join(steps[start:]) for start in range(len(steps))), *_PIECE.findall(token)]
     return tuple(form for form in dict.fromkeys(found) if is_literal(form))
+
+
+_remembered_forms = lru_cache(maxsize=1 << 17)(_forms)
 
 
 def bare_line(line: str) -> str:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ctxlab.core.model import Media, Message, Thinking, ToolCall, ToolResult
+from ctxlab.core.model import Media, Message, Thinking, ToolCall, ToolResult, Unknown
 
 CHARS_PER_TOKEN = 4
 MESSAGE_TOKENS = 3  # the role and delimiters around each message
@@ -41,6 +41,8 @@ def message_tokens(message: Message) -> int:
             tokens += text_tokens(part.text)
             if isinstance(part, ToolResult):
                 tokens += MEDIA_TOKENS * len(part.media)
+            elif isinstance(part, Unknown):
+                tokens += part.unseen_tokens
     return tokens
 
 

@@ -82,3 +82,16 @@ def test_it_works_in_a_chain_sync_and_async():
     assert asyncio.run(chain.ainvoke({"history": chat()})).content == "Again."
     assert dehydrator.last_audit["tokens_after"] <= 30
     assert (dehydrator | ParrotFakeChatModel()).invoke("Hello").content == "Hello"
+
+
+@pytest.mark.parametrize(("model", "waits"), [("claude-sonnet-4-5", False), ("claude-fable-5-1", True)])
+def test_signed_reasoning_and_the_models_name_are_read_from_langchains_own_blocks(model, waits):
+    messages = [HumanMessage("Go.")]
+    for id in "abc":
+        call = {"type": "tool_call", "id": id, "name": "read", "args": {}}
+        reasoning = {"type": "reasoning", "reasoning": "hm", "extras": {"signature": "s"}}
+        messages.append(AIMessage([reasoning, call], tool_calls=[call], response_metadata={"model_name": model}))
+        messages.append(ToolMessage("filler " * 100, tool_call_id=id))
+    sent = Dehydrator("mask:keep=1").invoke(messages)
+    assert (sent == messages) == waits
+    assert sent[1::2] == messages[1::2]

@@ -69,7 +69,7 @@ texts = st.sampled_from(
         "The API listens on port 9090.",
         "see src/app/main.py",
         "日本語のテキストです",
-        "half \ud83d",
+        "a pear \U0001f350",
         bulk(1, 4),
         bulk(2, 12),
         bulk(3, 25),

@@ -33,7 +33,8 @@ def simple_judge(prompt):
 class LLMServer(ThreadingHTTPServer):
     """`answer(prompt)` gives each reply's text.
 
-    `faults` spoil the next requests, one each: an HTTP status, "hang", "html", "nonsense", "refusal" or "cut".
+    `faults` spoil the next requests, one each: an HTTP status, "hang", "html", "nonsense", "refusal", "cut"
+    or "small context".
     """
 
     daemon_threads = True
@@ -114,4 +115,5 @@ def _openai(text, fault):
         "message": {"role": "assistant", **message},
         "finish_reason": "length" if fault == "cut" else "stop",
     }
-    return {"object": "chat.completion", "created": 0, "choices": [choice]}
+    usage = {"usage": {"prompt_tokens": 4096}} if fault == "small context" else {}
+    return {"object": "chat.completion", "created": 0, "choices": [choice]} | usage

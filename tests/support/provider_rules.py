@@ -71,3 +71,19 @@ def broken_signatures(messages):
         for block in blocks_of(message)
         if block["type"] == "thinking" and block["signature"] != str(hash(signature_over(messages[:position])))
     ]
+
+
+def responses_refusals(items):
+    problems, waiting = [], {}
+    for position, item in enumerate(items):
+        kind, id = item.get("type") or "message", item.get("call_id") or item.get("id")
+        following = items[position + 1] if position + 1 < len(items) else {"role": "user"}
+        if kind == "reasoning" and (following.get("role", "assistant") != "assistant" or "output" in following):
+            problems.append(f"{position}: reasoning without the item that followed it")
+        if kind.endswith("_call") and item.get("call_id") and not item.get("async"):
+            waiting[id] = kind.removesuffix("_call")
+        elif kind.endswith("_output") and item.get("call_id", id) and kind != "program_output":
+            called = waiting.pop(id, None)
+            if called is None or not kind.startswith(called):
+                problems.append(f"{position}: {kind} answers no such call")
+    return problems + [f"the call {id} has no output" for id in waiting]

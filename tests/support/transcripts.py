@@ -198,6 +198,8 @@ GEMINI_CLI = [
     {"id": "g4", "type": "gemini", "content": ANSWER},
 ]
 _ACTION = {"tool_call_id": "c1", "model_response": {"id": "r1", "choices": [{"message": CHAT[1]}]}}
+_VERCEL = {"toolCallId": "c1", "toolName": "read"}
+_UI_TOOL = {"type": "tool-read", "toolCallId": "c1", "state": "output-available", "input": ARGUMENTS, "output": OUTPUT}
 
 WITH_TOOLS = {
     "openai-chat": document({"model": "gpt-4o", "unknown": [1.5, None], "messages": CHAT}),
@@ -213,6 +215,35 @@ WITH_TOOLS = {
             {"role": "model", "parts": [{"functionCall": {"name": "read", "args": ARGUMENTS}}]},
             {"role": "user", "parts": [_RESPONSE]},
             {"role": "model", "parts": [{"text": ANSWER}]},
+        ]
+    ),
+    "bedrock": document(
+        [
+            {"role": "user", "content": [{"text": ASK}]},
+            {"role": "assistant", "content": [{"toolUse": {"toolUseId": "c1", "name": "read", "input": ARGUMENTS}}]},
+            {"role": "user", "content": [{"toolResult": {"toolUseId": "c1", "content": [{"text": OUTPUT}]}}]},
+            {"role": "assistant", "content": [{"text": ANSWER}]},
+        ]
+    ),
+    "vercel": document(
+        [
+            {"role": "user", "content": ASK},
+            {"role": "assistant", "content": [{"type": "tool-call", **_VERCEL, "input": ARGUMENTS}]},
+            {
+                "role": "tool",
+                "content": [{"type": "tool-result", **_VERCEL, "output": {"type": "text", "value": OUTPUT}}],
+            },
+            {"role": "assistant", "content": ANSWER},
+        ]
+    ),
+    "vercel-ui": document(
+        [
+            {"id": "1", "role": "user", "parts": [{"type": "text", "text": ASK}]},
+            {
+                "id": "2",
+                "role": "assistant",
+                "parts": [_UI_TOOL, {"type": "step-start"}, {"type": "text", "text": ANSWER}],
+            },
         ]
     ),
     "tau-bench": document([{"task_id": 1, "reward": 1.0, "info": {"actions": ["read"]}, "traj": CHAT, "trial": 0}]),

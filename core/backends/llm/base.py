@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import logging
+import os
+import threading
 from abc import ABC, abstractmethod
 from typing import ClassVar, Protocol
+
+from cachetools import LRUCache, cached
 
 from ctxlab.core.backends.models import encodable
 from ctxlab.core.errors import CancelledError, ModelUnavailableError
 
 log = logging.getLogger("ctxlab.llm")
+
+MAX_INSTANCES = 32  # of users' own LLMs; one that was forgotten is only asked again
 
 
 class LLM(Protocol):
@@ -77,5 +83,15 @@ def ask(llm: LLM, prompt: str) -> str:
 def llm_name(llm: LLM) -> str:
     """What caches and stored analyses call this LLM."""
     if isinstance(llm, ProviderLLM):
-        return f"{llm.provider}:{llm.model} through {llm.destination}"
-    return f"{type(llm).__module__}.{type(llm).__qualname__}:{getattr(llm, 'model', '')}"
+        name = f"{llm.provider}:{llm.model} through {llm.destination}"
+        if type(llm).__module__.startswith(f"{__package__}."):
+            return name
+    else:
+        name = f"{type(llm).__module__}.{type(llm).__qualname__}:{getattr(llm, 'model', '')}"
+    return f"{name} #{_instance(llm)[0]}"  # nothing tells us that two of the user's own objects answer alike
+
+
+@cached(LRUCache(MAX_INSTANCES), key=id, lock=threading.Lock())
+def _instance(llm: LLM) -> tuple[str, LLM]:
+    """A name for this very object. The entry holds the object, so that no other can take its id meanwhile."""
+    return os.urandom(6).hex(), llm

@@ -9,9 +9,13 @@ from urllib.parse import urlsplit
 
 from ctxlab.core.backends.llm.base import ProviderLLM
 from ctxlab.core.errors import ModelUnavailableError
+from ctxlab.core.text.tokens import text_tokens
 
 MAX_TOKENS = 4096  # Anthropic requires a limit; a batch of verdicts or a summary needs far fewer
 OLLAMA_PORT = 11434
+SMALLEST_CONTEXT = 2048  # tokens; Ollama's defaults have all been this, doubled some number of times
+CONTEXT_SLACK = 4  # tokens by which a prompt that was cut to fit may differ from the context's size
+LEAST_SHARE_READ = 0.6  # of our estimate at four characters a token; even plain English takes a token for five or six
 _REFUSED = "it refused"
 _CUT_SHORT = "its answer was cut short"
 _ERROR_CAUSES = {"APITimeoutError": "it timed out", "APIConnectionError": "it could not be reached"}
@@ -114,12 +118,17 @@ class OpenAILLM(_SdkLLM):
         return openai.OpenAI(api_key=key or "none", **self._options())
 
     def _request(self, messages: list[dict[str, str]]) -> str:
-        choice = self._client.chat.completions.create(model=self.model, messages=messages).choices[0]
+        completion = self._client.chat.completions.create(model=self.model, messages=messages)
+        self._check_read(messages[0]["content"], getattr(getattr(completion, "usage", None), "prompt_tokens", None))
+        choice = completion.choices[0]
         if getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
             raise self._failure(_REFUSED)
         if choice.finish_reason == "length":
             raise self._failure(_CUT_SHORT)
         return str(choice.message.content or "")
+
+    def _check_read(self, prompt: str, tokens_read: int | None) -> None:
+        """OpenAI refuses a prompt that is too long, so an answer shows that all was read."""
 
 
 class OllamaLLM(OpenAILLM):
@@ -139,6 +148,18 @@ class OllamaLLM(OpenAILLM):
     @property
     def destination(self) -> str:
         return f"Ollama at {_host(self._url)}"
+
+    def _check_read(self, prompt: str, tokens_read: int | None) -> None:
+        """Ollama cuts a prompt to its context without a word, and this API cannot ask for a larger one."""
+        sent = text_tokens(" ".join(prompt.split()))
+        if not tokens_read or tokens_read < SMALLEST_CONTEXT // 2:  # a cut leaves at least half the context
+            return
+        filled = any(abs(tokens_read - (SMALLEST_CONTEXT << doubled)) <= CONTEXT_SLACK for doubled in range(10))
+        if filled or tokens_read < sent * LEAST_SHARE_READ:
+            raise self._failure(
+                f"it read only {tokens_read:,} tokens of a prompt of about {sent:,}. "
+                "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
+            )
 
 
 def _host(url: str) -> str:

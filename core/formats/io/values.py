@@ -20,7 +20,7 @@ _decode = msgspec.json.Decoder().decode
 def plain(value: Any) -> Any:
     """An SDK's pydantic object as the dict that it would be sent as. Anything else as it is."""
     if type(value) is not dict and hasattr(value, "model_dump"):
-        return value.model_dump(exclude_none=True)
+        return value.model_dump(exclude_none=True, by_alias=True, exclude=getattr(value, "__api_exclude__", None))
     return value
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_text, first, has
-from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
+from ctxlab.core.formats.readers.shared.base import Format, make_session, peek, provider_of
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.formats.wire.blocks import call_input, result_content, write_content
 from ctxlab.core.formats.wire.chat_reading import read_message
@@ -21,6 +21,7 @@ from ctxlab.core.model import Message, Session, ToolCall, ToolResult
 NAME = "langchain"
 TYPES = {"system": "system", "user": "human", "assistant": "ai", "tool": "tool"}
 _BODIES = ("data", "kwargs")
+_REPEATED_CALLS = ("tool_call", "function_call")
 
 
 def _body(record: Any) -> Record:
@@ -60,8 +61,12 @@ def read_one(record: Record, id: str) -> Message:
         if block.get("type") == "tool_use"
     }
     calls = as_list(body.get("tool_calls") or extra.get("tool_calls"))
+    content = body.get("content")
+    if calls and isinstance(content, list):  # LangChain's own blocks and OpenAI's repeat the calls too
+        content = [block for block in content if as_dict(block).get("type") not in _REPEATED_CALLS]
     data = {
         **body,
+        "content": content,
         "role": body.get("role") or _type(record),
         "tool_calls": [call for call in calls if as_text(call.get("id")) not in inline],
         "function_call": extra.get("function_call"),
@@ -75,7 +80,8 @@ def read_one(record: Record, id: str) -> Message:
 def _session(records: Iterable[Any], envelope: Record | None, source: Source) -> Session:
     messages = list(source.each_numbered(records, read_one))
     id = session_id(NAME, source.filename, opening(messages))
-    return make_session(source, NAME, id, messages, raw=envelope and {**envelope, "messages": None})
+    provider = provider_of(next((message.model for message in reversed(messages) if message.model), None))
+    return make_session(source, NAME, id, messages, provider=provider, raw=envelope and {**envelope, "messages": None})
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
@@ -109,7 +115,10 @@ def _records(message: Message) -> list[Record]:
     if old is None or message.role == "tool":
         old = {"type": "human" if message.role == "tool" else TYPES[message.role], "data": fields}
     else:
-        fields["content"] = write_content(body.get("content"), said, lambda part: openai_block(message, part)) or ""
+        content = body.get("content")
+        if message.calls and isinstance(content, list):
+            content = [block for block in content if as_dict(block).get("type") not in _REPEATED_CALLS]
+        fields["content"] = write_content(content, said, lambda part: openai_block(message, part)) or ""
     if message.role == "assistant":
         extra = as_dict(body.get("additional_kwargs"))
         fields["additional_kwargs"] = {key: extra[key] for key in extra if key not in ("tool_calls", "function_call")}

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, has
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, peek
 from ctxlab.core.formats.readers.shared.item_log import ItemLog
 from ctxlab.core.formats.readers.shared.log import own_records
+from ctxlab.core.formats.wire.held import held_history
 from ctxlab.core.formats.wire.pairing import paired
 from ctxlab.core.formats.wire.responses import CALLS, INSTRUCTIONS_ID, edited_items, new_items
 from ctxlab.core.formats.wire.usage import read_usage
@@ -20,14 +21,17 @@ from ctxlab.core.model import Message, Session, Text
 
 NAME = "openai-responses"
 LISTS = ("data", "items", "input", "output")
-_ITEMS = ("reasoning", "function_call_output", "custom_tool_call_output", *CALLS)
+_ITEMS = ("reasoning", "compaction", "item_reference")
 
 
 def _is_item(record: Any) -> bool:
     if not isinstance(record, dict):
         return False
     blocks = as_list(record.get("content")) if "role" in record else []
-    return record.get("type") in _ITEMS or any(as_dict(b).get("type") in ("input_text", "output_text") for b in blocks)
+    kind = as_text(record.get("type"))
+    if kind in (*_ITEMS, *CALLS) or (kind.endswith(("_call", "_output")) and "call_id" in record):
+        return True
+    return any(as_dict(block).get("type") in ("input_text", "output_text") for block in blocks)
 
 
 def _lists(record: Any) -> list[str]:
@@ -63,6 +67,8 @@ def _session(items: Iterable[Any], envelope: Record | None, source: Source) -> S
     if envelope is None:
         return replace(session, raw=None)
     lengths = {key: len(envelope[key]) for key in _lists(envelope)}
+    if held_history(envelope):
+        session = replace(session, meta={**session.meta, "held_by_server": True})
     return replace(session, raw={"envelope": envelope | dict.fromkeys(lengths), "lengths": lengths})
 
 

@@ -8,15 +8,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from ctxlab.core.formats.io.values import Record, as_dict, as_text, dumps, first, parsed, plain
-from ctxlab.core.model import Media, Message, Part, Text, Thinking, ToolCall, ToolResult, Unknown
+from ctxlab.core.formats.wire.unknown import read_unknown
+from ctxlab.core.model import SELF_CONTAINED, Media, Message, Part, Text, Thinking, ToolCall, ToolResult, Unknown
 
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
 MEDIA_BLOCKS = {
-    **dict.fromkeys(("image", "image_url", "input_image"), "image"),
+    **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
     **dict.fromkeys(("document", "file", "input_file"), "document"),
     **dict.fromkeys(("audio", "input_audio"), "audio"),
 }
+_CALL_ARGUMENTS = {"tool_use": "input", "toolCall": "arguments"}  # the key that holds them, by the block's type
 WHOLE = "content"  # the ref of a tool result that is its message's whole content
 
 NewBlock = Callable[[Part], Record | None]
@@ -43,22 +47,33 @@ def read_block(block: Any, ref: int) -> Part:
     kind = as_text(block.get("type"))
     if kind in TEXT_BLOCKS or (not kind and "text" in block):
         return Text(as_text(block.get("text")), ref)
-    if kind in ("tool_use", "toolCall"):
-        arguments = block.get("input" if kind == "tool_use" else "arguments")
+    if kind in _CALL_ARGUMENTS:
+        arguments = block.get(_CALL_ARGUMENTS[kind])
         return ToolCall(as_text(block.get("id")), as_text(block.get("name")), as_text(arguments), ref)
     if kind == "tool_result":
-        return read_result(block.get("tool_use_id"), block.get("content"), block.get("is_error"), ref)
+        status = block.get("status")
+        result = read_result(block.get("tool_use_id"), block.get("content"), block.get("is_error"), ref)
+        return replace(result, is_error=status == "failed", stays_open=status == "running") if status else result
     if kind == "thinking":
         signature = as_text(first(block, "signature", "thinkingSignature"))
         return Thinking(as_text(block.get("thinking")), bool(signature), ref, len(signature))
     if kind == "redacted_thinking":
         return Thinking("", True, ref, len(as_text(block.get("data"))))
+    if kind == "reasoning":  # LangChain's, for any provider's
+        extras = as_dict(block.get("extras"))
+        seal = as_text(first(extras | block, "signature", "encrypted_content"))
+        summary = [as_text(as_dict(piece).get("text")) for piece in as_blocks(block.get("summary"))]
+        text = as_text(first(block, "reasoning", "text")) or "\n\n".join(summary)
+        return Thinking(text, bool(seal or block.get("id")), ref, len(seal))
+    # Citations give their source by its position among all that can be cited, so none of those may go.
+    if kind in ("document", "search_result") and as_dict(plain(block.get("citations"))).get("enabled"):
+        return read_unknown(f"citable {kind}", block, ref)
     if kind in MEDIA_BLOCKS:
         source = as_dict(block.get("source"))
         if source.get("type") == "text":
             return Unknown(kind, as_text(source.get("data")), ref)
         return Media(MEDIA_BLOCKS[kind], ref)
-    return Unknown(kind or "block", as_text(first(block, "text", "refusal", "content", "input", "tool_name")), ref)
+    return read_unknown(kind or "untyped", block, ref)
 
 
 def read_result(call_id: Any, content: Any, is_error: Any = False, ref: Any = WHOLE) -> ToolResult:
@@ -66,9 +81,14 @@ def read_result(call_id: Any, content: Any, is_error: Any = False, ref: Any = WH
         content = as_text(content[0].get("text"))
     if not isinstance(content, (list, tuple)) or not all(_is_block(block) for block in content):
         return ToolResult(as_text(call_id), as_text(content), bool(is_error), (), ref)
-    parts = read_content(content)
+    return result_of(as_text(call_id), read_content(content), bool(is_error), ref)
+
+
+def result_of(call_id: str, parts: list[Part], is_error: bool, ref: Any) -> ToolResult:
+    """The result whose content is these parts."""
     text = "\n".join([part.text for part in parts if isinstance(part, (Text, Unknown)) and part.text])
-    return ToolResult(as_text(call_id), text, bool(is_error), tuple(p for p in parts if type(p) is Media), ref)
+    unknown = tuple([part.kind for part in parts if type(part) is Unknown and part.kind not in SELF_CONTAINED])
+    return ToolResult(call_id, text, is_error, tuple(p for p in parts if type(p) is Media), ref, unknown)
 
 
 def _is_block(value: Any) -> bool:
@@ -91,7 +111,12 @@ def source_block(message: Message, ref: Any) -> Record:
 
 def item_blocks(body: Record) -> list[Any]:
     """The blocks of a message. An item without a role, such as a Responses call, is a single block."""
-    return as_blocks(body.get("content")) if "role" in body else [body]
+    return as_blocks(body.get("content")) if has_content(body) else [body]
+
+
+def has_content(item: Record) -> bool:
+    """Whether it is a message. Some other items of the Responses API have a role too."""
+    return "role" in item and ("content" in item or item.get("type") in (None, "message"))
 
 
 def write_content(content: Any, parts: Iterable[Part], new_block: NewBlock, start: int = 0) -> str | list[Any]:
@@ -116,13 +141,13 @@ def _patched(block: Record, part: Part) -> Record | None:
     if type(part) is Text:
         return {**block, "text": part.text}
     if type(part) is ToolCall:
-        key = "input" if block["type"] == "tool_use" else "arguments"
-        return {**block, "id": part.id, "name": part.name, key: call_input(part)}
+        return {**block, "id": part.id, "name": part.name, _CALL_ARGUMENTS[block["type"]]: call_input(part)}
     if type(part) is ToolResult:
         block = {**block, "tool_use_id": part.call_id, "content": result_content(block.get("content"), part)}
-        return {**block, "is_error": part.is_error} if part.is_error or "is_error" in block else block
+        flagged = "is_error" in block or (part.is_error and "status" not in block)  # the two exclude each other
+        return {**block, "is_error": part.is_error} if flagged else block
     if type(part) is Thinking and not part.signed:
-        return {**block, "thinking": part.text}
+        return {**block, "reasoning" if block["type"] == "reasoning" else "thinking": part.text}
     return None
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.identity import opening, session_id, title_of
-from ctxlab.core.formats.io.values import Record, has
+from ctxlab.core.formats.io.values import Record, as_dict, has, plain
 from ctxlab.core.formats.wire.anthropic import write_anthropic
 from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
 from ctxlab.core.formats.wire.openai_chat import write_openai
@@ -15,8 +17,17 @@ from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
 
 
 def read_system(system: Any) -> list[Message]:
-    """A system prompt that was given apart from the messages, if there is one."""
-    return [read_message({"role": "system", "content": system}, SYSTEM_ID)] if system else []
+    """A system prompt that was given apart from the messages, if there is one, in any API's spelling."""
+    if not system:
+        return []
+    content = as_dict(plain(system)).get("parts", system)  # Gemini wraps it
+    if isinstance(content, list):
+        content = [block for block in content if not has(block, "cachePoint")]
+    return [
+        replace(
+            read_message({"role": "system", "content": content}, SYSTEM_ID), raw={"role": "system", "content": system}
+        )
+    ]
 
 
 def dialect(records: Iterable[Any], system: Any = None, tools: Iterable[Any] = ()) -> Provider:

@@ -10,13 +10,16 @@ from ctxlab.core.formats.io.values import Record, as_dict, as_name, as_text, fir
 from ctxlab.core.formats.wire.authors import AUTHORS, ROLES, attribute, require_role, text_author
 from ctxlab.core.formats.wire.blocks import read_content, read_result
 from ctxlab.core.formats.wire.usage import read_usage
-from ctxlab.core.model import Message, Part, Provider, Text, Thinking, ToolCall
+from ctxlab.core.model import Message, Part, Provider, Text, Thinking, ToolCall, Unknown
 
 PIN_TAGS = ("fact", "durable", "pin")
 TIME_KEYS = ("timestamp", "created_at", "time")
 _USUAL_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
 _OPENAI_BLOCKS = ("image_url", "input_audio", "file", "refusal")
-_ANTHROPIC_BLOCKS = ("thinking", "redacted_thinking", "image", "document", "search_result", "compaction")
+_ANTHROPIC_BLOCKS = (
+    *("thinking", "redacted_thinking", "image", "document", "search_result", "compaction"),
+    *("container_upload", "tool_addition", "tool_removal", "mcp_tool_listing", "fallback"),
+)
 
 
 def read_message(record: Any, id: str) -> Message:
@@ -33,7 +36,7 @@ def read_message(record: Any, id: str) -> Message:
     elif type(content) is str:
         parts = [Text(content, 0)] if content else []
         author = text_author(content) if role == "user" else AUTHORS[role]
-    elif content is None and role != "assistant" and "content" not in data:
+    elif content is None and role != "assistant" and "content" not in data and "output_config" not in data:
         raise FormatError(f"Message {id} has no content.")
     elif isinstance(content, (int, float)):
         raise FormatError(f"Message {id} has {type(content).__name__} content, not text or a list of blocks.")
@@ -48,6 +51,8 @@ def read_message(record: Any, id: str) -> Message:
         return Message(id, role, tuple(parts), author, raw=record)
     if role == "assistant":
         parts = _with_reply_fields(data, parts)
+    elif data.get("output_config"):
+        parts.append(Unknown("output_config", "", "output_config"))
     time = as_time(first(data, *TIME_KEYS))
     model, usage = as_name(data.get("model")), read_usage(data.get("usage"))
     return Message(id, role, tuple(parts), author, time, model, usage, pinned=is_pinned(data), raw=record)
@@ -77,6 +82,8 @@ def _with_reply_fields(data: Record, parts: list[Part]) -> list[Part]:
     if function := as_dict(plain(data.get("function_call"))):  # it has no id: its result names the function
         name = as_text(function.get("name"))
         parts.append(ToolCall(name, name, as_text(function.get("arguments")), "function_call"))
+    if data.get("audio"):  # it names a spoken reply that the provider keeps
+        parts.append(Unknown("audio", as_text(as_dict(plain(data["audio"])).get("transcript")), "audio"))
     return parts
 
 
@@ -85,6 +92,8 @@ def provider_hint(record: Any) -> Provider | None:
     data = as_dict(plain(record))
     if data.get("role") in ("tool", "function", "developer") or data.get("tool_calls") or data.get("function_call"):
         return "openai"
+    if "output_config" in data or "clear_at" in data:
+        return "anthropic"
     content = data.get("content")
     if isinstance(content, (list, tuple)):
         for block in content:

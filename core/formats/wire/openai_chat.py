@@ -43,7 +43,7 @@ def openai_dicts(message: Message) -> list[Record]:
     return dicts
 
 
-_FIELDS = ("reasoning_content", "reasoning", "refusal", "function_call")
+_FIELDS = ("reasoning_content", "reasoning", "refusal", "function_call", "audio")
 
 
 def write_openai(message: Message) -> list[Record]:
@@ -66,7 +66,7 @@ def edit_openai(data: Record, message: Message) -> list[Record]:
                 edited[old.ref] = {**plain(data[old.ref]), "name": part.name, "arguments": part.arguments}
             elif isinstance(part, (Text, Thinking)):
                 edited[old.ref] = part.text
-            else:
+            elif part is None:
                 del edited[old.ref]
     old_calls = {f"call:{index}": call for index, call in enumerate(as_blocks(data.get("tool_calls")))}
     calls = [
@@ -82,7 +82,7 @@ def edit_openai(data: Record, message: Message) -> list[Record]:
     if said != [part for part in before.parts if type(part.ref) is int]:
         edited["content"] = write_content(data.get("content"), said, partial(openai_block, message)) or None
     results = [openai_result(result) for result in message.results]
-    if not (edited.get("content") or calls or "function_call" in kept or "refusal" in kept):
+    if not (edited.get("content") or calls or kept.keys() & {"function_call", "refusal", "audio"}):
         return results
     return [edited, *results] if message.role == "assistant" else [*results, edited]
 

@@ -2,48 +2,102 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.io.values import Record, as_list, as_name, as_text, first
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, parsed, plain
 from ctxlab.core.formats.wire.authors import attribute, require_role
 from ctxlab.core.formats.wire.blocks import (
+    has_content,
     item_blocks,
     read_content,
     read_result,
     result_content,
+    result_of,
     share_out,
     source_block,
     write_content,
 )
 from ctxlab.core.formats.wire.convert import image_url, words
 from ctxlab.core.formats.wire.openai_chat import openai_call
-from ctxlab.core.model import Media, Message, Part, Role, Text, Thinking, ToolCall, ToolResult, Unknown
+from ctxlab.core.formats.wire.shape import Names, Wire, as_record
+from ctxlab.core.formats.wire.unknown import read_unknown
+from ctxlab.core.model import Media, Message, Part, Role, Text, Thinking, ToolCall, ToolResult
 
 INSTRUCTIONS_ID = "instructions"  # of the system message that is recorded apart from the items
 CALLS = {"function_call": "arguments", "custom_tool_call": "input"}  # the key that holds each one's arguments
-CLIENT_ITEMS = ("compaction", "compaction_summary", "item_reference", "mcp_approval_response")
+CLIENT_ITEMS = (
+    *("compaction", "compaction_summary", "compaction_trigger", "mcp_approval_response", "configuration_update"),
+    *("current_time_reminder", "reasoning_deadline"),
+)
+# The tools that an app runs, and whose output we can rewrite in its own schema.
+_TOOLS = ("function_call", "custom_tool_call", "computer_call", "shell_call", "local_shell_call", "apply_patch_call")
+# A screenshot is required, so a removed one leaves a single grey pixel.
+_NO_SCREENSHOT = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
+)
+
+
+def is_item(record: Any) -> bool:
+    """Whether it can only be an item of this API, and no chat dict."""
+    if not isinstance(record, dict):
+        return False
+    if not has_content(record):
+        kind = record.get("type")  # LangChain's messages have a type too, and content or data
+        return kind == "reasoning" or (
+            isinstance(kind, str) and record.keys().isdisjoint({"content", "data", "kwargs"})
+        )
+    kinds = [as_dict(plain(block)).get("type") for block in as_list(record.get("content"))]
+    return any(kind in ("input_text", "output_text", "input_image", "input_file") for kind in kinds)
 
 
 def read_item(item: Record, start: int = 0) -> tuple[Role, list[Part]]:
-    kind = as_text(item.get("type"))
-    if "role" in item:
+    kind = as_text(item.get("type")) or ("item_reference" if item.keys() <= {"id", "type"} and item.get("id") else "")
+    if has_content(item):
         return require_role(item["role"]), read_content(item.get("content"), start)
+    if not kind:
+        raise FormatError("An item has neither a role nor a type.")
     if kind == "reasoning":
         blocks = read_content(as_list(item.get("summary")) + as_list(item.get("content")))
         text = "\n\n".join(part.text for part in blocks if type(part) is Text)
         sealed = len(as_text(item.get("encrypted_content")))
         return "assistant", [Thinking(text, bool(sealed or item.get("id")), start, sealed)]
-    if kind.endswith("_output"):
-        return "tool", [read_result(first(item, "call_id", "id"), first(item, "output", "tools"), False, start)]
-    if kind in CALLS or (kind.endswith("_call") and item.get("call_id")):
-        name, arguments = as_text(item.get("name") or kind), first(item, "arguments", "input", "action", "operation")
-        return "assistant", [ToolCall(as_text(first(item, "call_id", "id")), name, as_text(arguments), start)]
-    if not kind:
-        raise FormatError("An item has neither a role nor a type.")
-    # A tool that the provider ran, such as a web search, has no output item to pair with.
-    shown = as_text(first(item, "output", "action", "queries", "code"))
-    return "user" if kind in CLIENT_ITEMS else "assistant", [Unknown(kind, shown, start)]
+    call_id = as_text(item.get("call_id") or (item.get("id") if kind.removesuffix("_output") in _TOOLS else None))
+    # What the provider ran itself, such as a web search or a program, is part of its reply.
+    if call_id and item.get("execution") != "server" and kind != "program_output":
+        if kind.endswith("_output"):
+            return "tool", [_read_output(item, kind, call_id, start)]
+        if kind.endswith("_call"):
+            arguments = as_text(first(item, "arguments", "input", "action", "actions", "operation"))
+            stays_open = bool(item.get("async")) or kind not in _TOOLS  # we could not write a result for it
+            return "assistant", [ToolCall(call_id, as_text(item.get("name") or kind), arguments, start, stays_open)]
+    role: Role = require_role(item["role"]) if "role" in item else "user" if kind in CLIENT_ITEMS else "assistant"
+    return role, [read_unknown(kind, item, start)]
+
+
+def _read_output(item: Record, kind: str, call_id: str, ref: int) -> ToolResult:
+    output = plain(item.get("output"))
+    if kind.removesuffix("_output") not in _TOOLS:
+        return result_of(call_id, [read_unknown(kind, item, 0)], False, ref)
+    if kind == "shell_call_output" and isinstance(output, list):
+        texts = [as_text(as_dict(plain(run)).get(key)) for run in output for key in ("stdout", "stderr")]
+        output = "\n".join(filter(None, texts))
+    elif kind == "computer_call_output":
+        output = "" if as_dict(output).get("image_url") == _NO_SCREENSHOT else [output]
+    return read_result(call_id, output, item.get("status") == "failed", ref)
+
+
+def _written_output(item: Record, result: ToolResult) -> Any:
+    kind, old = item.get("type"), item.get("output")
+    if kind == "computer_call_output":
+        return old if result.media else {"type": "computer_screenshot", "image_url": _NO_SCREENSHOT}
+    if kind == "shell_call_output" and isinstance(old, list):  # each command keeps its outcome
+        return [{**plain(run), "stdout": "" if n else result.text, "stderr": ""} for n, run in enumerate(old)]
+    return result_content(old, result, "input_text") if result.media else result.text
 
 
 def item_message(id: str, item: Record, record: Record, time: float | None, model: str | None) -> Message:
@@ -59,12 +113,12 @@ def edited_items(message: Message, items: list[Record]) -> list[list[Record]]:
     written, start = [], 0
     own: list[Part]
     for item, size, parts in zip(items, sizes, share_out(message, sizes), strict=True):
-        if "role" in item:
+        if has_content(item):
             own = [part for part in parts if not isinstance(part, (ToolCall, ToolResult))]
             content = write_content(item.get("content"), own, partial(_new_block, message), start)
             kept = [{**item, "content": content}] if content else []
         else:
-            own = [part for part in parts if part.ref == start]
+            own = [part for part in parts if part.ref == start or _answers_for(part, item)]
             kept = [_patched(item, own[0], start)] if own else []
         added = new_items(message.with_parts(part for part in parts if part not in own))
         written.append(added + kept if message.role == "user" else kept + added)
@@ -82,6 +136,11 @@ def edited_items(message: Message, items: list[Record]) -> list[list[Record]]:
     return written
 
 
+def _answers_for(part: Part, item: Record) -> bool:
+    """Whether it is a placeholder for this output item, whose schema it must then take."""
+    return type(part) is ToolResult and part.ref is None and part.call_id == first(item, "call_id", "id")
+
+
 def _without_id(item: Record) -> Record:
     if "role" in item or item.get("type") in CALLS:
         return {key: value for key, value in item.items() if key != "id"}
@@ -92,9 +151,13 @@ def _patched(item: Record, part: Part, ref: int) -> Record:
     if read_item(item, ref)[1] == [part]:
         return item
     if type(part) is ToolResult:
-        return {**item, "call_id": part.call_id, "output": result_content(item.get("output"), part, "input_text")}
+        return {**item, "call_id" if "call_id" in item else "id": part.call_id, "output": _written_output(item, part)}
     if type(part) is ToolCall and (key := CALLS.get(as_text(item.get("type")))):
         return {**item, "call_id": part.id, "name": part.name, key: part.arguments}
+    if type(part) is ToolCall:  # an action has a schema, so only a shorter one with the same fields can take its place
+        key = "operation" if "operation" in item else "action"
+        action = as_dict(parsed(part.arguments))
+        return {**item, key: action} if action and action.keys() == as_dict(item.get(key)).keys() else item
     if type(part) is Thinking and not part.signed:
         return {**item, "summary": [{"type": "summary_text", "text": part.text}]}
     return item
@@ -120,3 +183,32 @@ def new_items(message: Message) -> list[Record]:
     return items + [
         {"type": "function_call", "call_id": call.id, **openai_call(call)["function"]} for call in message.calls
     ]
+
+
+def read(records: Sequence[Any], start: int = 0) -> list[Message]:
+    messages: list[Message] = []
+    for index, record in enumerate(records, start):
+        item = as_record(record, index)
+        try:
+            message = item_message(str(index), item, record, None, None)
+        except FormatError as error:
+            raise FormatError(f"Message {index}: {error}") from None
+        # A reply that the app wrote back as plain text starts afresh.
+        afresh = "role" in item and "type" not in item
+        if message.is_reply and not afresh and messages and (reply := messages[-1]).is_reply:
+            more = read_item(item, len(reply.parts))[1]
+            messages[-1] = replace(reply, parts=(*reply.parts, *more), raw=[*reply.raw, record])
+        else:
+            messages.append(message)
+    return messages
+
+
+def write(message: Message, names: Names) -> list[Any]:
+    if not message.raw:
+        return new_items(message)
+    items = [plain(record) for record in message.raw]
+    written = zip(message.raw, items, edited_items(message, items), strict=True)
+    return [record if new == item else new for record, item, news in written for new in news]
+
+
+RESPONSES = Wire("responses", lambda record: is_item(plain(record)), read, write, lambda messages: "responses")

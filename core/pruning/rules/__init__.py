@@ -9,9 +9,11 @@ from ctxlab.core.pruning.rules import (
     has_content,
     no_blank_text,
     results_first,
+    system_in_place,
     thinking_first,
     thinking_is_signed,
     user_first,
+    whole_characters,
 )
 from ctxlab.core.pruning.rules.rule import Rule
 
@@ -21,7 +23,9 @@ RULES = (
     results_first.RULE,
     thinking_is_signed.RULE,
     no_blank_text.RULE,
+    whole_characters.RULE,
     has_content.RULE,
+    system_in_place.RULE,
     user_first.RULE,
     call_follows_user.RULE,
     thinking_first.RULE,

@@ -17,11 +17,13 @@ def check(message: Message, place: Place) -> Iterator[str]:
     if place.position in rounds.origins:
         answered = [link.call_id for link in rounds.origins[place.position] if link.in_place]
         for call_id in _unmatched([result.call_id for result in message.results], answered):
-            yield f"result {call_id} does not follow its call"
+            if call_id not in place.open_calls:
+                yield f"result {call_id} does not follow its call"
     if rounds.loose.get(place.position):
         answered = [link.call_id for link in rounds.answers[place.position] if link.in_place]
         for call_id in _unmatched([call.id for call in message.calls], answered):
-            yield f"call {call_id} has no result"
+            if call_id not in place.open_calls:
+                yield f"call {call_id} has no result"
 
 
 def _unmatched(ids: list[str], matched: list[str]) -> Iterator[str]:
@@ -55,7 +57,8 @@ def _keep_awaited_results(draft: Draft) -> None:
             result = ToolResult(link.call_id, REMOVED_RESULT)
             reasons.append("its call is still there and needs a result")
         results.append(result)
-    if offered:
+    results += [result for result in offered if result.call_id in draft.place.open_calls]
+    if any(result.call_id not in draft.place.open_calls for result in offered):
         reasons.append("a result must come straight after its call, which is not there")
     start = rounds.starts[draft.index]
     if _home_of_loose(history, start) == draft.index and (loose := _loose_results(history, start)):
@@ -78,6 +81,8 @@ def _loose_results(history: History, index: int) -> list[ToolResult]:
     caller = history.messages[index]
     results = []
     for call, link in history.recording.rounds.linked(index, caller.calls if caller else ()):
+        if call.id in history.recording.open_calls.ids:
+            continue
         if link is None:
             results.append(ToolResult(call.id, MISSING_RESULT))
         elif not link.in_place:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from typing import NamedTuple, get_args
 
-from ctxlab.core.model import Message, Part, Provider, new_message
+from ctxlab.core.model import Message, Part, Provider, Role, new_message
 from ctxlab.core.placeholders import BRIDGE
 from ctxlab.core.pruning.plan import Edit, History
 from ctxlab.core.rounds import Rounds
@@ -17,10 +17,11 @@ class Place(NamedTuple):
     """Where in a request a message stands."""
 
     provider: Provider
-    previous: Message | None  # system text aside
+    previous: Message | None  # system text aside, unless the provider cares where that stands
     after_cut: bool  # the recording has something between the two that is not sent
     rounds: Rounds
     position: int  # as `rounds` counts
+    open_calls: Container[str]  # see `OpenCalls`
 
 
 class Draft:
@@ -31,7 +32,8 @@ class Draft:
     ) -> None:
         self.history = history  # as the strategies planned it
         self.index = index
-        self.place = Place(history.provider, previous, after_cut, history.recording.rounds, index)
+        recording = history.recording
+        self.place = Place(history.provider, previous, after_cut, recording.rounds, index, recording.open_calls.ids)
         self.message = history.messages[index]
         self.reasons: list[str] = []  # why `message` is no longer the planned one
         self._edits = edits
@@ -60,12 +62,22 @@ class Draft:
         self._after.append(message)
         self._inserts.append(Edit("insert", self.index, reason, "repair", message))
 
+    @property
+    def opening(self) -> Message | None:
+        """The message that the slot opens with, inserted system text aside."""
+        return next((message for message in self._before if message.role != "system"), self.message)
+
+    def open_with(self, role: Role, reason: str) -> None:
+        """Put a short message of this role ahead of the slot's others."""
+        assert self.opening is not None
+        self._before.insert(0, new_message(f"{self.opening.id}+bridge", role, BRIDGE))
+        self._inserts.append(Edit("insert", self.index, reason, "repair", self._before[0]))
+
     def bridge(self, check: Check, reason: str) -> None:
         """Open the slot with a short user message, if the one that opens it now fails the check."""
-        first = next((m for m in self._before if m.role != "system"), self.message) if self._before else self.message
+        first = self.opening
         if first is not None and first.role == "assistant" and any(check(first, self.place)):
-            self._before.insert(0, new_message(f"{first.id}+bridge", "user", BRIDGE))
-            self._inserts.append(Edit("insert", self.index, reason, "repair", self._before[0]))
+            self.open_with("user", reason)
 
     def finished(self) -> tuple[tuple[Message, ...], list[Edit]]:
         """The slot, and every edit that made it."""

@@ -1,16 +1,16 @@
-"""The conversation opens with the user."""
+"""The conversation opens with the user, or with the block that a compaction left."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ctxlab.core.model import Message
+from ctxlab.core.model import COMPACTION, Message
 from ctxlab.core.placeholders import USER_FIRST
 from ctxlab.core.pruning.rules.rule import Draft, Place, Rule
 
 
 def check(message: Message, place: Place) -> Iterator[str]:
-    if place.previous is None and message.role == "assistant":
+    if place.previous is None and message.role == "assistant" and COMPACTION not in message.unknown_kinds:
         yield "the first message is not the user's"
 
 

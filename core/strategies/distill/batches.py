@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 from ctxlab.core.strategies.distill.cutting import Cutter
-from ctxlab.core.strategies.outputs import outputs
+from ctxlab.core.strategies.outputs import cuttable, exclude_param, from_excluded
 
 WRITE_OVER_READ = 11.5  # writing a cached token again costs (1.25 - 0.1) / 0.1 times as much as reading it
 
@@ -34,6 +34,7 @@ class Distill(Strategy):
     headroom: float = param(
         0.25, "The share of the budget that a cut frees, so that the cache holds for a while.", ge=0, le=1
     )
+    exclude: tuple[str, ...] = exclude_param()
 
     def planner(self, services: Services) -> Planner:
         return _Batches(self)
@@ -42,7 +43,7 @@ class Distill(Strategy):
 class _Batches:
     def __init__(self, params: Distill) -> None:
         self._params = params
-        self._cutter = Cutter()
+        self._cutter = Cutter(params.exclude)
         self._seen = 0
         self._done = 0  # the messages before this one have been through a batch
         self._young: list[int] = []  # those of the newest batch, which the next cuts further
@@ -76,9 +77,9 @@ class _Batches:
         if message is None:
             self._cutter.forget(index)
             return
-        self._cutter.note(index, message, new=index >= self._seen)
+        self._cutter.note(history, index, message, new=index >= self._seen)
         if index >= self._seen:
-            self._whole.extend([index] * len(outputs(message)))
+            self._whole.extend([index] * len(cuttable(history, index, self._params.exclude)))
             while len(self._whole) > self._params.keep:
                 old = self._whole.popleft()
                 if old >= self._done and old not in self._whole:
@@ -108,9 +109,17 @@ class _Batches:
             # The newest output goes only if the budget itself demands it, not just for headroom.
             while (start := self._evicted[typed]) < len(history) and plan.exceeds(limit if start < end else budget):
                 self._evicted[typed] = history.unit(start).stop
+                goes_last = history.holds_answer(start) or self._has_excluded(history, start)
                 for index in range(start, self._evicted[typed]):
                     recorded = history.recording.messages[index]
-                    if recorded.role != "system" and (typed or not recorded.typed):
+                    if recorded.role != "system" and (typed or not (recorded.typed or goes_last)):
                         plan.drop(index, f"the oldest left, and over the budget of {budget:,} tokens")
                         self._dropped.add(index)
                         self._cutter.forget(index)
+
+    def _has_excluded(self, history: History, start: int) -> bool:
+        return any(
+            from_excluded(history, index, result, self._params.exclude)
+            for index in history.unit(start)
+            for result in history.recording.messages[index].results
+        )

@@ -12,13 +12,12 @@ from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.strategies.distill.arguments import shorten_arguments
 from ctxlab.core.strategies.distill.excerpt import Excerpt, keys_in
 from ctxlab.core.strategies.distill.worth import Output, choose
-from ctxlab.core.strategies.outputs import output_tokens, outputs, rewritten, with_changes
+from ctxlab.core.strategies.outputs import cuttable, is_excluded, output_tokens, outputs, rewritten, with_changes
 from ctxlab.core.text.literals import shown_texts, unpacked
 from ctxlab.core.text.tokens import text_tokens
 
 SMALL_OUTPUT = 40  # tokens; the note on a cut would take most of the saving
 ASKED_LENGTH = 300  # characters of a call that say what it was about
-RELAYED = "the user said:"  # Claude Code hands over what a person typed on refusing a call as that call's result
 
 
 class _Pool:
@@ -44,13 +43,14 @@ class _Pool:
 
 
 class Cutter:
-    def __init__(self) -> None:
+    def __init__(self, exclude: Sequence[str]) -> None:
+        self._exclude = exclude
         self._held = _Pool()  # everything in the context
         self._settled = _Pool()  # the part of it that no later batch will cut
         self._shown: Counter[str] = Counter()
 
-    def note(self, index: int, message: Message, new: bool) -> None:
-        keys = self._hold(index, message, settled=not message.calls and not outputs(message))
+    def note(self, history: History, index: int, message: Message, new: bool) -> None:
+        keys = self._hold(index, message, settled=not message.calls and not cuttable(history, index, self._exclude))
         if new:
             self._shown.update(keys)
 
@@ -67,6 +67,7 @@ class Cutter:
                 position: replace(part, arguments=arguments)
                 for position, part in enumerate(message.parts)
                 if type(part) is ToolCall
+                and not is_excluded(part.name, self._exclude)
                 and (arguments := shorten_arguments(part.arguments, self._settled)) != part.arguments
             }
             if changes:
@@ -81,8 +82,8 @@ class Cutter:
         quota = 0.0
         for index in indices:
             message = history.messages[index]
-            for position, part in outputs(message) if message else ():
-                if message and output_tokens(part) > SMALL_OUTPUT and RELAYED not in part.text[:ASKED_LENGTH]:
+            for position, part in cuttable(history, index, self._exclude):
+                if message and output_tokens(part) > SMALL_OUTPUT:
                     messages[index] = message
                     sources[index, position] = Output(Excerpt(part.text, unpack=True), _asked(history, index, part))
                     quota += share * text_tokens(part.text)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ctxlab.capture.dialects.base import Answer, Arguments, Dialect, Request, given, system_dicts
+from ctxlab.capture.dialects.base import Answer, Arguments, Dialect, Prompt, Request, given, system_dicts
 from ctxlab.core.formats.io.values import Record, parsed
+from ctxlab.core.formats.wire.held import held_history
 from ctxlab.core.formats.wire.usage import read_usage
 
 
 def request(arguments: Arguments) -> Request:
-    return Request([*system_dicts(given(arguments, "system")), *arguments["messages"]], given(arguments, "tools"))
+    return Request(
+        [*system_dicts(given(arguments, "system")), *arguments["messages"]],
+        given(arguments, "tools"),
+        held_history(arguments),
+    )
 
 
 def answer(response: Record, complete: bool = True) -> Answer:
     blocks = [{k: v for k, v in block.items() if k != "parsed_output"} for block in response.get("content", [])]
     message = {"role": "assistant", "content": blocks} if blocks else None
-    return Answer(message, response.get("model"), read_usage(response.get("usage")), complete)
+    handles = (response["id"],) if response.get("id") else ()  # a thread goes on from it
+    return Answer(message, response.get("model"), read_usage(response.get("usage")), complete, handles)
 
 
 def fold(events: list[Record]) -> Answer:
@@ -45,13 +49,10 @@ def fold(events: list[Record]) -> Answer:
     return answer(response | {"content": list(blocks.values())}, complete)
 
 
-def prune(pruner: Any, arguments: Arguments) -> tuple[Arguments, Any]:
-    system = given(arguments, "system")
-    result = pruner(list(arguments["messages"]), system=system, tools=given(arguments, "tools"), provider="anthropic")
-    changed = {"messages": result.messages} | ({"system": result.system} if result.system else {})
-    return arguments | changed, result.audit
+def prompt(arguments: Arguments) -> Prompt:
+    return Prompt("messages", list(arguments["messages"]), given(arguments, "system"), given(arguments, "tools"))
 
 
 ANTHROPIC = Dialect(
-    "anthropic", request, answer, fold, prune, ends_stream=lambda event: event["type"] == "message_stop"
+    "anthropic", request, answer, fold, prompt, ends_stream=lambda event: event["type"] == "message_stop"
 )

@@ -6,11 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from ctxlab.core.formats.io.values import Record
-from ctxlab.core.formats.wire.chat import read_system
-from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session, Usage
+from ctxlab.core.model import Provider, Usage
 
 Arguments = dict[str, Any]
 
@@ -19,6 +16,15 @@ class Request(NamedTuple):
     messages: list[Any]  # chat dicts, after the system prompt's if there is one
     tools: Any = None
     after: str | None = None  # names history that the provider keeps
+
+
+class Prompt(NamedTuple):
+    """What a `Pruner` is given, in the API's own shape."""
+
+    key: str  # the argument that holds the messages
+    messages: list[Any]
+    system: Any
+    tools: Any
 
 
 class Answer(NamedTuple):
@@ -35,9 +41,7 @@ class Dialect:
     request: Callable[[Arguments], Request]
     answer: Callable[[Record], Answer]  # from a whole response
     fold: Callable[[list[Record]], Answer]  # from a stream's events so far
-    prune: Callable[
-        [Any, Arguments], tuple[Arguments, Any]
-    ]  # takes a Pruner; gives the arguments to send and the audit
+    prompt: Callable[[Arguments], Prompt]
     ends_stream: Callable[[Record], bool] = lambda event: False
 
 
@@ -66,12 +70,3 @@ def as_data(value: Any) -> Any:
 
 def system_dicts(system: Any) -> list[Record]:
     return [{"role": "system", "content": system}] if system else []
-
-
-def with_system(session: Session, system: Any) -> Session:
-    """The session under a system prompt that is sent apart from it, so that a budget counts that too."""
-    return replace(session, messages=(*read_system(system), *session.messages))
-
-
-def without_system(session: Session) -> tuple[Message, ...]:
-    return tuple(message for message in session.messages if message.id != SYSTEM_ID)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctxlab.capture.dialects.base import Answer, Arguments, Dialect, Request, given
+from ctxlab.capture.dialects.base import Answer, Arguments, Dialect, Prompt, Request, given
 from ctxlab.core.formats.io.values import Record
 from ctxlab.core.formats.wire.usage import read_usage
 
@@ -43,9 +43,8 @@ def fold(events: list[Record]) -> Answer:
     return answer(response, any(choice.get("finish_reason") for choice in choices))
 
 
-def prune(pruner: Any, arguments: Arguments) -> tuple[Arguments, Any]:
-    result = pruner(list(arguments["messages"]), tools=given(arguments, "tools"), provider="openai")
-    return arguments | {"messages": result.messages}, result.audit
+def prompt(arguments: Arguments) -> Prompt:
+    return Prompt("messages", list(arguments["messages"]), None, given(arguments, "tools"))
 
 
-CHAT = Dialect("openai", request, answer, fold, prune)
+CHAT = Dialect("openai", request, answer, fold, prompt)

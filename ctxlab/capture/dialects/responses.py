@@ -4,26 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from ctxlab.capture.dialects.base import (
     Answer,
     Arguments,
     Dialect,
+    Prompt,
     Request,
     as_data,
     given,
     system_dicts,
-    with_system,
-    without_system,
 )
-from ctxlab.core.errors import FormatError, SpecError
-from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.values import Record, as_dict
-from ctxlab.core.formats.readers import openai_responses
+from ctxlab.core.formats.wire import responses
+from ctxlab.core.formats.wire.held import held_history
 from ctxlab.core.formats.wire.openai_chat import openai_dicts
 from ctxlab.core.formats.wire.usage import read_usage
-from ctxlab.core.model import Message, Session
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _DELTAS = {"response.function_call_arguments.delta": "arguments", "response.custom_tool_call_input.delta": "input"}
@@ -34,29 +29,13 @@ def _items(arguments: Arguments) -> list[Any]:
     return [{"role": "user", "content": sent}] if isinstance(sent, str) else list(sent)
 
 
-def _session(items: list[Record]) -> Session:
-    source = Source("the request")
-    messages: tuple[Message, ...] = ()
-    if items:
-        (session,) = openai_responses.read(items, source)
-        messages = session.messages
-    if source.report.skipped:
-        raise FormatError(source.report.skipped[0].reason)
-    return Session("request", messages, openai_responses.NAME, "responses")
-
-
-def _dicts(items: list[Record]) -> list[Record]:
-    return [record for message in _session(items).messages for record in openai_dicts(message)]
-
-
-def _held_history(arguments: Arguments) -> Any:
-    conversation = given(arguments, "conversation")
-    return given(arguments, "previous_response_id") or as_dict(conversation).get("id") or conversation
+def _dicts(items: list[Any]) -> list[Record]:
+    return [record for message in responses.read(items) for record in openai_dicts(message)]
 
 
 def request(arguments: Arguments) -> Request:
     messages = [*system_dicts(given(arguments, "instructions")), *_dicts(as_data(_items(arguments)))]
-    return Request(messages, given(arguments, "tools"), _held_history(arguments))
+    return Request(messages, given(arguments, "tools"), held_history(arguments))
 
 
 def answer(response: Record) -> Answer:
@@ -84,18 +63,8 @@ def fold(events: list[Record]) -> Answer:
     return answer(response | {"output": response.get("output") or list(items.values())})
 
 
-def prune(pruner: Any, arguments: Arguments) -> tuple[Arguments, Any]:
-    if _held_history(arguments):
-        raise SpecError("with previous_response_id or conversation, OpenAI holds the history. Send it in `input`.")
-    sent = _items(arguments)
-    items = as_data(sent)
-    session = with_system(_session(items), given(arguments, "instructions"))
-    result = pruner(session, tools=given(arguments, "tools"))
-    if result.audit.edits:
-        own = {id(item): original for item, original in zip(items, sent, strict=True)}
-        kept = openai_responses.write(replace(session, messages=without_system(result.messages)))
-        arguments = arguments | {"input": [own.get(id(item), item) for item in kept]}
-    return arguments, result.audit
+def prompt(arguments: Arguments) -> Prompt:
+    return Prompt("input", _items(arguments), given(arguments, "instructions"), given(arguments, "tools"))
 
 
-RESPONSES = Dialect("responses", request, answer, fold, prune, ends_stream=lambda event: event["type"] in _ENDINGS)
+RESPONSES = Dialect("responses", request, answer, fold, prompt, ends_stream=lambda event: event["type"] in _ENDINGS)

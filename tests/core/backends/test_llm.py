@@ -122,3 +122,18 @@ def test_the_claude_program_is_tried_again(claude, tmp_path):
     mark = str(tmp_path / "tried")
     claude(f"if not os.path.exists({mark!r}): open({mark!r}, 'w'); sys.exit(1)\nprint('second time')")
     assert ClaudeCLI().generate("hello") == "second time"
+
+
+def test_a_prompt_that_ollama_cut_to_its_context_is_a_failure(server):
+    server.faults = ["small context"]
+    with pytest.raises(ModelUnavailableError, match=r"only 4,096 tokens.*OLLAMA_CONTEXT_LENGTH"):
+        ask(server.llm("ollama"), "word " * 20_000)
+
+
+def test_two_objects_of_the_users_own_class_have_two_names():
+    class Own:
+        def generate(self, prompt):
+            return prompt
+
+    first, second = Own(), Own()
+    assert llm_name(first) == llm_name(first) != llm_name(second)

@@ -16,6 +16,8 @@ BROKEN = {
     "thinking is signed": ("anthropic", [("user", HI), ("assistant", Thinking("hm"), HI)]),
     "no blank text": ("anthropic", [("user", Text(" "), HI)]),
     "has content": ("anthropic", [("user", HI), ("assistant", SIGNED), ("user", HI)]),
+    "whole characters": ("openai", [("user", Text("Half \ud83c"))]),
+    "system in place": ("anthropic", [("user", HI), ("system", HI), ("assistant", CUT), ("user", HI)]),
     "user first": ("anthropic", [("assistant", HI), ("user", HI)]),
     "call follows user": ("gemini", [("user", HI), ("assistant", HI), ("assistant", CALL), ("tool", RESULT)]),
     "thinking first": (

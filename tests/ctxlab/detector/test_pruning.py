@@ -65,7 +65,7 @@ def test_history_held_by_openai_cannot_be_pruned_and_the_log_says_so(server, pat
     first = detector.responses.create(model="gpt-4o", input="Hello")
     detector.responses.create(model="gpt-4o", input="Again", previous_response_id=first.id)
     assert (server.requests[-1]["input"], detector.last_audit) == ("Again", None)
-    assert "OpenAI holds the history" in caplog.text
+    assert "The provider holds the earlier messages" in caplog.text
 
 
 def test_an_edit_that_lasts_is_journalled_once(server, path):

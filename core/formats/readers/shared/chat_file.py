@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,10 +15,11 @@ from ctxlab.core.formats.io.times import as_time
 from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, first, has
 from ctxlab.core.formats.readers.shared.base import make_session
 from ctxlab.core.formats.wire.chat import dialect, read_system, write_message
-from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
 from ctxlab.core.formats.wire.convert import joined
+from ctxlab.core.formats.wire.held import held_history
 from ctxlab.core.formats.wire.usage import read_usage
-from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
+from ctxlab.core.model import COMPACTION, SYSTEM_ID, Compaction, Message, Provider, Session, Unknown
 
 RESPONSE_ID = "response"
 
@@ -78,7 +79,33 @@ def _conversation(
     title = as_name(outer.get("title") or as_dict(outer.get("metadata")).get("title") or outer.get("instance_id"))
     raw: Any = {**envelope, "messages": None} if envelope else None if position is None else []
     messages = with_model(messages, outer.get("model"))
-    return make_session(source, name, id, messages, title, provider=provider, tools=tools, raw=raw)
+    if _has_inner_system(messages) and not any(provider_hint(message.raw) for message in messages):
+        provider = "anthropic"  # it could go to either provider, and OpenAI accepts all that Anthropic's rules allow
+    return make_session(
+        source,
+        name,
+        id,
+        messages,
+        title,
+        provider=provider,
+        tools=tools,
+        raw=raw,
+        compactions=tuple(_compactions(messages)),
+        meta={"held_by_server": True} if held_history(outer) else {},
+    )
+
+
+def _has_inner_system(messages: list[Message]) -> bool:
+    return bool(messages) and messages[0].role == "user" and any(message.role == "system" for message in messages)
+
+
+def _compactions(messages: list[Message]) -> Iterator[Compaction]:
+    """After a reply with a compaction block, Anthropic shows the model nothing from before that block."""
+    opening = list(takewhile(lambda index: messages[index].role == "system", range(len(messages))))
+    for index, message in enumerate(messages[len(opening) + 1 :], len(opening) + 1):
+        # One that holds nothing is a compaction that failed.
+        if any(type(p) is Unknown and p.kind == COMPACTION and (p.text or p.unseen_tokens) for p in message.parts):
+            yield Compaction(index + 1, (*opening, index))
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:

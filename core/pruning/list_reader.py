@@ -1,0 +1,102 @@
+"""A caller's list of messages from one call to the next, read only where it changed."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from copy import deepcopy
+from typing import Any
+
+from ctxlab.core.formats.wire.cache_marks import Mark, as_string, unmarked
+from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
+from ctxlab.core.formats.wire.shape import Wire, position
+from ctxlab.core.formats.wire.wires import wire_of
+from ctxlab.core.model import Message, Provider
+
+
+class ListReader:
+    """In some APIs several records make one message, or one record several."""
+
+    def __init__(self) -> None:
+        self.wire: Wire | None = None  # None for chat dicts
+        self.messages: list[Message] = []
+        self.starts: list[int] = []  # the index of each message's first record
+        self.copies: list[Any] = []  # of the records last given, less their cache marks, so that an edit in place shows
+        self.places: dict[int, int] = {}  # the index of each copy, by its id()
+        self.marks: dict[int, list[Mark]] = {}  # by the index of their record
+        self.respelled: list[int] = []  # the records that say the same as in the last call, in another spelling
+        self._hints: list[Provider | None] = []
+
+    @property
+    def provider(self) -> Provider | None:
+        """Whose rules the list must meet, if any of it shows that."""
+        return self.wire.provider(self.messages) if self.wire else next(filter(None, self._hints), None)
+
+    def holding(self, record: int) -> range:
+        """The messages that were read from this record."""
+        end = bisect_right(self.starts, record)
+        return range(bisect_left(self.starts, self.starts[end - 1]), end)
+
+    def update(self, given: list[Any], wire: Wire | None, detect: bool) -> bool:
+        """Returns whether the list has only grown since the last time, its cache marks aside."""
+        self.marks, self.respelled = {}, []
+        same = self._same(given)
+        only_grew = same == len(self.copies)
+        if detect:
+            wire = (self.wire or wire_of(given[same:])) if only_grew else wire_of(given)
+        if wire is not self.wire:
+            self.wire, self.marks, self.respelled, same, only_grew = wire, {}, [], 0, False
+        for copy in self.copies[same:]:
+            self.places.pop(id(copy), None)
+        del self.copies[same:], self._hints[same:]
+        for index in range(same, len(given)):
+            record, marks = unmarked(given[index])
+            if marks:
+                self.marks[index] = marks
+            self.copies.append(copy := copied(record))
+            self.places[id(copy)] = index
+            self._hints.append(None if wire else provider_hint(copy))
+        return self._read(same) and only_grew
+
+    def _same(self, given: list[Any]) -> int:
+        """How many of the first records say what they said before."""
+        differing = [index for index, (new, old) in enumerate(zip(given, self.copies, strict=False)) if new != old]
+        for index in differing:
+            record, marks = unmarked(given[index])
+            if record != self.copies[index]:
+                if as_string(record) != as_string(self.copies[index]):
+                    return index
+                if self.wire is None:  # the other shapes' writers go by the records that were read
+                    del self.places[id(self.copies[index])]
+                    self.copies[index] = copy = copied(record)
+                    self.places[id(copy)] = index
+                    self.respelled.append(index)
+            if marks:
+                self.marks[index] = marks
+        return min(len(given), len(self.copies))
+
+    def _read(self, start: int) -> bool:
+        """Read the records from `start` on. Returns whether the messages before it stay as they were."""
+        keep = bisect_left(self.starts, start)
+        if self.wire is None:
+            self.messages[keep:] = [read_message(self.copies[n], str(n)) for n in range(start, len(self.copies))]
+            self.starts[keep:] = range(start, len(self.copies))
+            return True
+        # The last reply may go on in the new records, and its results may need its calls to be paired.
+        reply = next((n for n in reversed(range(keep)) if self.messages[n].is_reply), 0)
+        start = self.starts[reply] if keep else 0
+        again = bisect_left(self.starts, start)
+        old, new = self.messages[again:keep], self.wire.read(self.copies[start:], start)
+        stays = new[: len(old)] == old
+        self.messages[again:] = old + new[len(old) :] if stays else new
+        self.starts[again:] = map(position, new)
+        return stays
+
+
+def copied(value: Any) -> Any:
+    """A deep copy that shares strings, so that comparing it with an unchanged original is a check of identities."""
+    kind = type(value)
+    if kind is dict:
+        return {key: item if type(item) is str else copied(item) for key, item in value.items()}
+    if kind is list:
+        return [copied(item) for item in value]
+    return value if value is None or kind in (str, int, float, bool) else deepcopy(value)
