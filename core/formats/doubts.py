@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxlab.core.model import Session
 from ctxlab.core.text.tokens import message_tokens
 
-FEWEST = 2  # empty results or replies; one alone may well be a quiet command
-# In the public sessions, prompts grew by at most 2.2 times what was read, mostly through reminders that logs omit.
+FEWEST = 2  # empty results, empty replies or gaps; one alone may well be a quiet command
+# In whole public sessions, prompts grew by at most 3.4 times what was read.
 GROWTH_RATIO = 4
 GROWTH_TOKENS = 2000  # a smaller gap is a tool definition or a reminder
 
@@ -22,20 +23,20 @@ def doubts(session: Session) -> list[str]:
     replies = [message for message in session.messages if message.is_reply]
     if len(replies) >= FEWEST and not any(reply.parts for reply in replies):
         found.append(f"all {len(replies):,} of its replies are empty")
-    recorded, read = growth(session)
-    if recorded > GROWTH_RATIO * read and recorded > read + GROWTH_TOKENS:
+    steps = list(_growth(session))
+    recorded, read = sum(step[0] for step in steps), sum(step[1] for step in steps)
+    gaps = sum(grown > GROWTH_RATIO * explained for grown, explained in steps)  # a lone one may be a tool being loaded
+    if recorded > max(GROWTH_RATIO * read, read + GROWTH_TOKENS) and gaps >= min(FEWEST, len(steps)):
         found.append(f"its recorded prompts grow by {recorded:,} tokens, but the messages read by only about {read:,}")
     return found
 
 
-def growth(session: Session) -> tuple[int, int]:
+def _growth(session: Session) -> Iterator[tuple[int, int]]:
     """How far the recorded prompts grow from turn to turn, and how much of that the messages account for."""
     billed = [(i, m.usage) for i, m in enumerate(session.messages) if m.is_reply and m.usage and m.usage.prompt]
     compacted = {compaction.at for compaction in session.compactions}
-    recorded = read = 0
     for (start, before), (end, after) in pairwise(billed):
         if compacted.isdisjoint(range(start + 1, end + 1)):
             reply, *others = map(message_tokens, session.messages[start:end])
-            recorded += after.prompt - before.prompt
-            read += max(reply, before.output) + sum(others)  # the output counts thinking that the log may hide
-    return recorded, read
+            # The output counts thinking that the log may hide.
+            yield after.prompt - before.prompt, max(reply, before.output) + sum(others)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first
+from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
 from ctxlab.core.formats.wire.respelling import function_output
@@ -18,6 +19,7 @@ from ctxlab.core.model import (
 )
 
 NAME = "langsmith"
+_TYPES = ("llm", "tool", "chain", "retriever", "embedding", "prompt", "parser")
 _LISTS = ("post", "patch", "runs", "child_runs")
 
 
@@ -64,6 +66,8 @@ def _span(run: Record) -> spans.Span:
     kind = as_text(run.get("run_type")).strip().lower()
     if kind == "llm":
         return _model_call(place, run)
+    if kind not in _TYPES and has(run.get("outputs"), "choices"):
+        raise FormatError(f"Run {id} holds a model's reply, but has the unknown type {kind[:40]!r}.")
     if kind != "tool":
         return spans.Span(*place)
     output = function_output(run.get("outputs")) or run.get("error")
