@@ -55,7 +55,7 @@ class CachingProvider:
 
 
 def agent_script(seed, rounds=45):
-    """Anthropic messages, and when each reply came. Outputs differ in size and density, and there are two long pauses."""
+    """Anthropic messages, and when each reply came. Outputs differ in size and density, and two pauses are long."""
     rng = random.Random(seed)
 
     def line(dense):
