@@ -1,4 +1,4 @@
-"""How the time to read and write grows: ten times the input may take at most twelve times as long.
+"""How the time to read, write and prune grows: ten times the input may take at most twelve times as long.
 
 Run: python -m benchmarks.growth
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import gc
 import json
+import random
 import time
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,9 @@ from msgspec.structs import replace
 from benchmarks.common import print_table
 from ctxlab.core import formats
 from ctxlab.core.model import Session
+from ctxlab.core.text import literals
 from ctxlab.core.text.sentences import split_sentences
+from ctxlab.pruner import Pruner
 
 LIMIT = 12
 REPEATS = 7
@@ -61,6 +64,51 @@ def sentences(size: int) -> Work:
     return lambda: list(split_sentences("「あ" * (size // 6)))
 
 
+def _tool_round(number: int, output: str, **arguments: str) -> list[dict[str, Any]]:
+    function = {"name": "read", "arguments": json.dumps(arguments)}
+    return [
+        {"role": "assistant", "tool_calls": [{"id": f"c{number}", "type": "function", "function": function}]},
+        {"role": "tool", "tool_call_id": f"c{number}", "content": output},
+    ]
+
+
+def _minified(size: int) -> list[dict[str, Any]]:
+    """A session that reads one line of minified code twice."""
+    rng = random.Random(0)
+    line = "".join(f"var fn_{rng.randrange(10**7):07}=a.b_{n % 97:02}(x);" for n in range(size // 25))
+    outputs = [line, line, *["ok " * 100] * 12]
+    rounds = [_tool_round(number, output, path="app.min.js") for number, output in enumerate(outputs)]
+    return [{"role": "user", "content": "Find the bug."}, *(message for pair in rounds for message in pair)]
+
+
+def _agent(rounds: int) -> list[dict[str, Any]]:
+    """A session with a typed message before every fifth tool round."""
+    rng = random.Random(0)
+
+    def words(count: int) -> str:
+        return " ".join(f"word{int(rng.paretovariate(0.4))}" for _ in range(count))
+
+    messages = []
+    for number in range(rounds):
+        if number % 5 == 0:
+            messages.append({"role": "user", "content": words(15)})
+        messages += _tool_round(number, "\n".join(words(8) for _ in range(30)), path=f"src/file_{number}.py")
+    return messages
+
+
+def pruning(spec: str, build: Callable[[int], list[dict[str, Any]]]) -> Callable[[int], Work]:
+    def make(size: int) -> Work:
+        messages = build(size)
+
+        def work() -> object:
+            literals._remembered_forms.cache_clear()  # or only the small input would fit in it from run to run
+            return Pruner(spec)(messages)
+
+        return work
+
+    return make
+
+
 CASES: list[tuple[str, Callable[[int], Work], int]] = [
     ("Export to Claude Code, rounds", convert, 300),
     ("Export of an edited Claude Code log, rounds", edited_export, 300),
@@ -68,6 +116,8 @@ CASES: list[tuple[str, Callable[[int], Work], int]] = [
     ("Pasted text with open fences, turns", reading("", "User: a\nAssistant: b\n```python\nx\n"), 500),
     ("CSV with open quotes, pairs of rows", reading("role,content\n", 'user,"a\nassistant,5" b\n'), 500),
     ("Sentences with unclosed `「`, bytes", sentences, 5000),
+    ("`distill` on a minified line held twice, bytes", pruning("distill", _minified), 500_000),
+    *((f"`{spec}`, tool rounds", pruning(spec, _agent), 300) for spec in ("relevance", "distill", "window")),
 ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
@@ -213,3 +214,11 @@ class Pruner:
             held_by_server=setting.held_by_server,
         )
         return work.context, work.context.advance(history)
+
+
+def copy_for(pruner: Pruner, drops_blocks: bool) -> Pruner:
+    """A copy for one conversation, whose requests may tell the provider to drop thinking that an edit outdates."""
+    made = copy(pruner)
+    if drops_blocks and made._thinking == "auto":
+        made._thinking = "drop_block"
+    return made
