@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ctxlab.core.errors import ModelUnavailableError as ModelUnavailableError
     from ctxlab.core.pruning.audit import Audit as Audit
     from ctxlab.core.replay.results import Replay as Replay
+    from ctxlab.core.trouble import Trouble as Trouble
     from ctxlab.delta_prune import ChunkPruneResult as ChunkPruneResult
     from ctxlab.delta_prune import Claim as Claim
     from ctxlab.delta_prune import Conflict as Conflict
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from ctxlab.functions import drift as drift
     from ctxlab.functions import load as load
     from ctxlab.functions import replay as replay
+    from ctxlab.functions import trouble as trouble
     from ctxlab.pruner import Pruned as Pruned
     from ctxlab.pruner import Pruner as Pruner
 
@@ -45,9 +47,10 @@ _HOMES = {
     "core.pruning.audit": ("Audit",),
     "core.billing.prices": ("Price",),
     "core.replay.results": ("Replay",),
+    "core.trouble": ("Trouble",),
     "delta_prune": ("ChunkPruneResult", "Claim", "Conflict", "DeltaPrune", "PruneResult"),
     "detector": ("ContextDecayDetector", "DecayLevel", "DecayReport", "DecayScore"),
-    "functions": ("drift", "load", "replay"),
+    "functions": ("drift", "load", "replay", "trouble"),
     "pruner": ("Pruned", "Pruner"),
 }
 _MODULES = ("embedding", "langchain", "llm", "plugins")

@@ -1,4 +1,4 @@
-"""`load`, `replay` and `drift`: one call each from what a user has to what they want to know."""
+"""`load`, `replay`, `drift` and `trouble`: one call each from what a user has to what they want to know."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from ctxlab.core.strategies.spec import parse_spec
 if TYPE_CHECKING:
     from ctxlab.core.backends.llm import LLM
     from ctxlab.core.drift import DriftReport, DriftSettings
+    from ctxlab.core.trouble import Trouble
 
 
 def load(path: str | os.PathLike[str]) -> list[Session]:
@@ -73,13 +74,27 @@ def drift(
 
     An `llm` is sent excerpts around each onset, and words its explanation.
     """
+    from ctxlab.core.billing.tasks import with_carrying
     from ctxlab.core.drift import analyze, explain_with_llm
     from ctxlab.core.drift.report import shifted_report
 
     session = as_session(messages, system)
     report = analyze(session, anchors={**session.meta.get("anchors", {}), **(anchors or {})}, settings=settings)
+    report = replace(report, tasks=with_carrying(report.tasks, session, Pricing()))
     if llm is not None:
         worded = [replace(each, explanation=explain_with_llm(session, each, llm)) for each in report.departures]
         report = replace(report, departures=worded)
     offset = offset_of(session, messages)
     return shifted_report(report, -offset) if offset else report
+
+
+def trouble(messages: Messages, *, system: Any = None, model: str | None = None) -> list[Trouble]:
+    """Loops, streaks of failed calls, interruptions, files read again, and what compactions lost. No model is loaded.
+
+    Costs are as recorded. Where the messages have no usage they are estimated, at the price of `model` if it is given.
+    """
+    from ctxlab.core.trouble import find_trouble
+    from ctxlab.core.trouble.finding import shifted_trouble
+
+    session = as_session(messages, system)
+    return [shifted_trouble(one, -offset_of(session, messages)) for one in find_trouble(session, Pricing(model))]

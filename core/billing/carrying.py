@@ -60,7 +60,7 @@ class Carrying:
         new_tokens = sum(load.tokens for loads in new.values() for load in loads)
 
         share = min(1.0, prompt / logged) if logged else 1.0
-        new_usd = _usd_at_end(billed, share * new_tokens)
+        new_usd = usd_at_end(billed, share * new_tokens)
         old_tokens = prompt - share * new_tokens
         old_rate = (billed.input_usd - billed.side_usd - new_usd) / old_tokens if old_tokens >= 1 else 0.0
         self._rate += share * old_rate
@@ -115,7 +115,7 @@ def _kind(message: Message) -> str:
     return "Typed messages" if message.author == "person" else "Added by the app"
 
 
-def _usd_at_end(billed: BilledTurn, tokens: float) -> float:
+def usd_at_end(billed: BilledTurn, tokens: float) -> float:
     """What the last so many tokens of a prompt cost."""
     usage = billed.usage
     read_rate = billed.tariff.at(usage.prompt).cache_read / MILLION

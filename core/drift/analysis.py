@@ -14,6 +14,7 @@ from ctxlab.core.drift.fingerprint import level_of
 from ctxlab.core.drift.onsets import find_excursions
 from ctxlab.core.drift.report import DriftPoint, DriftReport, DriftSettings
 from ctxlab.core.drift.scores import fingerprint_scores
+from ctxlab.core.drift.tasks import task_starts, tasks_of
 from ctxlab.core.drift.terms import terms_of
 from ctxlab.core.drift.turns import Exchange, read_turns
 from ctxlab.core.errors import ModelUnavailableError, SpecError
@@ -22,7 +23,7 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.keys import text_key
 from ctxlab.core.text.language import language_of
 
-RULES = 3  # raise it when a change makes stored reports stale
+RULES = 4  # raise it when a change makes stored reports stale
 # Up to this share, replies in other languages are flagged, rather than the whole session read by a weaker model.
 NON_ENGLISH_SHARE = 0.2
 LANGUAGE_CHARS = 1000  # enough of a reply to tell its language
@@ -102,9 +103,11 @@ def analyze(
     departures = [describe(turns, excursion, excursions) for excursion in excursions]
     onsets = [departure.start for departure in departures]
     points = _points(turns, length, scores)
-    return DriftReport(
-        points, onsets, departures, settings.threshold, complete=not skipped, notes=notes, signature=signed
-    )
+    # A lasting change of subject that the user asked for is a new task, even in a chat that names no file or id.
+    asked = [one.start - 1 for one in departures if one.recovery is None and session.messages[one.start - 1].typed]
+    starts = task_starts(session.messages, asked)
+    tasks = tasks_of(session.messages, starts)
+    return DriftReport(points, onsets, departures, settings.threshold, not skipped, notes, signed, starts, tasks)
 
 
 def _points(turns: list[Exchange], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:

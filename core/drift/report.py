@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
 from ctxlab.core.drift.fingerprint import DecayLevel
+from ctxlab.core.drift.tasks import Task
 from ctxlab.core.errors import SpecError
 
 
@@ -56,6 +57,8 @@ class DriftReport(Struct, frozen=True):
     complete: bool = True
     notes: list[str] = []  # why there is nothing to show, or what was not read
     signature: str = ""
+    task_starts: list[int] = []  # the typed messages that begin a new task, the first task aside
+    tasks: list[Task] = []  # all of them, if there are several
 
     @property
     def recoveries(self) -> list[int]:
@@ -74,4 +77,6 @@ def shifted_report(report: DriftReport, by: int) -> DriftReport:
         for departure in report.departures
     ]
     points = [replace(point, index=point.index + by) for point in report.points]
+    tasks = [replace(task, start=max(task.start + by, 0), end=task.end + by) for task in report.tasks]
+    report = replace(report, tasks=tasks, task_starts=[index + by for index in report.task_starts])
     return replace(report, points=points, onsets=[index + by for index in report.onsets], departures=departures)

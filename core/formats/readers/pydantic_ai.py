@@ -55,7 +55,7 @@ def _item(item: Any) -> list[Part]:
 def _parts(part: Record) -> list[Part]:
     kind, content = as_text(part["part_kind"]), part.get("content")
     if kind == "tool-call":
-        return [ToolCall(*(as_text(part.get(key)) for key in ("tool_call_id", "tool_name", "args")))]
+        return [ToolCall(as_text(part.get("tool_call_id")), as_text(part.get("tool_name")), as_text(part.get("args")))]
     if kind == "tool-return" or (kind in _RETRIES and part.get("tool_name")):
         failed = kind in _RETRIES or part.get("outcome", "success") != "success"
         return [ToolResult(as_text(part.get("tool_call_id")), as_text(content), failed)]

@@ -36,7 +36,7 @@ def recognise(record: Any) -> bool:
 
 def _part(block: Any, ref: int) -> Part:
     if has(block, "path", "content") and block.get("type") == "file":
-        return Unknown("file", as_text(block["content"]), ref)
+        return Unknown("attachment", as_text(block["content"]), ref)
     return read_block(block, ref)
 
 

@@ -72,7 +72,7 @@ def _shown(response: Any) -> list[Part]:
         elif kind == "inlineReference":
             texts.append(as_text(item.get("name") or first(reference, "name", "path")).rpartition("/")[2])
         elif kind == "toolInvocationSerialized":
-            calls.append(Unknown("tool", _rendered(first(item, "pastTenseMessage", "invocationMessage"))))
+            calls.append(Unknown("attachment", _rendered(first(item, "pastTenseMessage", "invocationMessage"))))
     return [*read_content("".join(texts)), *calls]
 
 
@@ -95,7 +95,7 @@ def _messages(request: Record, position: str) -> list[Message]:
     typed = _rendered(request["message"])
     sent = _rendered([facts.get("renderedGlobalContext"), facts.get("renderedUserMessage")])
     added = "".join(sent.rsplit(typed, 1)).strip() if typed else sent  # attached files, and the editor's state
-    messages = [spoken(id, "user", [Text(typed), *([Unknown("context", added)] if added else [])], request, time)]
+    messages = [spoken(id, "user", [Text(typed), *([Unknown("attachment", added)] if added else [])], request, time)]
     results = as_dict(facts.get("toolCallResults"))
     replies = [_round(step, results) for step in as_list(facts.get("toolCallRounds"))] or [
         _shown(request.get("response"))

@@ -73,7 +73,7 @@ class _Events(Log):
             message = replace(message, author="client")
         # The model got the prompt with the time and the attached files around it.
         added = as_text(data.get("transformedContent")).replace(message.text, "", 1).strip()
-        self.add(replace(message, parts=(*message.parts, Unknown("context", added))) if added else message)
+        self.add(replace(message, parts=(*message.parts, Unknown("attachment", added))) if added else message)
 
     def _reply(self, data: Record) -> list[Part]:
         parts, self.thinking = self.thinking, []
@@ -81,7 +81,9 @@ class _Events(Log):
             parts.append(Thinking(reasoning))
         parts += read_content(data.get("content"))
         for call in as_list(data.get("toolRequests")):
-            parts.append(ToolCall(*(as_text(call.get(key)) for key in ("toolCallId", "name", "arguments"))))
+            parts.append(
+                ToolCall(as_text(call.get("toolCallId")), as_text(call.get("name")), as_text(call.get("arguments")))
+            )
         return parts
 
     def _session_event(self, kind: str, data: Record, id: str) -> None:

@@ -70,7 +70,7 @@ def _message(record: Record, id: str) -> Message:
         return spoken(id, "user", [result], record)
     parts = [_part(block, ref) for ref, block in enumerate(as_blocks(record["content"]))]
     for call in as_list(record.get("tool_calls")):
-        parts.append(ToolCall(*(as_text(call.get(key)) for key in ("id", "function", "arguments"))))
+        parts.append(ToolCall(as_text(call.get("id")), as_text(call.get("function")), as_text(call.get("arguments"))))
     message = spoken(id, record.get("role"), parts, record, model=record.get("model"))
     is_example = message.is_reply and record.get("source") == "input"
     return replace(message, author="client") if is_example else message

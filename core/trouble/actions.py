@@ -1,0 +1,146 @@
+"""What an agent did, and how it went, whether it calls tools or writes commands in its text."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ctxlab.core.calls import COMMAND_KEYS, file_of
+from ctxlab.core.model import Message, ToolCall, ToolResult
+from ctxlab.core.rounds import Rounds
+from ctxlab.core.text.literals import decoded
+from ctxlab.core.trouble.finding import excerpt
+
+HEAD_CHARS = 2000  # of an output, in which the agent's own report of it stands
+STATUS_CHARS = 200  # a longer output says more than that a job is not done
+
+_TEXT_CALL = re.compile(r"```\w*\n(.*?)\n```|(<function=.*)", re.DOTALL)
+# What Codex and mini-swe-agent put around a command's own output.
+_WRAPPING = re.compile(
+    r"\A(?:Command: .*?\n(?=Chunk ID: ))?(?:(?:Chunk ID: |Wall time|Process (?:exited|running) with |Exit code:? -?\d"
+    r"|Command exited with code "
+    r"|Original token count: |Total output lines: |Script (?:completed|failed))[^\n]*\n?)+(?:Output:\n)?"
+    r"|\A\s*<returncode>-?\d+</returncode>\s*(?:<output>)?|</output>\s*\Z|</?tool_use_error>",
+    re.DOTALL,
+)
+_EXIT_CODE = re.compile(
+    r"(?:^Process exited with code |\A(?:Error: )?Exit code:? |\A\s*<returncode>"
+    r"|^\[Command finished with exit code |^Command exited with code "
+    r'|\A(?:Script completed\n.*\nOutput:\s*)?\{[^{]*?"(?:exit_?code|returncode)": ?'
+    r'|"metadata": ?\{"exit_code": ?)(-?\d+)',
+    re.MULTILINE,
+)
+_ERROR = re.compile(
+    r"\s*(?:OBSERVATION:\s*)?(?:(?:\w*Error|ERROR|error|\w*Exception|fatal|FAILED|Failed)(?::| executing| to )"
+    r"|Traceback \(most recent|<tool_use_error>|Script failed|apply_patch verification failed|\w+ failed:"
+    r"|\[[^\n]{0,200}\] Result:\s*The tool execution failed"
+    r"""|\{\s*["']error["']: ?["'{]|\{\s*"(?:success|ok)": ?false|The last command <command>"""
+    r"|Please always provide EXACTLY ONE action|Your proposed edit has introduced new syntax error)"
+)
+_COMPLAINT = re.compile(r"^.*(?:error|fail|fatal|denied|not found|no such|cannot|undefined).*$", re.IGNORECASE | re.M)
+# How Claude Code, Codex, opencode, Gemini CLI, Cline and mini-swe-agent say that the user stopped a call.
+_STOPPED = re.compile(
+    r"\s*(?:<tool_use_error>|Error: |\[[^\n]{0,200}\] Result:\s*)?(?:The user (?:doesn't want to|rejected|denied)"
+    r"|\[Request interrupted by user|(?:Wall time[^\n]*\n)?aborted by user|\[Operation Cancelled\]|User cancelled"
+    r"|[^\n]{0,80}rejected by user|Command not executed\. The user rejected|Tool execution aborted)"
+)
+_ANSWERS_BY_STATUS = re.compile(r"(?:^|[|;&]\s*)(?:grep|rg|git grep|diff|cmp|test|which|pgrep|command -v) [^|;&]*$")
+_WAITS = re.compile(r"\bsleep\b|--watch\b|\bwrite_stdin\b|\bgh (?:pr checks|run (?:view|list|watch))")
+_WAITING_TOOL = re.compile(r"wait|poll|sleep|stdin|(?:task|bash)_?output|list_agents", re.IGNORECASE)
+_PENDING = re.compile(r"\b(?:pending|running|queued|in.progress|not ready)\b", re.IGNORECASE)
+_DURATION = re.compile(r"\b\d+(?:\.\d+)? ?(?:m?s|seconds)\b|0x[0-9a-f]{6,}")
+
+
+@dataclass
+class Action:
+    call: ToolCall
+    result: ToolResult
+    reply: int  # the index of the message with the call
+    answer: int  # and of that with the result
+    prompts: int  # how many messages had been typed by then
+
+    @cached_property
+    def arguments(self) -> dict[str, object]:
+        found = decoded(self.call.arguments)
+        return found if isinstance(found, dict) else {}
+
+    @cached_property
+    def command(self) -> str:
+        """The shell command, if it is one."""
+        command = next((self.arguments[key] for key in COMMAND_KEYS if key in self.arguments), "")
+        return str(command[-1] if isinstance(command, list) and command else command)
+
+    @cached_property
+    def file(self) -> str | None:
+        return file_of(self.call)
+
+    @cached_property
+    def output(self) -> str:
+        return _WRAPPING.sub("", self.result.text).strip()
+
+    @cached_property
+    def request(self) -> str:
+        """The call, without what a model words anew each time."""
+        given = sorted(item for item in self.arguments.items() if item[0] not in ("description", "explanation"))
+        return f"{self.call.name} {given or self.call.arguments}"
+
+    @cached_property
+    def outcome(self) -> tuple[str, str]:
+        """Equal for two actions that did the same and got the same."""
+        return self.request, _DURATION.sub("", self.output)
+
+    @cached_property
+    def stopped(self) -> bool:
+        return _STOPPED.match(self.result.text) is not None
+
+    @cached_property
+    def failed(self) -> bool:
+        if self.stopped:
+            return False
+        if status := _EXIT_CODE.search(self.result.text[:HEAD_CHARS]):
+            is_answer = status[1] == "1" and _ANSWERS_BY_STATUS.search(self.command[-HEAD_CHARS:])  # "no match"
+            return status[1] != "0" and not (is_answer and not _COMPLAINT.search(self.output[:HEAD_CHARS]))
+        return self.result.is_error or _ERROR.match(self.result.text) is not None
+
+    @property
+    def waits(self) -> bool:
+        """Whether it is meant to be repeated until something else has finished."""
+        if not self.failed and len(self.output) < STATUS_CHARS and _PENDING.search(self.output):
+            return True
+        return bool(_WAITING_TOOL.search(self.call.name) or _WAITS.search(self.call.arguments[:HEAD_CHARS]))
+
+    @property
+    def label(self) -> str:
+        is_whole_file = self.file and len(self.arguments) == 1
+        return excerpt(f"{self.call.name}: {self.command or (self.file if is_whole_file else self.call.arguments)}")
+
+    @property
+    def summary(self) -> str:
+        """The call, and the line of its output that says most."""
+        lines = _COMPLAINT.findall(self.output[-HEAD_CHARS:]) if self.failed else []
+        return f"{self.label} → {excerpt(lines[-1] if lines else self.output) or '(no output)'}"
+
+
+def actions_of(messages: Sequence[Message]) -> Iterator[Action]:
+    """Every call of the model's that got an answer, in the order of the answers."""
+    rounds, prompts = Rounds(messages), 0
+    for index, message in enumerate(messages):
+        prompts += message.typed
+        askers = {link.call_id: link.call for link in rounds.origins.get(index, ())}
+        for result in message.results:
+            if (reply := askers.get(result.call_id)) is not None and messages[reply].is_reply:
+                call = next(call for call in messages[reply].calls if call.id == result.call_id)
+                yield Action(call, result, reply, index, prompts)
+        is_text_output = message.author == "tool" and not message.results and index and messages[index - 1].is_reply
+        if is_text_output and (call_in_text := _call_in(messages[index - 1])):
+            yield Action(call_in_text, ToolResult("", message.text), index - 1, index, prompts)
+
+
+def _call_in(reply: Message) -> ToolCall | None:
+    if reply.calls:
+        return reply.calls[0]
+    written = [block or function for block, function in _TEXT_CALL.findall(reply.text)]
+    return ToolCall("", "shell", json.dumps({"command": written[-1]})) if written else None

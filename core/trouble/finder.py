@@ -1,0 +1,60 @@
+"""Runs every check, and prices what each found."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from ctxlab.core.billing.bill import Bill
+from ctxlab.core.billing.carrying import Carrying, Load
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.model import Session
+from ctxlab.core.trouble.actions import actions_of
+from ctxlab.core.trouble.compactions import compaction_losses
+from ctxlab.core.trouble.finding import Trouble
+from ctxlab.core.trouble.interruptions import interruptions
+from ctxlab.core.trouble.loops import failed_streaks, loops
+from ctxlab.core.trouble.rereads import rereads
+
+RULES = 1  # raise it when a change makes stored findings stale
+
+
+def find_trouble(session: Session, pricing: Pricing | None = None) -> list[Trouble]:
+    """The findings in order. Without `pricing` they have no cost, which is enough to count them."""
+    actions = list(actions_of(session.messages))
+    looping = list(loops(actions))
+    found = [
+        *looping,
+        *failed_streaks(actions, looping),
+        *interruptions(session.messages, actions),
+        *rereads(session, actions, looping),
+        *compaction_losses(session, actions),
+    ]
+    found.sort(key=lambda one: one.index)
+    return _priced(found, Bill(session, pricing)) if found and pricing else found
+
+
+def _priced(found: list[Trouble], bill: Bill) -> list[Trouble]:
+    """Output that was fetched again costs what it took to carry. Anything else costs its turns' bills."""
+    turns = dict(zip(bill.session.turns, bill.turns, strict=True))
+    loads: dict[int | None, list[Load]] = defaultdict(list)
+    for load in Carrying(bill).loads if any(one.outputs for one in found) else ():
+        loads[load.index].append(load)
+
+    def priced(one: Trouble) -> Trouble:
+        if one.outputs:
+            carried = [
+                load
+                for index in set(one.outputs)
+                for load in loads[index]
+                if not load.call or load.call.id in one.calls
+            ]
+            tokens, usd = round(sum(load.tokens for load in carried)), sum(load.usd for load in carried)
+        else:
+            spent = [turns[index] for index in one.turns]
+            tokens = sum(turn.usage.prompt + turn.usage.output for turn in spent)
+            usd = sum(turn.input_usd + turn.output_usd for turn in spent)
+        return replace(one, tokens=tokens, cost_usd=usd, estimated=bill.simulated)
+
+    return [priced(one) for one in found]

@@ -1,0 +1,58 @@
+"""The user stopped the agent, or refused a call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ctxlab.core.model import Message
+from ctxlab.core.trouble.actions import Action
+from ctxlab.core.trouble.finding import Trouble, excerpt
+
+_NOTICE = re.compile(r"\s*(?:\[Request interrupted by user|<turn_aborted>|Interrupted by user|\[TASK RESUMPTION\])")
+_PLAN_ACCEPTED = "Implement the following plan"
+_REFUSAL = re.compile(r"doesn't want|rejected|denied")
+
+
+def _is_notice(message: Message) -> bool:
+    if message.role != "assistant":
+        return _NOTICE.match(message.text) is not None
+    record = message.raw[0] if isinstance(message.raw, list) and message.raw else {}
+    body = record.get("message") if isinstance(record, dict) else None
+    return isinstance(body, dict) and body.get("stopReason") == "aborted"  # pi marks the reply itself
+
+
+def interruptions(messages: Sequence[Message], actions: Sequence[Action]) -> Iterator[Trouble]:
+    """A refusal and the notice that follows it are one finding: all that comes between two replies."""
+    stopped = {action.answer: action for action in actions if action.stopped}
+    reply: int | None = None  # the turn that was under way
+    reported = True  # a log that opens with a notice goes on from another
+    for index, message in enumerate(messages):
+        if message.role == "assistant":
+            reply, reported = index if message.is_reply else None, False
+        elif message.typed and not _is_notice(message):
+            reported = False
+        if reported or not (index in stopped or _is_notice(message)):
+            reply = None if message.typed else reply
+            continue
+        reported = True
+        action, words = stopped.get(index), _next_words(messages, index)
+        if action and action.call.name == "ExitPlanMode" and (not words or words.startswith(_PLAN_ACCEPTED)):
+            continue  # so Claude Code records a plan that is accepted, to be carried out in a fresh context
+        if action and _REFUSAL.search(action.result.text[:200]):
+            explanation = f"The user refused a call to {action.call.name}."
+        else:
+            explanation = f"The user interrupted {f'a call to {action.call.name}' if action else 'the agent'}."
+        evidence = [action.label if action else excerpt(message.text or "(the reply was aborted)")]
+        if words:
+            evidence.append(f"The user then said: {excerpt(words)}")
+        yield Trouble("interruption", index, explanation, tuple(evidence), () if reply is None else (reply,))
+
+
+def _next_words(messages: Sequence[Message], start: int) -> str:
+    for index in range(start, len(messages)):
+        if index > start and messages[index].is_reply:
+            break
+        if words := messages[index].typed_text:
+            return words
+    return ""

@@ -1,0 +1,89 @@
+"""A file is read again while the context still holds the same lines of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ctxlab.core.model import CLEARED_BY_CLIENT, Session
+from ctxlab.core.text.literals import without_numbering
+from ctxlab.core.text.wording import count
+from ctxlab.core.trouble.actions import Action
+from ctxlab.core.trouble.finding import Trouble
+
+FEWEST_LINES = 20  # of a part that is read again; a smaller one is a cheap way to look at a line before editing it
+KEPT = 30  # different reads of one file that are compared with, so that paging through a huge one stays linear
+_READING_TOOL = re.compile(r"read|view|open|cat|get_?file", re.IGNORECASE)
+_SHOWING = re.compile(r"(?:cat|sed -n|head|tail|nl|bat) [^;&<>]*$")
+_REMINDER = re.compile(r"<system-reminder>.*", re.DOTALL)
+_STUBS = ("File unchanged since", "Wasted call", CLEARED_BY_CLIENT)  # the app has spared the model a second copy
+_WRITES = re.compile(
+    r"sed -i|perl -\w*i|[^2&=-]> ?[\w./]|\.write|Update File: "
+    r"|git (?:checkout|restore|apply)|fmt -w|\b(?:mv|cp|tee|patch) "
+)
+_MUST_READ = re.compile(r"has not been read|modified since read")
+
+
+def is_read(action: Action) -> bool:
+    if action.file is None or action.failed or action.stopped or action.output.startswith(_STUBS):
+        return False
+    if action.command:
+        return action.command == "view" or _SHOWING.match(action.command) is not None
+    return _READING_TOOL.search(action.call.name) is not None
+
+
+@dataclass
+class _Copies:
+    """What the context holds of one file, since it was last written."""
+
+    texts: list[tuple[Action, str]] = field(default_factory=list)
+    again: list[Action] = field(default_factory=list)
+    first: Action | None = None  # the read that the first repeat repeats
+
+    def add(self, action: Action) -> None:
+        text = without_numbering(_REMINDER.sub("", action.output)).strip()
+        earlier = next((one for one, held in self.texts if text in held and one.reply != action.reply), None)
+        if earlier and text and (earlier.request == action.request or text.count("\n") + 1 >= FEWEST_LINES):
+            self.again.append(action)
+            self.first = self.first or earlier
+        elif not earlier:
+            self.texts = [*self.texts[1 - KEPT :], (action, text)]
+
+    def finding(self) -> Iterator[Trouble]:
+        if self.first:
+            lines = sum(action.output.count("\n") + 1 for action in self.again)
+            name = str(self.first.file).replace("\\", "/").rpartition("/")[2]
+            times = "again" if len(self.again) == 1 else f"{len(self.again)} more times"
+            explanation = f"{name} was read {times} while the context still held it unchanged ({count(lines, 'line')})."
+            evidence = tuple(dict.fromkeys(action.label for action in (self.first, *self.again)))
+            turns = tuple(dict.fromkeys(action.reply for action in self.again))
+            outputs, calls = zip(*((action.answer, action.call.id) for action in self.again), strict=True)
+            yield Trouble("reread", turns[0], explanation, evidence, turns, outputs, calls)
+
+
+def rereads(session: Session, actions: Sequence[Action], known: Sequence[Trouble]) -> Iterator[Trouble]:
+    looping = {index for loop in known for index in loop.turns}
+    compactions = [compaction.at for compaction in reversed(session.compactions)]
+    files: dict[str, _Copies] = {}
+    for action in actions:
+        while compactions and compactions[-1] <= action.answer:
+            compactions.pop()
+            yield from (found for copies in files.values() for found in copies.finding())
+            files.clear()
+        if action.file and is_read(action):
+            if action.reply not in looping:
+                files.setdefault(action.file, _Copies()).add(action)
+        elif action.file in files and _is_write(action):
+            yield from files.pop(action.file).finding()
+        elif _WRITES.search(action.call.arguments):
+            for file in [file for file in files if file.rpartition("/")[2] in action.call.arguments]:
+                yield from files.pop(file).finding()
+    yield from (found for copies in files.values() for found in copies.finding())
+
+
+def _is_write(action: Action) -> bool:
+    """After one, or after the app has demanded a fresh read, reading again is a fair check."""
+    if action.failed:
+        return _MUST_READ.search(action.output) is not None
+    return not re.search(r"grep|search|glob", action.call.name, re.IGNORECASE)
