@@ -11,7 +11,8 @@ from ctxlab.core.model import Message
 from ctxlab.core.text.titles import title_of
 
 # A logistic regression on splices of the development sessions: `python -m benchmarks.tasks --fit`.
-# None of their prompts announces a new task, so that weight is set near a greeting's.
+# A greeting has the threshold added, since it is most of what marks a new support call. No prompt there announces a
+# new task, so that has a greeting's weight.
 WEIGHTS = Signals(
     files_reused=-2.2,
     names_reused=-2.5,
@@ -23,13 +24,13 @@ WEIGHTS = Signals(
     names_after=0.1,
     prompt_length=2.1,
     answers_question=-1.7,
-    greets=3.6,
-    announces=4.0,
+    greets=5.1,
+    announces=5.1,
     follows_up=-0.4,
     points_back=-1.4,
 )
 INTERCEPT = 1.2
-THRESHOLD = 0.5  # log-odds; on the development sessions, a higher one began to miss new support calls
+THRESHOLD = 1.5  # log-odds; it finds nine in ten development splices, and at 0.5 follow-ups passed for tasks
 NEAR = 4  # messages; the prompts next to a start see the same turnover, and only the likeliest is it
 
 

@@ -17,7 +17,6 @@ from ctxlab.core.trouble.interruptions import interruptions
 from ctxlab.core.trouble.loops import failed_streaks, loops
 from ctxlab.core.trouble.rereads import rereads
 
-RULES = 1  # raise it when a change makes stored findings stale
 
 
 def find_trouble(session: Session, pricing: Pricing | None = None) -> list[Trouble]:

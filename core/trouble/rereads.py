@@ -33,6 +33,11 @@ def is_read(action: Action) -> bool:
     return _READING_TOOL.search(action.call.name) is not None
 
 
+def _is_numbered(action: Action) -> bool:
+    """Reading a file again with its line numbers is how an agent gets them, to cite."""
+    return without_numbering(action.output[:200]) != action.output[:200]
+
+
 @dataclass
 class _Copies:
     """What the context holds of one file, since it was last written."""
@@ -43,7 +48,8 @@ class _Copies:
 
     def add(self, action: Action) -> None:
         text = without_numbering(_REMINDER.sub("", action.output)).strip()
-        earlier = next((one for one, held in self.texts if text in held and one.reply != action.reply), None)
+        held = (one for one, old in self.texts if text in old and one.reply != action.reply)
+        earlier = next((one for one in held if _is_numbered(one) or not _is_numbered(action)), None)
         if earlier and text and (earlier.request == action.request or text.count("\n") + 1 >= FEWEST_LINES):
             self.again.append(action)
             self.first = self.first or earlier

@@ -28,7 +28,7 @@ _TOOL_OUTPUT = re.compile(
 _CLIENT_NOTICE = re.compile(
     r"\[Request interrupted by user|Caveat: The messages below were generated"
     r"|This session is being continued from a previous conversation|# AGENTS\.md instructions for "
-    r"|Please continue working on the task on whatever approach|Stop hook feedback:"
+    r"|Please continue working on the task on whatever approach|Stop hook feedback:|<task-notification>"
 )
 # Apps wrap what they inject in these tags, and may put it ahead of what was typed.
 _CLIENT_TAG = re.compile(

@@ -41,6 +41,7 @@ LOOK = shell("git status", "clean")
         ([read(), shell("sed -n 1,30p jars.py", "\n".join(FILE.split("\n")[:30]))], [("reread", 3)]),
         ([read(), shell("sed -n 1,3p jars.py", "\n".join(FILE.split("\n")[:3]))], []),
         ([read(), edit("a"), read()], []),
+        ([read(), shell("nl jars.py", "1\t" + FILE.replace("\n", "\n2\t"))], []),
         ([read(), shell("sed -i s/a/b/ jars.py", ""), read()], []),
         ([read(), read(FILE + "\nmore")], []),
         ([read("File unchanged since last read."), read("File unchanged since last read.")], []),

@@ -45,3 +45,8 @@ def test_a_prompt_typed_mid_turn_follows_the_running_result(name):
 )
 def test_it_counts_once_for_each_time_that_a_person_sent_it(lines, times):
     assert typed(read_one(jsonl(*OPENING, *lines)).messages).count(LATE) == times
+
+
+def test_a_task_notification_is_not_typed_even_with_words_after_its_tag():
+    notice = claude_user("u2", "a1", "<task-notification>Done.</task-notification>\nRead the output file.")
+    assert typed(read_one(jsonl(*OPENING, notice)).messages) == ["Tidy."]
