@@ -14,25 +14,20 @@ from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.trouble.finding import excerpt
 
-HEAD_CHARS = 2000  # of an output, in which the agent's own report of it stands
+HEAD_CHARS = 2000  # of an output, at either end, where a complaint would be
 STATUS_CHARS = 200  # a longer output says more than that a job is not done
 
 _TEXT_CALL = re.compile(r"```\w*\n(.*?)\n```|(<function=.*)", re.DOTALL)
 # What Codex and mini-swe-agent put around a command's own output.
 _WRAPPING = re.compile(
-    r"\A(?:Command: .*?\n(?=Chunk ID: ))?(?:(?:Chunk ID: |Wall time|Process (?:exited|running) with |Exit code:? -?\d"
-    r"|Command exited with code "
+    r"(?:Command: .*?\n(?=Chunk ID: ))?(?:(?:Chunk ID: |Wall time|Process (?:exited|running) with |Exit code:? -?\d"
     r"|Original token count: |Total output lines: |Script (?:completed|failed))[^\n]*\n?)+(?:Output:\n)?"
-    r"|\A\s*<returncode>-?\d+</returncode>\s*(?:<output>)?|</output>\s*\Z|</?tool_use_error>",
+    r"|\s*<returncode>-?\d+</returncode>\s*(?:<output>)?|<tool_use_error>|",
     re.DOTALL,
 )
-_EXIT_CODE = re.compile(
-    r"(?:^Process exited with code |\A(?:Error: )?Exit code:? |\A\s*<returncode>"
-    r"|^\[Command finished with exit code |^Command exited with code "
-    r'|\A(?:Script completed\n.*\nOutput:\s*)?\{[^{]*?"(?:exit_?code|returncode)": ?'
-    r'|"metadata": ?\{"exit_code": ?)(-?\d+)',
-    re.MULTILINE,
-)
+_STATUS_IN_WRAPPING = re.compile(r"(?:Process exited with code |Exit code:? |<returncode>)(-?\d+)")
+_STATUS_IN_JSON = re.compile(r'"(?:exit_?code|returncode)": ?(-?\d+)')
+_STATUS_AT_END = re.compile(r"Command (?:exited with|finished with exit) code (-?\d+)\]?\s*$")  # pi and OpenHands
 _ERROR = re.compile(
     r"\s*(?:OBSERVATION:\s*)?(?:(?:\w*Error|ERROR|error|\w*Exception|fatal|FAILED|Failed)(?::| executing| to )"
     r"|Traceback \(most recent|<tool_use_error>|Script failed|apply_patch verification failed|\w+ failed:"
@@ -78,14 +73,32 @@ class Action:
         return file_of(self.call)
 
     @cached_property
+    def _wrapping(self) -> str:
+        found = _WRAPPING.match(self.result.text)
+        return found[0] if found else ""
+
+    @cached_property
     def output(self) -> str:
-        return _WRAPPING.sub("", self.result.text).strip()
+        text = self.result.text[len(self._wrapping) :].strip()
+        return text.removesuffix("</output>").removesuffix("</tool_use_error>").rstrip()
+
+    @property
+    def _exit_status(self) -> str | None:
+        text = self.result.text
+        found = _STATUS_IN_WRAPPING.search(self._wrapping) or _STATUS_AT_END.search(text[-60:])
+        if found is None and text.startswith(("{", "Script completed")) and self.output.startswith("{"):
+            found = _STATUS_IN_JSON.search(self.output)
+        return found[1] if found else None
 
     @cached_property
     def request(self) -> str:
         """The call, without what a model words anew each time."""
-        given = sorted(item for item in self.arguments.items() if item[0] not in ("description", "explanation"))
-        return f"{self.call.name} {given or self.call.arguments}"
+        given = self.call.arguments
+        if '"description"' in given or '"explanation"' in given:
+            given = str(
+                [item for item in self.arguments.items() if item[0] not in ("description", "explanation")] or given
+            )
+        return f"{self.call.name} {given}"
 
     @cached_property
     def outcome(self) -> tuple[str, str]:
@@ -100,9 +113,9 @@ class Action:
     def failed(self) -> bool:
         if self.stopped:
             return False
-        if status := _EXIT_CODE.search(self.result.text[:HEAD_CHARS]):
-            is_answer = status[1] == "1" and _ANSWERS_BY_STATUS.search(self.command[-HEAD_CHARS:])  # "no match"
-            return status[1] != "0" and not (is_answer and not _COMPLAINT.search(self.output[:HEAD_CHARS]))
+        if (status := self._exit_status) is not None:
+            is_answer = status == "1" and _ANSWERS_BY_STATUS.search(self.command[-HEAD_CHARS:])  # "no match"
+            return status != "0" and not (is_answer and not _COMPLAINT.search(self.output[:HEAD_CHARS]))
         return self.result.is_error or _ERROR.match(self.result.text) is not None
 
     @property

@@ -37,11 +37,13 @@ def _terms(text: str) -> set[str]:
 
 
 def _instructions(lost: Sequence[Message], left: Sequence[str]) -> Iterator[str]:
-    passages = [_terms(line) for text in left for line in text.split("\n")]
+    passages: list[set[str]] = []
     for message in lost:
         text = message.typed_text
         for sentence in (text[span.start : span.end] for span in split_sentences(text)):
             terms = _terms(sentence) if _STANDING.search(sentence) and not sentence.endswith("?") else set()
+            if terms and not passages:
+                passages = [_terms(line) for whole in left for line in whole.split("\n")]
             if terms and all(len(terms & passage) < KEPT_SHARE * len(terms) for passage in passages):
                 yield sentence
 
@@ -77,12 +79,14 @@ def _loss(
     is_sealed = any(
         type(part) is Unknown and "compaction" in part.kind and not part.text for m in after for part in m.parts
     )
-    still_named = {name for text in left for name in literals_in(text)}
+    remaining = "\n".join(left)
     typed = (one.typed_text for one in lost if len(one.typed_text) <= PASTED_CHARS)
     names = (
         []
         if is_sealed
-        else [n for n in dict.fromkeys(n for text in typed for n in _names(text)) if n not in still_named]
+        else [
+            n for n in dict.fromkeys(n for text in typed for n in _names(text)) if n.rpartition("/")[2] not in remaining
+        ]
     )
     instructions = [] if is_sealed else list(dict.fromkeys(_instructions(lost, left)))
     found = _found_again(set(names), messages[first_turn:end], first_turn) if names else {}

@@ -18,7 +18,6 @@ from ctxlab.core.trouble.loops import failed_streaks, loops
 from ctxlab.core.trouble.rereads import rereads
 
 
-
 def find_trouble(session: Session, pricing: Pricing | None = None) -> list[Trouble]:
     """The findings in order. Without `pricing` they have no cost, which is enough to count them."""
     actions = list(actions_of(session.messages))

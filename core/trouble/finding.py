@@ -31,6 +31,11 @@ class Trouble(Struct, frozen=True):
     cost_usd: float = 0.0
     estimated: bool = False  # the log has no usage, so the cost is simulated
 
+    @property
+    def place(self) -> int:
+        """The message whose turn it belongs to. An interruption comes after the turn that it stops."""
+        return min((self.index, *self.turns))
+
 
 def shifted_trouble(found: Trouble, by: int) -> Trouble:
     turns, outputs = (tuple(index + by for index in indices) for indices in (found.turns, found.outputs))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -17,7 +18,11 @@ def _runs(actions: Sequence[Action]) -> Iterator[list[int]]:
     """The positions of equal actions between which the agent got nowhere."""
     runs: dict[tuple[str, str], list[int]] = {}
     last_new = -1  # the latest action that was no repeat
+    asked = Counter(action.request for action in actions)
     for position, action in enumerate(actions):
+        if asked[action.request] == 1:  # most are, and their output need not be looked at
+            last_new = position
+            continue
         run = runs.setdefault(action.outcome, [])
         is_near = bool(run) and position - run[-1] <= LONGEST_CYCLE and actions[run[-1]].prompts == action.prompts
         if is_near and actions[run[-1]].reply == action.reply:

@@ -19,7 +19,7 @@ _SHOWING = re.compile(r"(?:cat|sed -n|head|tail|nl|bat) [^;&<>]*$")
 _REMINDER = re.compile(r"<system-reminder>.*", re.DOTALL)
 _STUBS = ("File unchanged since", "Wasted call", CLEARED_BY_CLIENT)  # the app has spared the model a second copy
 _WRITES = re.compile(
-    r"sed -i|perl -\w*i|[^2&=-]> ?[\w./]|\.write|Update File: "
+    r"sed -i|perl -\w*i|[^2&=-]> ?[\w./]|\.write"
     r"|git (?:checkout|restore|apply)|fmt -w|\b(?:mv|cp|tee|patch) "
 )
 _MUST_READ = re.compile(r"has not been read|modified since read")
@@ -82,10 +82,14 @@ def rereads(session: Session, actions: Sequence[Action], known: Sequence[Trouble
                 files.setdefault(action.file, _Copies()).add(action)
         elif action.file in files and _is_write(action):
             yield from files.pop(action.file).finding()
-        elif _WRITES.search(action.call.arguments):
+        elif files and _may_write(action):
             for file in [file for file in files if file.rpartition("/")[2] in action.call.arguments]:
                 yield from files.pop(file).finding()
     yield from (found for copies in files.values() for found in copies.finding())
+
+
+def _may_write(action: Action) -> bool:
+    return "Update File: " in action.call.arguments or _WRITES.search(action.command) is not None
 
 
 def _is_write(action: Action) -> bool:

@@ -12,9 +12,12 @@ from ctxlab.core.errors import ModelUnavailableError
 from ctxlab.core.text.wording import count
 
 if TYPE_CHECKING:
-    from ctxlab.core.conflicts import ConflictReport
+    from ctxlab.core.conflicts import Conflict, ConflictReport
     from ctxlab.core.drift import DriftReport
     from ctxlab.core.model import Session
+    from ctxlab.core.trouble import Trouble
+
+POSSIBLE_SHOWN = 10
 
 
 def analyze(
@@ -22,20 +25,24 @@ def analyze(
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
-    """Find drift and contradictions. The exit status is 1 if a check could not run."""
+    """Find trouble, drift, tasks and contradictions. The exit status is 1 if a check could not run."""
+    from msgspec.structs import replace
+
     from ctxlab.workspace import exports
+    from ctxlab.workspace.trouble import Troubles
 
     records = []
     errors: list[str] = []
     sessions = read_sessions([path])
     with open_workspace(db) as workspace:
-        analyses = workspace.analyses
+        analyses, troubles = workspace.analyses, Troubles(workspace)
         for session in sessions:
             drifted = found = None
             failed: dict[str, str] = {}
             with progress_bar() as progress:
                 try:
                     drifted = analyses.drift_of(session, progress)
+                    drifted = replace(drifted, tasks=troubles.priced(session, drifted.tasks))
                 except ModelUnavailableError as error:
                     failed["drift"] = str(error)
                 try:
@@ -44,9 +51,9 @@ def analyze(
                     failed["contradictions"] = str(error)
             errors += failed.values()
             if as_json:
-                records.append(_record(session, drifted, found, failed))
+                records.append({**_record(session, drifted, found, failed), "trouble": troubles.of(session)})
             else:
-                _print(session, drifted, found)
+                _print(session, troubles.of(session), drifted, found)
     if as_json:
         print(exports.as_json(records), end="")
     for message in dict.fromkeys(errors):
@@ -63,40 +70,81 @@ def _record(
     record: dict[str, Any] = {name: getattr(session, name) for name in ("id", "title", "source", "format")}
     record |= {"messages": len(session.messages), "turns": len(session.turns), "drift": drifted, "contradictions": None}
     if found is not None:
-        conflicts = [{"key": conflict.key, **asdict(conflict)} for conflict in found.conflicts]
         record["contradictions"] = {
             **asdict(found),
             "claims": len(found.claims),
-            "conflicts": conflicts,
+            "conflicts": [{"key": conflict.key, **asdict(conflict)} for conflict in found.conflicts],
+            "possible": [{"key": conflict.key, **asdict(conflict)} for conflict in found.possible],
             "delta": found.delta,
         }
     return record | {"errors": failed}
 
 
-def _print(session: Session, drifted: DriftReport | None, found: ConflictReport | None) -> None:
-    from ctxlab.core.conflicts import TYPE_LABELS
+def _print(session: Session, trouble: list[Trouble], drifted: DriftReport | None, found: ConflictReport | None) -> None:
     from ctxlab.storage.importing import describe_faults
-    from ctxlab.workspace.wording import conflicts_in_words, drift_in_words, turn_of
 
     turns = session.turns
     say(f"{session.title} ({session.format}, {count(len(session.messages), 'message')}, {count(len(turns), 'turn')})")
-    say(f"  Drift: {drift_in_words(drifted, turns) if drifted else 'NOT CHECKED.'}")
-    if drifted:
-        for departure in drifted.departures:
-            say(f"    Turn {turn_of(turns, departure.start)}: {departure.explanation}")
-        if session.format == "decay" and drifted.points:
-            last = drifted.points[-1]
-            say(f"    Fingerprint: cumulative {last.score:.2f} ({last.level.value}), recent {last.recent:.2f}")
-        for note in drifted.notes:
-            say(f"    {note}")
-    say(f"  Contradictions: {conflicts_in_words(found, turns) if found else 'NOT CHECKED.'}")
-    if found:
-        for conflict in found.conflicts:
-            say(f"    {TYPE_LABELS[conflict.conflict_type]}, confidence {conflict.confidence:.2f}")
-            for claim in (conflict.claim_a, conflict.claim_b):
-                say(f"      message {claim.source_turn}: {' '.join(claim.text.split())[:200]}")
-        for note in found.notes:
-            say(f"    {note}")
+    _print_trouble(trouble, turns)
+    _print_drift(session, drifted, turns)
+    _print_conflicts(found, turns)
     if faults := describe_faults(session):
         say(f"  Faults in the recording: {faults}")
     say()
+
+
+def _print_trouble(trouble: list[Trouble], turns: list[int]) -> None:
+    from ctxlab.core.trouble.wording import cost_in_words, trouble_in_words
+    from ctxlab.workspace.wording import turn_of
+
+    say(f"  Trouble: {trouble_in_words(trouble)}")
+    for one in trouble:
+        say(f"    Turn {turn_of(turns, one.place)}: {one.explanation} {cost_in_words(one)}".rstrip())
+        for line in one.evidence:
+            say(f"      {line}")
+
+
+def _print_drift(session: Session, drifted: DriftReport | None, turns: list[int]) -> None:
+    from ctxlab.core.trouble.wording import tasks_in_words
+    from ctxlab.workspace.wording import drift_in_words, turn_of
+
+    say(f"  Drift: {drift_in_words(drifted, turns) if drifted else 'NOT CHECKED.'}")
+    if drifted is None:
+        return
+    for departure in drifted.departures:
+        say(f"    Turn {turn_of(turns, departure.start)}: {departure.explanation}")
+    if session.format == "decay" and drifted.points:
+        last = drifted.points[-1]
+        say(f"    Fingerprint: cumulative {last.score:.2f} ({last.level.value}), recent {last.recent:.2f}")
+    for note in drifted.notes:
+        say(f"    {note}")
+    if drifted.tasks:
+        say(f"  Tasks: {tasks_in_words(drifted.tasks)}")
+        for task in drifted.tasks:
+            say(f"    Turn {turn_of(turns, task.start)}: {task.title}")
+
+
+def _print_conflicts(found: ConflictReport | None, turns: list[int]) -> None:
+    from ctxlab.workspace.wording import conflicts_in_words
+
+    say(f"  Contradictions: {conflicts_in_words(found, turns) if found else 'NOT CHECKED.'}")
+    if found is None:
+        return
+    for conflict in found.conflicts:
+        _print_conflict(conflict)
+    for note in found.notes:
+        say(f"    {note}")
+    if found.possible:
+        say("  Possible contradictions (less certain; nothing is pruned for them):")
+        for conflict in found.possible[:POSSIBLE_SHOWN]:
+            _print_conflict(conflict)
+        if len(found.possible) > POSSIBLE_SHOWN:
+            say(f"    and {len(found.possible) - POSSIBLE_SHOWN:,} more")
+
+
+def _print_conflict(conflict: Conflict) -> None:
+    from ctxlab.core.conflicts import TYPE_LABELS
+
+    say(f"    {TYPE_LABELS[conflict.conflict_type]}, confidence {conflict.confidence:.2f}")
+    for claim in (conflict.claim_a, conflict.claim_b):
+        say(f"      message {claim.source_turn}: {' '.join(claim.text.split())[:200]}")

@@ -34,6 +34,8 @@ LOOK = shell("git status", "clean")
         ([LOOK, typed("Again."), LOOK, typed("Again."), LOOK], []),
         ([shell(f"make {n}", FAILED) for n in range(3)], [("failed_streak", 1)]),
         ([act("book", {"n": n}, "Error: no seat") for n in range(3)], [("failed_streak", 1)]),
+        ([shell(str(n), '{"output": "no", "metadata": {"exit_code": 1}}') for n in range(3)], [("failed_streak", 1)]),
+        ([shell(str(n), "Wall time: 1 seconds\nProcess exited with code 2") for n in range(3)], [("failed_streak", 1)]),
         ([shell("a", FAILED), shell("b", FAILED), LOOK, shell("c", FAILED)], []),
         ([shell(f"grep {n} a.py", "Exit code 1") for n in range(3)], []),
         ([shell(f"cat {n}.log", "started\nError: disk full") for n in range(3)], []),

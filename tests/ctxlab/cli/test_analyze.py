@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from ctxlab.sample_sessions import SAMPLES
+from tests.support.agent import FAILED, TWO_TASKS, shell
 
 SUPPORT = SAMPLES[0].path
 
@@ -32,3 +33,13 @@ def test_without_models_analyze_says_not_checked_and_compare_still_works(tmp_pat
     assert done.stdout.count("NOT CHECKED") == 2
     assert "all-MiniLM-L6-v2" in done.stderr
     assert "distill" in run_afresh("compare", status=0).stdout
+
+
+@pytest.mark.model
+def test_trouble_and_tasks(run, tmp_path):
+    (tmp_path / "log.json").write_text(json.dumps([*TWO_TASKS, *shell("make", FAILED) * 3]))
+    said = run("analyze", "log.json").stdout
+    assert "Trouble: It has 1 loop.\n    Turn 15: The same Bash call failed in the same way 3 times" in said
+    assert "Tasks: It seems to hold 2 tasks; carrying the finished ones cost about $" in said
+    (record,) = json.loads(run("analyze", "log.json", "--json").stdout)
+    assert ([one["kind"] for one in record["trouble"]], record["drift"]["task_starts"]) == (["loop"], [14])
