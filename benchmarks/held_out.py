@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
-
 from benchmarks.common import reference_data
+from benchmarks.corpus import is_held_out
 from ctxlab.core import formats
 from ctxlab.core.model import Session
 
 
-def sessions(pattern: str, held_out: bool) -> list[Session]:
+def sessions(pattern: str, held_out: bool | None) -> list[Session]:
+    """None asks for both parts."""
     paths = sorted(reference_data(pattern.partition("/")[0]).parent.glob(pattern))
-    chosen = [path for path in paths if hashlib.sha256(path.name.encode()).digest()[0] % 2 == held_out]
+    chosen = [path for path in paths if held_out in (None, is_held_out(path))]
     return [session for path in chosen for session in formats.read(path)]

@@ -9,9 +9,11 @@ from itertools import permutations
 
 from benchmarks import held_out
 from benchmarks.common import print_table
+from ctxlab.core.drift import analyze
 from ctxlab.core.drift.task_signals import Signals, signals
 from ctxlab.core.drift.tasks import task_starts
-from ctxlab.core.model import Message
+from ctxlab.core.model import Message, Session
+from ctxlab.core.text.titles import title_of
 
 DOMAINS = {
     "Claude Code": "corpus/claude-code/*",
@@ -19,6 +21,12 @@ DOMAINS = {
     "mini-swe-agent": "corpus/mini-swe-agent/*",
     "Airline support": "transcripts/tau-bench/airline*",
     "Retail support": "transcripts/tau-bench/retail*",
+}
+# Coding sessions outside the corpus, on which neither the weights nor the threshold were chosen.
+FURTHER = {
+    "Further Claude Code": "transcripts/claude-code/entire-cli/*",
+    "Further Codex": "transcripts/codex/*/*",
+    "Further mini-swe-agent": "transcripts/mini-swe-agent/*",
 }
 MAY_HOLD_SEVERAL = ("Claude Code", "Codex")  # people do go on to other tasks in these
 PAIRS = 70  # of each domain
@@ -28,9 +36,15 @@ WITHIN = 2
 Messages = Sequence[Message]
 
 
-def conversations(pattern: str, test: bool) -> list[Messages]:
+def conversations(pattern: str, test: bool | None) -> list[Messages]:
     found = held_out.sessions(pattern, test)
     return [one.messages for one in found if not one.parent and any(message.typed for message in one.messages)]
+
+
+def further(pattern: str) -> list[Messages]:
+    """Less those that the corpus holds too, at another stage of their growth."""
+    known = {title_of(one) for one in conversations("corpus/*/*.zst", None)}
+    return [one for one in conversations(pattern, None) if title_of(one) not in known]
 
 
 def splices(wholes: list[Messages], rng: random.Random) -> Iterator[tuple[bool, Messages, int]]:
@@ -47,13 +61,16 @@ def report(test: bool) -> None:
     def share(hits: list[bool]) -> str:
         return f"{sum(hits)} of {len(hits)}" if hits else ""
 
+    groups = {domain: conversations(pattern, test) for domain, pattern in DOMAINS.items()}
+    groups |= {domain: further(pattern) for domain, pattern in FURTHER.items() if test}
     rows, rng = [], random.Random(0)
-    for domain, pattern in DOMAINS.items():
-        wholes = conversations(pattern, test)
+    for domain, wholes in groups.items():
         hits: dict[bool, list[bool]] = {False: [], True: []}
         for is_cut, messages, join in splices(wholes, rng):
             hits[is_cut].append(any(abs(start - join) <= WITHIN for start in task_starts(messages)))
-        rows.append((domain, share(hits[False]), share(hits[True]), share([bool(task_starts(one)) for one in wholes])))
+        # Onsets add starts, so the count of false ones takes the whole analysis.
+        split = [bool(analyze(Session("whole", tuple(one))).task_starts) for one in wholes]
+        rows.append((domain, share(hits[False]), share(hits[True]), share(split)))
     print_table(("Domain", "Joins found", "Joined at a middle prompt", "Whole sessions with a start"), rows)
 
 

@@ -17,7 +17,8 @@ from ctxlab.core.trouble.finding import excerpt
 HEAD_CHARS = 2000  # of an output, at either end, where a complaint would be
 STATUS_CHARS = 200  # a longer output says more than that a job is not done
 
-_TEXT_CALL = re.compile(r"```\w*\n(.*?)\n```|(<function=.*)", re.DOTALL)
+_REWORDED = ("description", "explanation")
+_FENCED = re.compile(r"```\w*\n(.*?)\n```", re.DOTALL)
 # What Codex and mini-swe-agent put around a command's own output.
 _WRAPPING = re.compile(
     r"(?:Command: .*?\n(?=Chunk ID: ))?(?:(?:Chunk ID: |Wall time|Process (?:exited|running) with |Exit code:? -?\d"
@@ -72,6 +73,10 @@ class Action:
     def file(self) -> str | None:
         return file_of(self.call)
 
+    @property
+    def file_name(self) -> str:
+        return (self.file or "").replace("\\", "/").rpartition("/")[2]
+
     @cached_property
     def _wrapping(self) -> str:
         found = _WRAPPING.match(self.result.text)
@@ -92,13 +97,9 @@ class Action:
 
     @cached_property
     def request(self) -> str:
-        """The call, without what a model words anew each time."""
-        given = self.call.arguments
-        if '"description"' in given or '"explanation"' in given:
-            given = str(
-                [item for item in self.arguments.items() if item[0] not in ("description", "explanation")] or given
-            )
-        return f"{self.call.name} {given}"
+        """The call, without what a model words anew each time, and whatever the order and spacing of its JSON."""
+        given = {name: value for name, value in self.arguments.items() if name not in _REWORDED}
+        return f"{self.call.name} {json.dumps(given, sort_keys=True) if given else self.call.arguments}"
 
     @cached_property
     def outcome(self) -> tuple[str, str]:
@@ -133,8 +134,15 @@ class Action:
     @property
     def summary(self) -> str:
         """The call, and the line of its output that says most."""
-        lines = _COMPLAINT.findall(self.output[-HEAD_CHARS:]) if self.failed else []
-        return f"{self.label} → {excerpt(lines[-1] if lines else self.output) or '(no output)'}"
+        return f"{self.label} → {excerpt(self._complaint if self.failed else self.output) or '(no output)'}"
+
+    @property
+    def _complaint(self) -> str:
+        """An output that opens with its error says it there. A program's comes late, but ahead of a bare "FAIL"."""
+        if _ERROR.match(self.output) and not self.output.startswith("Traceback"):
+            return self.output
+        lines: list[str] = _COMPLAINT.findall(self.output[-HEAD_CHARS:])
+        return ([line for line in lines if ": " in line] or lines or [self.output])[-1]
 
 
 def actions_of(messages: Sequence[Message]) -> Iterator[Action]:
@@ -155,5 +163,7 @@ def actions_of(messages: Sequence[Message]) -> Iterator[Action]:
 def _call_in(reply: Message) -> ToolCall | None:
     if reply.calls:
         return reply.calls[0]
-    written = [block or function for block, function in _TEXT_CALL.findall(reply.text)]
+    prose, *function = reply.text.partition("<function=")
+    closed = "".join(prose.rpartition("\n```")[:2])  # or each fence that is never closed would be read to the end
+    written = ["".join(function)] if any(function) else _FENCED.findall(closed)
     return ToolCall("", "shell", json.dumps({"command": written[-1]})) if written else None

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
+from dataclasses import dataclass
 from itertools import takewhile
 
 from msgspec.structs import replace
 
-from ctxlab.core.model import Compaction, Message, Session, Unknown
+from ctxlab.core.formats.readers.shared.chat_file import block_compactions
+from ctxlab.core.model import COMPACTION, Compaction, Message, Session, Unknown
 from ctxlab.core.text.english import is_content, stem, words_of
 from ctxlab.core.text.literals import is_literal, lines_in, literals_in, shown_texts, tokens_in
 from ctxlab.core.text.sentences import split_sentences
@@ -22,6 +24,7 @@ from ctxlab.core.trouble.rereads import is_read
 KEPT_SHARE = 0.6  # of an instruction's words; a summary that has as many in one passage has reworded it
 PASTED_CHARS = 1500  # a longer prompt is mostly a plan, a review or a log, whose names nobody chose to say
 SHOWN = 5
+_SUMMARY = "This session is being continued from a previous conversation"  # Claude Code
 # A rule that holds from then on, as against a request that was dealt with when it was made.
 _STANDING = re.compile(
     r"(?:^|[,;:] |\b(?:please|and|but|you|we|should|must) )(?:never|always|avoid|only (?:use|edit|touch|change)"
@@ -32,8 +35,26 @@ _STANDING = re.compile(
 _RULE_WORDS = frozenset(map(stem, ("never", "always", "avoid", "must", "remember", "please", "don")))
 
 
+def with_compactions(session: Session) -> Session:
+    """A bare list of messages has no record of its compactions, but shows their summaries."""
+    if session.compactions:
+        return session
+    messages = list(session.messages)
+    system = tuple(takewhile(lambda index: messages[index].role == "system", range(len(messages))))
+    summaries = [
+        Compaction(index, system)
+        for index, message in enumerate(messages)
+        if index > len(system) and message.author == "client" and message.text.startswith(_SUMMARY)
+    ]
+    return replace(session, compactions=tuple(summaries or block_compactions(messages)))
+
+
 def _terms(text: str) -> set[str]:
     return {stem(word) for word in words_of(text.lower()) if is_content(word)} - _RULE_WORDS
+
+
+def _is_among(terms: set[str], passages: Sequence[set[str]]) -> bool:
+    return any(len(terms & passage) >= KEPT_SHARE * len(terms) for passage in passages)
 
 
 def _instructions(lost: Sequence[Message], left: Sequence[str]) -> Iterator[str]:
@@ -44,7 +65,7 @@ def _instructions(lost: Sequence[Message], left: Sequence[str]) -> Iterator[str]
             terms = _terms(sentence) if _STANDING.search(sentence) and not sentence.endswith("?") else set()
             if terms and not passages:
                 passages = [_terms(line) for whole in left for line in whole.split("\n")]
-            if terms and all(len(terms & passage) < KEPT_SHARE * len(terms) for passage in passages):
+            if terms and not _is_among(terms, passages):
                 yield sentence
 
 
@@ -67,53 +88,88 @@ def _found_again(names: set[str], later: Sequence[Message], start: int) -> dict[
     return used
 
 
+def _typed_again(instructions: Sequence[str], later: Sequence[Message]) -> list[str]:
+    prompts = [_terms(message.typed_text) for message in later if message.typed_text] if instructions else []
+    return [one for one in instructions if _is_among(_terms(one), prompts)]
+
+
+def _is_sealed(context: Sequence[Message]) -> bool:
+    parts = (part for message in context for part in message.parts)
+    return any(type(part) is Unknown and "compaction" in part.kind and not part.text for part in parts)
+
+
+def _is_summary(message: Message) -> bool:
+    return COMPACTION in message.unknown_kinds or (message.author == "client" and message.role != "system")
+
+
+def _dropped_names(lost: Sequence[Message], left: Sequence[str]) -> list[str]:
+    typed = (message.typed_text for message in lost if len(message.typed_text) <= PASTED_CHARS)
+    remaining = "\n".join(left)
+    names = dict.fromkeys(name for text in typed for name in _names(text))
+    return [name for name in names if name.rpartition("/")[2] not in remaining]
+
+
+@dataclass
+class _Loss:
+    instructions: list[str]
+    names: list[str]
+    retyped: list[str]  # of the instructions
+    found: dict[str, int]  # of the names, each with the output that brought it back
+    files: dict[str, Action]
+    is_sealed: bool
+
+    @property
+    def explanation(self) -> str:
+        def counted(*kinds: tuple[Sized, str]) -> str:
+            return " and ".join(count(len(some), noun) for some, noun in kinds if some)
+
+        dropped = counted((self.instructions, "typed instruction"), (self.names, "name"))
+        fetched = counted((self.found, "name"), (self.files, "file"))
+        sentences = [
+            dropped and f"The compaction dropped {dropped}.",
+            fetched
+            and f"{'The agent then' if dropped else 'After the compaction, the agent'} fetched {fetched} again.",
+            f"The user had to repeat {count(len(self.retyped), 'instruction')}." if self.retyped else "",
+            "Its summary is encrypted, so what that kept is not known." if self.is_sealed else "",
+        ]
+        return " ".join(filter(None, sentences))
+
+    @property
+    def evidence(self) -> tuple[str, ...]:
+        rules = sorted(self.instructions, key=lambda one: one not in self.retyped)[:SHOWN]
+        lines = [f"Instruction{', typed again later' if one in self.retyped else ''}: {excerpt(one)}" for one in rules]
+        files = [action.file_name for action in self.files.values()]
+        for label, some in (("Names", self.names), ("Found again", list(self.found)), ("Read again", files)):
+            if some:
+                lines.append(f"{label}: {', '.join(first_few([excerpt(one) for one in some], SHOWN))}")
+        return tuple(lines)
+
+
 def _loss(
     session: Session, compaction: Compaction, end: int, before: list[Message], actions: Sequence[Action]
 ) -> Iterator[Trouble]:
     messages = session.messages
     first_turn = compaction.at + len(list(takewhile(lambda one: not one.is_reply, messages[compaction.at : end])))
-    after = session.history(first_turn)
+    if first_turn == len(messages):  # the log ends here, so what the next request held is not known
+        return
+    after, later = session.history(first_turn), messages[first_turn:end]
     kept = {message.id for message in after if not message.edited}
     lost = [message for message in before if message.id not in kept]
     left = [text for message in after for text in shown_texts(message)]
-    is_sealed = any(
-        type(part) is Unknown and "compaction" in part.kind and not part.text for m in after for part in m.parts
-    )
-    remaining = "\n".join(left)
-    typed = (one.typed_text for one in lost if len(one.typed_text) <= PASTED_CHARS)
-    names = (
-        []
-        if is_sealed
-        else [
-            n for n in dict.fromkeys(n for text in typed for n in _names(text)) if n.rpartition("/")[2] not in remaining
-        ]
-    )
+    is_sealed = _is_sealed(after)
+    names = [] if is_sealed else _dropped_names(lost, left)
     instructions = [] if is_sealed else list(dict.fromkeys(_instructions(lost, left)))
-    found = _found_again(set(names), messages[first_turn:end], first_turn) if names else {}
+    found = _found_again(set(names), later, first_turn) if names else {}
     files = _read_again(messages, {one.id for one in lost}, actions, compaction.at, end)
     if not (instructions or names or files):
         return
-    dropped = [count(len(some), noun) for some, noun in ((instructions, "typed instruction"), (names, "name")) if some]
-    fetched = [count(len(some), noun) for some, noun in ((found, "name"), (files, "file")) if some]
-    again = f"fetched {' and '.join(fetched)} again."
-    if dropped:
-        explanation = f"The compaction dropped {' and '.join(dropped)}." + (
-            f" The agent then {again}" if fetched else ""
-        )
-    else:
-        explanation = f"After the compaction, the agent {again}"
-    explanation += " Its summary is encrypted, so what that kept is not known." if is_sealed else ""
-    evidence = [f"Instruction: {excerpt(one)}" for one in instructions[:SHOWN]]
-    for label, some in (("Names", names), ("Found again", list(found)), ("Read again", list(files))):
-        evidence += [f"{label}: {', '.join(first_few([excerpt(one) for one in some], SHOWN))}"] if some else []
-    outputs = sorted({*found.values(), *(action.answer for action in files.values())})
+    loss = _Loss(instructions, names, _typed_again(instructions, later), found, files, is_sealed)
+    outputs = tuple(sorted({*found.values(), *(action.answer for action in files.values())}))
     fetches = [*files.values(), *(action for action in actions if action.answer in found.values())]
     turns, calls = tuple(sorted({action.reply for action in fetches})), tuple(action.call.id for action in fetches)
     summary = max(compaction.kept or (0,))  # some logs record it just ahead of the compaction
-    index = summary if summary == compaction.at - 1 and messages[summary].author == "client" else compaction.at
-    yield Trouble(
-        "lost_in_compaction", min(index, len(messages) - 1), explanation, tuple(evidence), turns, tuple(outputs), calls
-    )
+    index = summary if summary == compaction.at - 1 and _is_summary(messages[summary]) else compaction.at
+    yield Trouble("lost_in_compaction", index, loss.explanation, loss.evidence, turns, outputs, calls)
 
 
 def _read_again(

@@ -11,7 +11,7 @@ from ctxlab.core.billing.carrying import Carrying, Load
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Session
 from ctxlab.core.trouble.actions import actions_of
-from ctxlab.core.trouble.compactions import compaction_losses
+from ctxlab.core.trouble.compactions import compaction_losses, with_compactions
 from ctxlab.core.trouble.finding import Trouble
 from ctxlab.core.trouble.interruptions import interruptions
 from ctxlab.core.trouble.loops import failed_streaks, loops
@@ -20,14 +20,14 @@ from ctxlab.core.trouble.rereads import rereads
 
 def find_trouble(session: Session, pricing: Pricing | None = None) -> list[Trouble]:
     """The findings in order. Without `pricing` they have no cost, which is enough to count them."""
-    actions = list(actions_of(session.messages))
+    actions, compacted = list(actions_of(session.messages)), with_compactions(session)
     looping = list(loops(actions))
     found = [
         *looping,
         *failed_streaks(actions, looping),
         *interruptions(session.messages, actions),
-        *rereads(session, actions, looping),
-        *compaction_losses(session, actions),
+        *rereads(compacted, actions, looping),
+        *compaction_losses(compacted, actions),
     ]
     found.sort(key=lambda one: one.index)
     return _priced(found, Bill(session, pricing)) if found and pricing else found

@@ -10,7 +10,8 @@ from ctxlab.core.trouble.actions import Action
 from ctxlab.core.trouble.finding import Trouble, excerpt
 
 _NOTICE = re.compile(r"\s*(?:\[Request interrupted by user|<turn_aborted>|Interrupted by user|\[TASK RESUMPTION\])")
-_PLAN_ACCEPTED = "Implement the following plan"
+PLAN_ACCEPTED = "Implement the following plan"
+_TALKS_IT_OVER = "The user wants to clarify these questions"  # one of the answers that Claude Code offers
 _REFUSAL = re.compile(r"doesn't want|rejected|denied")
 
 
@@ -27,22 +28,28 @@ def interruptions(messages: Sequence[Message], actions: Sequence[Action]) -> Ite
     stopped = {action.answer: action for action in actions if action.stopped}
     reply: int | None = None  # the turn that was under way
     reported = True  # a log that opens with a notice goes on from another
+    begun = False  # whether the agent has replied since the last prompt
     for index, message in enumerate(messages):
         if message.role == "assistant":
+            begun |= message.is_reply
             reply, reported = index if message.is_reply else None, False
         elif message.typed and not _is_notice(message):
-            reported = False
+            reported = begun = False
         if reported or not (index in stopped or _is_notice(message)):
             reply = None if message.typed else reply
             continue
         reported = True
         action, words = stopped.get(index), _next_words(messages, index)
-        if action and action.call.name == "ExitPlanMode" and (not words or words.startswith(_PLAN_ACCEPTED)):
+        if action and action.call.name == "ExitPlanMode" and (not words or words.startswith(PLAN_ACCEPTED)):
             continue  # so Claude Code records a plan that is accepted, to be carried out in a fresh context
+        if words.startswith(_TALKS_IT_OVER) or (words and not begun):
+            continue  # the latter is a prompt that was taken back to be reworded
         if action and _REFUSAL.search(action.result.text[:200]):
             explanation = f"The user refused a call to {action.call.name}."
+        elif action:
+            explanation = f"The user interrupted a call to {action.call.name}."
         else:
-            explanation = f"The user interrupted {f'a call to {action.call.name}' if action else 'the agent'}."
+            explanation = f"The user interrupted the agent{'' if begun else ' before its reply'}."
         evidence = [action.label if action else excerpt(message.text or "(the reply was aborted)")]
         if words:
             evidence.append(f"The user then said: {excerpt(words)}")

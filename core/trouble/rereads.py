@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from ctxlab.core.model import CLEARED_BY_CLIENT, Session
 from ctxlab.core.text.literals import without_numbering
 from ctxlab.core.text.wording import count
 from ctxlab.core.trouble.actions import Action
 from ctxlab.core.trouble.finding import Trouble
+from ctxlab.core.trouble.interruptions import PLAN_ACCEPTED
 
 FEWEST_LINES = 20  # of a part that is read again; a smaller one is a cheap way to look at a line before editing it
 KEPT = 30  # different reads of one file that are compared with, so that paging through a huge one stays linear
+SHRUNK = 0.9  # of the last recorded prompt; under it the app has removed something, and the log does not say what
 _READING_TOOL = re.compile(r"read|view|open|cat|get_?file", re.IGNORECASE)
 _SHOWING = re.compile(r"(?:cat|sed -n|head|tail|nl|bat) [^;&<>]*$")
+_PART = re.compile(r"^(?:sed|head|tail) |\||offset|limit|range|start_?line", re.IGNORECASE)
 _REMINDER = re.compile(r"<system-reminder>.*", re.DOTALL)
 _STUBS = ("File unchanged since", "Wasted call", CLEARED_BY_CLIENT)  # the app has spared the model a second copy
 _WRITES = re.compile(
@@ -38,6 +42,20 @@ def _is_numbered(action: Action) -> bool:
     return without_numbering(action.output[:200]) != action.output[:200]
 
 
+def _is_whole(action: Action) -> bool:
+    names = " ".join(action.arguments)
+    return not (_PART.search(action.command) or _PART.search(names))
+
+
+def _clearings(session: Session) -> list[int]:
+    """The messages from which the context may no longer hold what it did."""
+    messages = session.messages
+    prompts = [(index, one.usage.prompt) for index, one in enumerate(messages) if one.usage and one.usage.prompt]
+    shrunk = [index for (_, before), (index, after) in pairwise(prompts) if after < SHRUNK * before]
+    fresh = [index for index, one in enumerate(messages) if one.typed and one.text.startswith(PLAN_ACCEPTED)]
+    return sorted([*(compaction.at for compaction in session.compactions), *shrunk, *fresh])
+
+
 @dataclass
 class _Copies:
     """What the context holds of one file, since it was last written."""
@@ -50,7 +68,7 @@ class _Copies:
         text = without_numbering(_REMINDER.sub("", action.output)).strip()
         held = (one for one, old in self.texts if text in old and one.reply != action.reply)
         earlier = next((one for one in held if _is_numbered(one) or not _is_numbered(action)), None)
-        if earlier and text and (earlier.request == action.request or text.count("\n") + 1 >= FEWEST_LINES):
+        if earlier and text and (_is_whole(action) or text.count("\n") + 1 >= FEWEST_LINES):
             self.again.append(action)
             self.first = self.first or earlier
         elif not earlier:
@@ -59,7 +77,7 @@ class _Copies:
     def finding(self) -> Iterator[Trouble]:
         if self.first:
             lines = sum(action.output.count("\n") + 1 for action in self.again)
-            name = str(self.first.file).replace("\\", "/").rpartition("/")[2]
+            name = self.first.file_name
             times = "again" if len(self.again) == 1 else f"{len(self.again)} more times"
             explanation = f"{name} was read {times} while the context still held it unchanged ({count(lines, 'line')})."
             evidence = tuple(dict.fromkeys(action.label for action in (self.first, *self.again)))
@@ -70,11 +88,11 @@ class _Copies:
 
 def rereads(session: Session, actions: Sequence[Action], known: Sequence[Trouble]) -> Iterator[Trouble]:
     looping = {index for loop in known for index in loop.turns}
-    compactions = [compaction.at for compaction in reversed(session.compactions)]
+    clearings = _clearings(session)[::-1]
     files: dict[str, _Copies] = {}
     for action in actions:
-        while compactions and compactions[-1] <= action.answer:
-            compactions.pop()
+        while clearings and clearings[-1] <= action.answer:
+            clearings.pop()
             yield from (found for copies in files.values() for found in copies.finding())
             files.clear()
         if action.file and is_read(action):

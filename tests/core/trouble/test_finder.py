@@ -23,6 +23,7 @@ LOOK = shell("git status", "clean")
     [
         ([TEST] * 3, [("loop", 1)]),
         ([TEST] * 2, []),
+        ([act("book", given, "Error: full") for given in ({"a": 1, "b": 2}, {"b": 2, "a": 1})] * 2, [("loop", 1)]),
         ([LOOK] * 3, [("loop", 1)]),
         ([LOOK, shell("ls", "a")] * 3, [("loop", 1)]),
         ([TEST, edit("a"), TEST, edit("b"), TEST], [("loop", 1)]),
@@ -42,6 +43,9 @@ LOOK = shell("git status", "clean")
         ([read(), LOOK, read()], [("reread", 5)]),
         ([read(), shell("sed -n 1,30p jars.py", "\n".join(FILE.split("\n")[:30]))], [("reread", 3)]),
         ([read(), shell("sed -n 1,3p jars.py", "\n".join(FILE.split("\n")[:3]))], []),
+        ([shell("sed -n 1,2p jars.py", "a = 1\nb = 2")] * 2, []),
+        ([read("a = 1")] * 2, [("reread", 3)]),
+        ([read(), typed("Implement the following plan: x"), read()], []),
         ([read(), edit("a"), read()], []),
         ([read(), shell("nl jars.py", "1\t" + FILE.replace("\n", "\n2\t"))], []),
         ([read(), shell("sed -i s/a/b/ jars.py", ""), read()], []),
@@ -49,6 +53,8 @@ LOOK = shell("git status", "clean")
         ([read("File unchanged since last read."), read("File unchanged since last read.")], []),
         ([LOOK, typed("[Request interrupted by user]")], [("interruption", 3)]),
         ([LOOK, typed("<turn_aborted>Stopped.</turn_aborted>")], [("interruption", 3)]),
+        ([LOOK, typed("Now tset."), typed("[Request interrupted by user]"), typed("Now test."), LOOK], []),
+        ([typed("Never push."), LOOK, typed("This session is being continued from a previous conversation.")], []),
         ([shell("grep -r user .", "a.md: The user doesn't want to proceed")], []),
         ([act("ExitPlanMode", {}, "The user doesn't want to proceed"), typed("Implement the following plan: x")], []),
     ],
@@ -63,6 +69,26 @@ def test_a_refusal_and_its_notice_are_one_finding_with_what_the_user_said():
     (one,) = ctxlab.trouble(messages, system="Be brief.")
     assert (one.kind, one.index, one.turns, one.estimated) == ("interruption", 2, (1,), True)
     assert one.evidence == ("Bash: rm -r old", "The user then said: Keep old.")
+
+
+def test_choosing_to_talk_a_question_over_is_an_answer():
+    said = (
+        "The user doesn't want to proceed. To tell you how, the user said:\nThe user wants to clarify these questions."
+    )
+    assert found(act("AskUserQuestion", {}, said)) == []
+
+
+@pytest.mark.parametrize(("prompts", "expected"), [((900, 1400), ["reread"]), ((900, 500), [])])
+def test_a_prompt_that_shrank_may_no_longer_hold_the_file(prompts, expected):
+    session, sizes = read_messages([*typed("Look."), *read(), *read()]), iter(prompts)
+    billed = [replace(m, usage=Usage(next(sizes))) if m.is_reply else m for m in session.messages]
+    assert [one.kind for one in ctxlab.trouble(replace(session, messages=tuple(billed)))] == expected
+
+
+def test_the_evidence_is_the_line_that_names_the_fault():
+    output = "Exit code 1\njar_test.go:9: error: want 3\nFAIL"
+    (one,) = ctxlab.trouble([*typed("Fix it."), *shell("go test", output) * 3])
+    assert one.evidence == ("Bash: go test → jar_test.go:9: error: want 3",)
 
 
 def test_commands_written_as_text():
@@ -85,7 +111,7 @@ def test_a_file_read_again_costs_more_the_longer_it_is_carried():
     assert short.tokens == pytest.approx(len(FILE) / 4, abs=10)
 
 
-def compacted(summary, undo=False):
+def compacted(summary, undo=False, then=()):
     before = [
         *typed("Never touch the billing tables. The key is in vault_eu7. Count the jars."),
         *read(),
@@ -93,7 +119,7 @@ def compacted(summary, undo=False):
     ]
     after = [*shell("ls", "vault_eu7"), *shell("open vault_eu7", "ok"), *read(), *reply("Done.")]
     opener = "This session is being continued from a previous conversation.\n"
-    session = read_messages([*before, *typed(opener + summary), *after])
+    session = read_messages([*before, *typed(opener + summary), *after, *then])
     return ctxlab.trouble(replace(session, compactions=(Compaction(4, undo=undo),)))
 
 
@@ -107,6 +133,24 @@ def test_what_a_compaction_lost_and_what_was_fetched_again():
         "Read again: jars.py",
     )
     assert loss.cost_usd > 0
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        *typed("This session is being continued from a previous conversation. We are counting jars."),
+        {"role": "assistant", "content": [{"type": "compaction", "content": "We are counting jars."}]},
+    ],
+)
+def test_a_summary_in_a_bare_list_is_a_compaction(summary):
+    (loss,) = ctxlab.trouble([*typed("Never touch the billing tables."), *reply("Ok."), summary, *reply("Done.")])
+    assert (loss.index, loss.evidence) == (2, ("Instruction: Never touch the billing tables.",))
+
+
+def test_an_instruction_that_the_user_had_to_repeat():
+    (loss,) = compacted("We are counting jars.", then=typed("I told you to leave the billing tables! Do not touch."))
+    assert loss.explanation.endswith("The user had to repeat 1 instruction.")
+    assert loss.evidence[0] == "Instruction, typed again later: Never touch the billing tables."
 
 
 def test_a_reworded_instruction_is_kept_and_an_undone_turn_is_no_loss():

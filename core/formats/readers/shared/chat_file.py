@@ -90,7 +90,7 @@ def _conversation(
         provider=provider,
         tools=tools,
         raw=raw,
-        compactions=tuple(_compactions(messages)),
+        compactions=tuple(block_compactions(messages)),
         meta={"held_by_server": True} if held_history(outer) else {},
     )
 
@@ -99,7 +99,7 @@ def _has_inner_system(messages: list[Message]) -> bool:
     return bool(messages) and messages[0].role == "user" and any(message.role == "system" for message in messages)
 
 
-def _compactions(messages: list[Message]) -> Iterator[Compaction]:
+def block_compactions(messages: list[Message]) -> Iterator[Compaction]:
     """After a reply with a compaction block, Anthropic shows the model nothing from before that block."""
     opening = list(takewhile(lambda index: messages[index].role == "system", range(len(messages))))
     for index, message in enumerate(messages[len(opening) + 1 :], len(opening) + 1):
