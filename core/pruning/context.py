@@ -49,6 +49,8 @@ class Context:
         self._thinking = ThinkingPolicy(recording, binds_prefix and self._repairs)
         self._chain = Chain(strategies, services or Services(), History(recording, self._protection, fixed_tokens))
         self._repair = Repair(self._chain, self._thinking, self.request, self._repairs)
+        self._binds_prefix = binds_prefix
+        self._planned_tokens: int | None = None  # before any edit by hand
 
     @property
     def _repairs(self) -> bool:
@@ -85,12 +87,23 @@ class Context:
 
     def overrule(self, edits: Mapping[int, Edit], kept: Collection[int]) -> list[int]:
         """Lay edits made by hand over the finished plan, in place of any earlier ones. The history grows no more."""
+        if self._planned_tokens is None:
+            self._planned_tokens = self.request.tokens
         self._protection.kept_by_hand = kept
         stale = self._chain.override(edits) | self._protection.renew()
         if self._repair.enabled != (self._repairs or bool(edits)):
             self._repair.enabled = not self._repair.enabled
             stale.update(range(len(self._recording.messages)))
-        return self._repair.update(self._chain.step(stale, run_planners=False))
+        self._thinking.binds = False  # what to strip is worked out afresh, since an edit may have been taken back
+        changed = self._repair.update(self._chain.step(stale | self._thinking.rewind(), run_planners=False))
+        self._thinking.binds = self._binds_prefix and self._repair.enabled
+        if self._thinking.binds:
+            edited = (index for index in range(len(self.request.slots)) if not self.request.as_recorded(index))
+            changed = sorted({*changed, *self._repair.update(self._thinking.strip_after(edited))})
+        return changed
+
+    def protects(self, index: int) -> bool:
+        return self._protection.reason(index) is not None
 
     def _step(self, pending: set[int]) -> list[int]:
         waiting = self._thinking.waiting
@@ -137,6 +150,8 @@ class Context:
         request = self.request
         if self.waiting:
             cause = "edits are waiting for the tool loop to end"
+        elif self._planned_tokens is not None and self._planned_tokens <= budget:
+            cause = f"what is kept or edited by hand adds {request.tokens - self._planned_tokens:,}"
         else:
             protected = sum(request.sizes[index] for index in request.live_indices() if self._protection.reason(index))
             cause = (

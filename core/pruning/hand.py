@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
+from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.plan import Edit
 from ctxlab.core.pruning.thinking import ThinkingMode
 from ctxlab.core.text.literals import decoded
@@ -17,13 +18,51 @@ from ctxlab.core.text.shortening import shorten
 
 HandAction = Literal["keep", "pin", "drop", "shorten", "edit"]
 
+SHORTEN_TO = 200  # tokens: a screenful, which shows what an output was and how it ended
+
+# The earlier actions that each one ends. The others combine, and a dropped message keeps its edit for when it is back.
+ENDS: dict[HandAction, set[HandAction]] = {
+    "keep": {"drop"},
+    "pin": {"drop"},
+    "drop": {"keep"},
+    "shorten": {"drop"},
+    "edit": {"drop", "shorten"},
+}
+
 
 class Choice(Struct, frozen=True):
-    """A keep overrules the strategy. A pin also tells it, so that it can make room elsewhere."""
+    """What is to become of one message.
 
-    action: HandAction
-    max_tokens: int = 200  # for "shorten", per text
+    A keep overrules the strategy, and so do a shortening and an edit. A pin also tells the strategy, so that it can
+    make room elsewhere.
+    """
+
+    action: HandAction  # the latest
+    max_tokens: int = SHORTEN_TO  # for "shorten", per text
     texts: tuple[str, ...] = ()  # for "edit", one for each of `editable(message)`
+    earlier: tuple[HandAction, ...] = ()  # the actions before it that still hold
+
+    @property
+    def actions(self) -> tuple[HandAction, ...]:
+        return (*self.earlier, self.action)
+
+    def then(self, later: Choice) -> Choice:
+        """Both choices in one. A pinned message cannot be dropped."""
+        if later.action == "drop" and "pin" in self.actions:
+            return self
+        ended = {later.action, *ENDS[later.action]}
+        return Choice(
+            later.action,
+            later.max_tokens if later.action == "shorten" else self.max_tokens,
+            later.texts if later.action == "edit" else self.texts,
+            tuple(action for action in self.actions if action not in ended),
+        )
+
+    def without(self, action: HandAction) -> Choice | None:
+        rest = [other for other in self.actions if other != action]
+        return (
+            Choice(rest[-1], self.max_tokens, self.texts if "edit" in rest else (), tuple(rest[:-1])) if rest else None
+        )
 
 
 class HandPlan(Struct, frozen=True):
@@ -33,39 +72,96 @@ class HandPlan(Struct, frozen=True):
 
     @property
     def pins(self) -> frozenset[str]:
-        return frozenset(id for id, choice in self.choices.items() if choice.action == "pin")
+        return frozenset(id for id, choice in self.choices.items() if "pin" in choice.actions)
+
+    def actions(self, message_id: str) -> tuple[HandAction, ...]:
+        return self.choices[message_id].actions if message_id in self.choices else ()
 
     def choosing(self, ids: Iterable[str], choice: Choice | None) -> HandPlan:
-        """The plan with this choice for these messages; None leaves them to the strategy again."""
-        choices = dict(self.choices)
-        for id in ids:
-            if choice is None:
-                choices.pop(id, None)
-            else:
-                choices[id] = choice
-        return replace(self, choices=choices)
+        """The plan with this choice added for these messages; None leaves them to the strategy again."""
+        return self.with_choices(
+            {id: self.choices[id].then(choice) if choice and id in self.choices else choice for id in ids}
+        )
+
+    def taking_back(self, message_id: str, action: HandAction) -> HandPlan:
+        choice = self.choices.get(message_id)
+        return self.with_choices({message_id: choice and choice.without(action)})
+
+    def with_choices(self, changes: Mapping[str, Choice | None]) -> HandPlan:
+        """The plan with exactly these choices for these messages."""
+        return replace(self, choices={id: choice for id, choice in {**self.choices, **changes}.items() if choice})
+
+    def merging(self, old: HandPlan, new: HandPlan) -> HandPlan:
+        """This plan with the change from `old` to `new`, except where it has itself changed since `old`."""
+        ids = old.choices.keys() | new.choices.keys()
+        merged = self.with_choices(
+            {id: new.choices.get(id) for id in ids if self.choices.get(id) == old.choices.get(id)}
+        )
+        return replace(
+            merged,
+            spec=new.spec if self.spec == old.spec else self.spec,
+            thinking=new.thinking if self.thinking == old.thinking else self.thinking,
+        )
 
 
 def editable(message: Message) -> list[Text | ToolResult]:
     return [part for part in message.parts if isinstance(part, Text | ToolResult)]
 
 
+def texts_of(message: Message, choice: Choice | None) -> tuple[str, ...]:
+    """The message's editable texts, as edited so far."""
+    recorded = tuple(part.text for part in editable(message))
+    edited = choice.texts if choice and "edit" in choice.actions else ()
+    return (*edited, *recorded[len(edited) :])[: len(recorded)]
+
+
 def edit_for(index: int, message: Message, choice: Choice) -> Edit | None:
-    """None for the choices that change nothing."""
-    if choice.action == "drop":
-        return Edit("drop", index, "dropped", "hand")
-    if choice.action == "shorten":
-        parts = [_shortened(part, choice.max_tokens) for part in message.parts]
-        reason = f"shortened to {choice.max_tokens:,} tokens"
-    elif choice.action == "edit":
-        texts = iter(choice.texts)
-        parts = [replace(p, text=next(texts, p.text)) if isinstance(p, Text | ToolResult) else p for p in message.parts]
-        reason = "edited"
-    else:
+    """What is sent in the message's place, unless it is dropped. None for the choices that leave its text alone."""
+    parts, reasons = list(message.parts), []
+    if "edit" in choice.actions:
+        texts = iter(texts_of(message, choice))
+        parts = [replace(part, text=next(texts)) if isinstance(part, Text | ToolResult) else part for part in parts]
+        reasons.append("edited")
+    if "shorten" in choice.actions:
+        parts = [_shortened(part, choice.max_tokens) for part in parts]
+        reasons.append(f"shortened to {choice.max_tokens:,} tokens")
+    if not reasons:
         return None
-    return Edit(
-        "replace", index, reason, "hand", message if tuple(parts) == message.parts else message.with_parts(parts)
-    )
+    changed = message if tuple(parts) == message.parts else message.with_parts(parts)
+    return Edit("replace", index, " and ".join(reasons), "hand", changed)
+
+
+class HandEdits:
+    """Lays choices over a finished context. A choice that has not changed is not worked out again."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._messages = context.request.recording.messages
+        self._slots = {message.id: slot for slot, message in enumerate(self._messages)}
+        self._edits: dict[str, tuple[Choice, Edit | None]] = {}
+
+    def apply(self, choices: Mapping[str, Choice]) -> list[int]:
+        """Take these in place of the last ones, and return the slots that changed. Unknown ids are ignored."""
+        rewrites: dict[int, Edit] = {}
+        drops: dict[int, Edit] = {}
+        kept = []
+        for id, choice in choices.items():
+            if (slot := self._slots.get(id)) is None:
+                continue
+            if id not in self._edits or self._edits[id][0] != choice:
+                self._edits[id] = choice, edit_for(slot, self._messages[slot], choice)
+            if rewrite := self._edits[id][1]:
+                rewrites[slot] = rewrite
+            if "drop" in choice.actions:
+                drops[slot] = Edit("drop", slot, "dropped", "hand")
+            else:
+                kept.append(slot)  # which also keeps the call that a result answers
+        changed = self._context.overrule(rewrites | drops, kept)
+        # Protection can overrule a drop. What was edited out of that message must not come back with it.
+        overruled = {slot: rewrites[slot] for slot in drops.keys() & rewrites.keys() if self._context.protects(slot)}
+        if overruled:
+            changed = sorted({*changed, *self._context.overrule(rewrites | drops | overruled, kept)})
+        return changed
 
 
 def _shortened(part: Part, max_tokens: int) -> Part:

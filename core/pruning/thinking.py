@@ -38,6 +38,7 @@ class ThinkingPolicy:
         self._signed: list[int] = []
         self._loop_start = 0
         self._first_edit: int | None = None
+        self._before_hand: tuple[int | None, range] | None = None
 
     def add(self, index: int) -> None:
         message = self._recording.messages[index]
@@ -67,6 +68,13 @@ class ThinkingPolicy:
         if not old:
             return self._signed_within(start, self.stripped.stop)
         return self._signed_within(start, old.start) | self._signed_within(old.stop, self.stripped.stop)
+
+    def rewind(self) -> set[int]:
+        """Go back to how things stood at the first call of this. Returns the messages that get their thinking back."""
+        self._before_hand = self._before_hand or (self._first_edit, self.stripped)
+        stripped = self._signed_within(self.stripped.start, self.stripped.stop)
+        self._first_edit, self.stripped = self._before_hand
+        return {index for index in stripped if index not in self.stripped}
 
     def _signed_within(self, start: int, stop: int) -> set[int]:
         return set(self._signed[bisect_left(self._signed, start) : bisect_left(self._signed, stop)])

@@ -15,9 +15,8 @@ from ctxlab.core.billing.prices import MILLION, Pricing
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.audit import Audit
-from ctxlab.core.pruning.hand import Choice, HandPlan, edit_for
+from ctxlab.core.pruning.hand import Choice, HandEdits, HandPlan
 from ctxlab.core.pruning.outcome import pruned_session, session_audit
-from ctxlab.core.pruning.plan import Edit
 from ctxlab.core.pruning.strategy import Services
 from ctxlab.core.pruning.validity import FaultWatch
 from ctxlab.core.replay.needs import Need
@@ -46,6 +45,11 @@ class Figures(NamedTuple):
     notes: list[str]
 
 
+class Trial(NamedTuple):
+    share: float  # of the unpruned size
+    waiting: bool
+
+
 class Workbench:
     """Works on what is in the context now: the messages since the recording's last compaction.
 
@@ -62,7 +66,7 @@ class Workbench:
         progress: Progress = no_progress,
     ) -> None:
         """It starts from the plan's spec and pins. The other choices come through `apply`."""
-        self.session = session
+        self.session, self._services = session, services
         live = replace(session, messages=tuple(session.history()), compactions=())
         self.messages = live.messages
         indices = {message.id: index for index, message in enumerate(session.messages)}
@@ -74,16 +78,17 @@ class Workbench:
         self._context = replayer.context(chain, services, pins)
         self._faults = FaultWatch(self._context.request)
         self._faults.update(self._context.advance(self.messages))
-        self._context.overrule({}, ())
+        self._hand = HandEdits(self._context)
+        self._hand.apply({})
         self._planned = list(self._context.request.slots)
         self._sizes = [self._size(sent) for sent in self._planned]
         sizes = self._bill.sizes
         self._overhead = max(0, sizes.prompts[-1] - sizes.logged[-1]) if sizes.prompts else tools_tokens(session.tools)
         self._tokens_before = self._overhead + self._size(self.messages)
+        self.fates = [self.entry(slot).fate for slot in range(len(self.messages))]
         self._replies = live.turns
         self._typed = [slot for slot, message in enumerate(self.messages) if message.typed_text.strip()]
         self._lost = {slot for slot in self._typed if not says(self._planned[slot], self.messages[slot])}
-        self._edits: dict[str, tuple[Choice, Edit | None]] = {}
         self._uses: dict[str, list[tuple[int, Need]]] = {}
         self._holders: dict[str, set[int]] = {}
         self._misses: dict[str, list[Miss]] = {}
@@ -91,22 +96,12 @@ class Workbench:
 
     def apply(self, choices: Mapping[str, Choice]) -> None:
         """Take these choices in place of the last ones. Those for messages that are no longer here are ignored."""
-        slots, needs = self._replayer.indices, self._replayer.needs
-        edits, kept = {}, []
-        for id, choice in choices.items():
-            if id in slots:
-                if id not in self._edits or self._edits[id][0] != choice:
-                    self._edits[id] = choice, edit_for(slots[id], self.messages[slots[id]], choice)
-                if (edit := self._edits[id][1]) is None:
-                    kept.append(slots[id])
-                else:
-                    edits[slots[id]] = edit
-        before = list(self._context.request.slots)
-        changed = self._context.overrule(edits, kept)
+        needs, before = self._replayer.needs, list(self._context.request.slots)
+        changed = self._hand.apply(choices)
         affected: set[str] = set()
         self._faults.update(changed)
         for slot in changed:
-            message = self.messages[slot]
+            message, self.fates[slot] = self.messages[slot], self.entry(slot).fate
             self._sizes[slot] = self._size(self._context.request.slots[slot])
             if message.typed_text.strip() and not says(self._context.request.slots[slot], message):
                 self._lost.add(slot)
@@ -117,6 +112,14 @@ class Workbench:
             affected |= self._ever_held(slot) | held_in(needs, (*before[slot], *self._context.request.slots[slot]))
         for key in affected:
             self._misses[key] = list(self._missed(key))
+
+    def trial(self, spec: str, plan: HandPlan) -> Trial:
+        """How much would be left under another spec. It makes no replay, and changes nothing here."""
+        context = self._replayer.context(parse_spec(spec), self._services, plan.pins)
+        context.advance(self.messages)
+        HandEdits(context).apply(plan.choices)
+        tokens = self._overhead + self._size(context.request.messages)
+        return Trial(tokens / self._tokens_before if self._tokens_before else 1.0, context.waiting)
 
     def entry(self, slot: int) -> Entry:
         return Entry(
@@ -129,6 +132,14 @@ class Workbench:
     @property
     def unpruned_tokens(self) -> int:
         return self._context.request.unpruned_tokens
+
+    @property
+    def recorded_sizes(self) -> list[int]:
+        return self._context.request.recording.tokens
+
+    @property
+    def sent_sizes(self) -> list[int]:
+        return self._context.request.sizes
 
     @property
     def waiting(self) -> bool:
@@ -146,7 +157,7 @@ class Workbench:
 
     @cached_property
     def largest_slots(self) -> list[int]:
-        return sorted(range(len(self.messages)), key=self._context.request.recording.tokens.__getitem__, reverse=True)
+        return sorted(range(len(self.messages)), key=self.recorded_sizes.__getitem__, reverse=True)
 
     def result(self) -> Session:
         return pruned_session(self.session, self._context)

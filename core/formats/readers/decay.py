@@ -24,7 +24,7 @@ from ctxlab.core.text.keys import text_key
 
 NAME = "decay"
 JOURNAL_SUFFIX = ".jsonl"  # after the whole name: context.decay.jsonl
-_CHECKPOINT, _LATEST = "checkpoint", "turn"
+_WINDOW, _CHECKPOINT, _LATEST = "window", "checkpoint", "turn"
 
 
 class DecayState(msgspec.Struct, frozen=True):
@@ -59,7 +59,7 @@ def read_state(record: Any) -> DecayState:
 def opening_messages(state: DecayState) -> list[Message]:
     """The system prompt and the window."""
     window = [
-        read_message({"role": "user", "content": "", **record}, f"window-{index}-{_digest(record)}")
+        read_message({"role": "user", "content": "", **record}, f"{_WINDOW}-{index}-{_digest(record)}")
         for index, record in enumerate(state.context_window)
     ]
     return [*read_system(state.system_prompt), *window]
@@ -121,7 +121,12 @@ def _from_journal(source: Source) -> list[Session]:
 
 
 def accumulate(stored: Session, current: Session, time: float | None = None) -> Session:
-    """The stored session with what its file has gained since, dated `time`. The file itself forgets old replies."""
+    """The stored session with what its file has gained since, dated `time`. The file itself forgets old replies.
+
+    Without a time, it may also be an earlier copy of the file.
+    """
+    if time is None and current.meta["decay"]["total_turns"] < stored.meta["decay"]["total_turns"]:
+        return _with_earlier(stored, current)
     ids = {message.id for message in stored.messages}
     texts = {message.text for message in stored.messages}
     added = [
@@ -142,6 +147,38 @@ def accumulate(stored: Session, current: Session, time: float | None = None) -> 
     if restarts:
         meta["restarts"] = restarts
     return replace(current, messages=(*stored.messages, *(replace(m, time=time) for m in added)), meta=meta)
+
+
+def _with_earlier(stored: Session, earlier: Session) -> Session:
+    """What only an earlier copy holds goes in at its place, and the latest reply stays the latest."""
+    call = earlier.meta["decay"]["total_turns"]
+    texts = {message.text for message in stored.messages}
+    added = [
+        message for message in earlier.messages if message.text not in texts and not message.id.startswith(_WINDOW)
+    ]
+    at = len(stored.messages)
+    for index, message in reversed(list(enumerate(stored.messages))):
+        if not message.id.startswith((_CHECKPOINT, _LATEST)) or (_call_of(message) or call + 1) <= call:
+            break
+        at = index
+    return replace(stored, messages=(*stored.messages[:at], *added, *stored.messages[at:]))
+
+
+def _call_of(reply: Message) -> int | None:
+    return int(reply.id.split("-")[1]) if reply.id.startswith(_LATEST) else None
+
+
+def call_numbers(session: Session) -> list[int | None]:
+    """Which of the app's calls each turn is. The file does not say which one its checkpoint was."""
+    replies = [session.messages[index] for index in session.turns]
+    return [turn if reply.id.startswith(_WINDOW) else _call_of(reply) for turn, reply in enumerate(replies, 1)]
+
+
+def missing_calls(session: Session) -> int:
+    """How many of the app's calls have no reply in the session. That is none, unless it is a bare file's."""
+    if session.format != NAME or not session.turns:
+        return 0
+    return max(0, int(session.meta["decay"]["total_turns"]) - len(session.turns))
 
 
 FORMAT = Format(NAME, "contextdecay file", recognise, read, suffix=".decay")

@@ -2,22 +2,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ctxlab
-from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.formats.wire.chat import write_message
 from ctxlab.core.pruning.hand import Choice, HandPlan
 from ctxlab.core.pruning.inputs import as_session
-from ctxlab.core.pruning.strategy import Services
 from ctxlab.core.replay.timeline import Timeline
-from ctxlab.core.replay.workbench import Workbench
 from ctxlab.core.text.tokens import message_tokens
 from tests.support.chats import SPECS, agent_run, any_conversation, bulk, reply, result
 from tests.support.provider_rules import anthropic_refusals, openai_refusals
-
-
-def bench(session, plan):
-    workbench = Workbench(session, plan, Pricing(), Services())
-    workbench.apply(plan.choices)
-    return workbench
+from tests.support.workbench import bench
 
 
 def late_need():

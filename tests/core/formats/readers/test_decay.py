@@ -6,7 +6,7 @@ import pytest
 from ctxlab.core import formats
 from ctxlab.core.drift import analyze
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.readers.decay import accumulate
+from ctxlab.core.formats.readers.decay import accumulate, call_numbers, missing_calls
 from tests.support.calls import DECAY_FIXTURES, SCRIPT, recorded
 
 STEPS = SCRIPT["steps"]
@@ -58,6 +58,15 @@ def test_accumulate_adds_each_reply_once_as_the_window_fills_and_freezes():
     replies = [message.text for message in session.messages if message.is_reply]
     assert replies == [STEPS[turn]["assistant"] for turn in (0, 1, 2, 3, 5, 6)]
     assert session.meta["restarts"] == [session.messages[-2].id]
+
+
+def test_an_earlier_copy_goes_in_at_its_place():
+    first, second = edited("first-session"), edited()
+    late, in_order = accumulate(second, first), accumulate(first, second)
+    assert [message.text for message in late.messages] == [message.text for message in in_order.messages]
+    assert late.meta["decay"] == second.meta["decay"]
+    assert accumulate(late, first) == accumulate(late, second) == late
+    assert (call_numbers(late), missing_calls(late), missing_calls(first)) == ([1, 2, 3, 4, None, 7], 1, 0)
 
 
 def test_a_file_with_a_journal_loads_as_the_journal_once(tmp_path):

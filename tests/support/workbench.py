@@ -1,0 +1,11 @@
+"""A workbench with a plan's choices applied."""
+
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.pruning.strategy import Services
+from ctxlab.core.replay.workbench import Workbench
+
+
+def bench(session, plan):
+    workbench = Workbench(session, plan, Pricing(), Services())
+    workbench.apply(plan.choices)
+    return workbench
