@@ -1,10 +1,13 @@
 """The entry script. `ctxlab serve` runs it."""
 
+from contextlib import suppress
+
 import streamlit as st
 
-from ctxlab.core.errors import CtxlabError
+from ctxlab.core.errors import CtxlabError, StoreError
 from ctxlab.dashboard.components.text import load_styles, note
-from ctxlab.dashboard.navigation import PAGES
+from ctxlab.dashboard.navigation import PAGES, start_page
+from ctxlab.workspace import shared_workspace
 
 ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">'
@@ -12,16 +15,23 @@ ICON = (
 )
 
 st.set_page_config(page_icon=ICON, layout="wide")
+titles = {name: name.capitalize() for name in PAGES}
+with suppress(StoreError):  # the page itself will say what is wrong with the store
+    if unread := shared_workspace().store.alerts.count(unread=True):
+        titles["live"] += f" ({unread:,})"
 page = st.navigation(
     [
-        st.Page(f"views/{name}.py", title=name.capitalize(), icon=f":material/{icon}:", default=name == "library")
+        st.Page(f"views/{name}.py", title=titles[name], icon=f":material/{icon}:", default=name == "library")
         for name, icon in PAGES.items()
     ],
     position="top",
 )
 st.set_page_config(page_title=f"{page.title} · Context Lab")
 load_styles()
+start_page()
 try:
+    if refusal := shared_workspace().store.refusal:
+        note(f"Nothing can be saved. {refusal}", "warning")
     page.run()
 except CtxlabError as error:
     note(str(error), "error")

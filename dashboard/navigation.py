@@ -1,4 +1,4 @@
-"""The URL is the page's state, so that reload and bookmarks work."""
+"""The URL is the page's state, so that reload, bookmarks and Back work."""
 
 from __future__ import annotations
 
@@ -8,6 +8,12 @@ from functools import partial
 from typing import Any, NoReturn
 
 import streamlit as st
+
+from ctxlab.dashboard.binding import controlled
+
+Value = str | int | Sequence[str] | None
+
+_IMPLIED, _DEPENDENTS = "url-implied", "url-dependents"
 
 PAGES = {
     "library": "folder_open",
@@ -29,13 +35,38 @@ def link(page: str, label: str, **params: str | list[str]) -> None:
     st.page_link(f"views/{page}.py", label=label, icon=f":material/{PAGES[page]}:", query_params=params)
 
 
-def put(name: str, value: str | int | Sequence[str] | None) -> None:
-    """Set a parameter, or remove it if it is empty."""
-    values = [str(value)] if isinstance(value, str | int) else list(value or ())
-    if not any(values):
-        st.query_params.pop(name, None)
-    elif st.query_params.get_all(name) != values:
-        st.query_params[name] = values
+def update(**params: Value) -> None:
+    """Set parameters, or remove those that are empty, as one step of the browser's history."""
+    before = {name: st.query_params.get_all(name) for name in st.query_params}
+    after = {**st.session_state.get(_IMPLIED, {}), **before}
+    for name, value in params.items():
+        values = [str(value)] if isinstance(value, str | int) else list(value or ())
+        if values != after.get(name, []):
+            for dependent in st.session_state.get(_DEPENDENTS, {}).get(name, set()) - params.keys():
+                after.pop(dependent, None)
+        after[name] = values
+    after = {name: values for name, values in after.items() if any(values)}
+    if after != before:
+        st.query_params.from_dict(after)
+
+
+def put(name: str, value: Value) -> None:
+    update(**{name: value})
+
+
+def start_page() -> None:
+    st.session_state[_IMPLIED], st.session_state[_DEPENDENTS] = {}, {}
+
+
+def imply(name: str, values: list[str]) -> None:
+    """A default that joins the URL with the next change. Written at once, it would cost the user a step of Back."""
+    st.session_state[_IMPLIED][name] = values
+
+
+def ends_with(name: str, *others: str) -> None:
+    """This parameter is removed when any of the others changes."""
+    for other in others:
+        st.session_state[_DEPENDENTS].setdefault(other, set()).add(name)
 
 
 def number(name: str, default: int, low: int, high: int) -> int:
@@ -50,30 +81,6 @@ def choice(name: str, options: Sequence[str]) -> str:
     """A parameter that must be one of the options; the first by default."""
     value = st.query_params.get(name, "")
     return value if value in options else options[0]
-
-
-def controlled(name: str, value: object, on_change: Callable[[Any], None], /, **default: object) -> dict[str, Any]:
-    """The arguments that make a widget show this value, and report another.
-
-    A value that came from elsewhere gets a new widget. Set on the old one, it could be undone by a poll that the
-    browser sent with the old value before it had drawn the new.
-
-    `default` is the value again, as the widget takes it: `value=`, `index=` or `default=`. Without it, the value is
-    sent only once, and a browser that is still loading the widget's script when the page runs again never gets it.
-    """
-    state = st.session_state
-    version = state.get(f"{name}-version", 0)
-    if f"{name}@{version}" not in state or state[f"{name}@{version}"] != value:
-        state[f"{name}-version"] = version = version + 1
-    key = f"{name}@{version}"
-    if key not in state and not default:
-        state[key] = value
-
-    def report() -> None:
-        if state[key] != value:
-            on_change(state[key])
-
-    return {"key": key, "on_change": report, **default}
 
 
 def bound(name: str, value: object, /, **default: object) -> dict[str, Any]:
@@ -98,12 +105,11 @@ def select(name: str, label: str, options: Sequence[str], show: Callable[[str], 
     return current
 
 
-def pager(key: str, total: int, size: int) -> range:
-    """Draws page buttons if they are needed, and returns the rows to show."""
+def pager(name: str, total: int, size: int, ends: Sequence[str] = ()) -> range:
+    """Draws page buttons if they are needed, and returns the rows to show. A change of any of `ends` starts over."""
+    ends_with(name, *ends)
     pages = max(1, math.ceil(total / size))
-    page: int = min(st.session_state.get(key, 1), pages)
+    page = number(name, 1, 1, pages)
     if pages > 1:
-        if st.session_state.get(key, page) != page:
-            st.session_state[key] = page
-        st.pagination(pages, key=key, max_visible_pages=7)
+        st.pagination(pages, max_visible_pages=7, **bound(name, page, default=page))
     return range((page - 1) * size, min(total, page * size))

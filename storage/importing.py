@@ -15,11 +15,13 @@ from msgspec.structs import replace
 from ctxlab.core.collector import collector_paused
 from ctxlab.core.errors import FormatError, StoreError
 from ctxlab.core.formats import ReadReport
+from ctxlab.core.formats.readers.decay import JOURNAL_SUFFIX
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.validity import recorded_faults
 from ctxlab.core.text.wording import count, first_few
 from ctxlab.sample_sessions import Sample
+from ctxlab.storage.carrying import Carrier
 from ctxlab.storage.rereading import Rereader
 from ctxlab.storage.sources import read_path, read_upload
 from ctxlab.storage.store import Store
@@ -38,6 +40,7 @@ class Imported:
     counts: Counter[str] = field(default_factory=Counter)  # added, updated, unchanged
     errors: list[str] = field(default_factory=list)  # a path or upload of which nothing could be read
     faults: list[str] = field(default_factory=list)
+    carried: str = ""  # what an imported store held besides sessions, in words
 
     @property
     def summary(self) -> str:
@@ -45,7 +48,8 @@ class Imported:
             f"{self.counts[status]:,} {status}" for status in ("added", "updated", "unchanged") if self.counts[status]
         )
         read = f"Read {count(len(self.ids), 'session')} from {count(len(self.report.files), 'file')}"
-        return f"{read}: {counts}." if counts else f"{read}."
+        along = f" Brought along: {self.carried}." if self.carried else ""
+        return f"{read}: {counts}.{along}" if counts else f"{read}.{along}"
 
     @property
     def problems(self) -> list[tuple[str, Sequence[object]]]:
@@ -67,18 +71,26 @@ class Importer:
         self._store = store
 
     def paths(self, paths: Sequence[Path], progress: Progress = no_progress) -> Imported:
-        return self._import([partial(read_path, path, progress=progress) for path in paths])
+        carrier = Carrier(self._store)
+        return self._import([partial(read_path, path, progress=progress, carrier=carrier) for path in paths], carrier)
 
     def uploads(self, files: Sequence[tuple[str, bytes]]) -> Imported:
-        return self._import([partial(read_upload, data, name) for name, data in files])
+        """A `.decay` file that comes with its journal is left out, as in a folder: the journal holds all of it."""
+        carrier = Carrier(self._store)
+        journalled = {
+            name.removesuffix(JOURNAL_SUFFIX)
+            for name, data in files
+            if name.endswith(f".decay{JOURNAL_SUFFIX}") and data
+        }
+        wanted = [(name, data) for name, data in files if name not in journalled]
+        return self._import([partial(read_upload, data, name, carrier=carrier) for name, data in wanted], carrier)
 
     def samples(self, samples: Sequence[Sample]) -> Imported:
         def titled(sample: Sample, report: ReadReport) -> Iterable[Session]:
             return (replace(session, title=sample.title) for session in read_path(sample.path, report))
 
         imported = self._import([partial(titled, sample) for sample in samples])
-        for session_id in imported.ids:
-            self._store.set_tags(session_id, {*self._store.info(session_id).tags, "sample"})
+        self._store.change_tags(imported.ids, add=["sample"])
         return imported
 
     def again(self, ids: Sequence[str] | None = None, progress: Progress = no_progress) -> Imported:
@@ -99,14 +111,17 @@ class Importer:
         imported.report.files = list({entry.file: entry for entry in imported.report.files}.values())
         return imported
 
-    def _import(self, readers: Sequence[Reader]) -> Imported:
+    def _import(self, readers: Sequence[Reader], carrier: Carrier | None = None) -> Imported:
         imported = Imported()
         with collector_paused():
             for batch in _batches(_sessions(readers, imported)):
                 if imported.ids:
                     gc.collect(0)  # the cycles that the last batch's queries left
                 self._save(batch, imported)
+                if carrier:
+                    carrier.saved(batch, imported.ids[-len(batch) :])
                 batch.clear()
+        imported.carried = carrier.finish() if carrier else ""
         return imported
 
     def _save(self, batch: list[Session], imported: Imported, overwrite: bool = False) -> None:

@@ -105,9 +105,12 @@ class JournalIndex:
         """`after` names history that the provider keeps, which the request then leaves out."""
         if after in self._handles:
             return _after_held(*self._handles[after], request)
-        answers = [index for index, sent in enumerate(request) if sent.role == "assistant"][-LOOK_BACK:]
-        for index in reversed(answers):
+        answers = [index for index, sent in enumerate(request) if sent.role == "assistant"]
+        for index in reversed(answers[-LOOK_BACK:]):
             if found := self._find(request, index, run, newest=index == answers[-1]):
+                return _align(found, request, index + 1)
+        for index in reversed(answers[:-LOOK_BACK]):  # the app went on for a while without being recorded
+            if found := self._ended_at(request, index):
                 return _align(found, request, index + 1)
         return Placement(None, list(range(len(request))), list(request), 0)
 
@@ -130,6 +133,13 @@ class JournalIndex:
             return shared, (known.asked, known.replied) == (asked, reply.key), -surplus, known.run == run
 
         return max(candidates, key=fit)
+
+    def _ended_at(self, request: Sequence[Sent], index: int) -> Conversation | None:
+        """The conversation whose last exchange ends at `index`. So far back, nothing looser is trusted."""
+        exchange = request[index - 1].key if index else "", request[index].key
+        ended = [known for known in self._recent(*exchange) if (known.asked, known.replied) == exchange]
+        keys = {sent.key for sent in request[: index + 1]} if ended else set()
+        return next((known for known in ended if request[index].distinctive or _missing(known, keys) <= 1), None)
 
     def _recent(self, asked: str, replied: str) -> list[Conversation]:
         found = reversed(self._exchanges.get((asked, replied), {}))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Row, and_, or_, select
+from msgspec import Struct, convert
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select
 
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.secrets import masked
@@ -18,6 +18,13 @@ from ctxlab.storage.tables import SESSIONS, TAGS
 _ORDER_COLUMNS = {name: name for name in ("updated", "messages", "tokens", "conflicts", "worst")}
 _ORDER_COLUMNS |= {"title": "title_key", "cost": "cost_usd", "hit_rate": "hit_rate"}
 ORDERS = tuple(_ORDER_COLUMNS)
+
+
+class Gap(Struct, frozen=True):
+    """Why a check gave no answer, or only part of one."""
+
+    state: Literal["failed", "incomplete"]
+    reason: str
 
 
 class SessionInfo(Struct, frozen=True):
@@ -42,6 +49,7 @@ class SessionInfo(Struct, frozen=True):
     conflicts: int | None
     cost_usd: float | None  # input and output; None until it is priced, or if it has no turn
     tags: tuple[str, ...]
+    gaps: dict[str, Gap]  # by check: "drift" or "conflicts"
     priced: bool = False
     cost_estimated: bool = False  # its log has no usage
     hit_rate: float | None = None  # the share of its recorded prompt tokens that the cache served
@@ -54,14 +62,25 @@ def sort_keys(order: str, descending: bool) -> list[Any]:
     return [column.desc() if descending else column for column in columns]
 
 
-def filters(query: str, tag: str | None) -> list[ColumnElement[bool]]:
+def filters(query: str, tag: str | None, tags_in_use: Sequence[str] = ()) -> list[ColumnElement[bool]]:
     tagged = select(TAGS.c.session)
     conditions: list[ColumnElement[bool]] = [SESSIONS.c.key.in_(tagged.where(TAGS.c.tag == tag))] if tag else []
     if terms := search.terms(query):
         named = and_(*(SESSIONS.c.keywords.contains(term.casefold(), autoescape=True) for term in terms))
-        found = search.sessions_with(query).union(tagged.where(TAGS.c.tag == query.strip()))
+        wanted = [search.folded(term.removeprefix("#")) for term in terms]
+        like = [name for name in tags_in_use if all(term in search.folded(name) for term in wanted)]
+        found = search.sessions_with(query).union(tagged.where(TAGS.c.tag.in_(like[:KEYS_PER_QUERY])))
         conditions.append(or_(named, SESSIONS.c.id == query.strip(), SESSIONS.c.key.in_(found)))
     return conditions
+
+
+def rows_of(connection: Connection, statement: Select[Any], session_ids: Sequence[str]) -> list[Row[Any]]:
+    """What `statement` selects of these sessions, in their order."""
+    found: dict[str, Row[Any]] = {}
+    for start in range(0, len(session_ids), KEYS_PER_QUERY):
+        some = statement.where(SESSIONS.c.id.in_(session_ids[start : start + KEYS_PER_QUERY]))
+        found.update((row.id, row) for row in connection.execute(some))
+    return [found[session_id] for session_id in session_ids if session_id in found]
 
 
 def infos(connection: Connection, rows: Sequence[Row[Any]]) -> list[SessionInfo]:
@@ -70,8 +89,13 @@ def infos(connection: Connection, rows: Sequence[Row[Any]]) -> list[SessionInfo]
         keys = [row.key for row in rows[start : start + KEYS_PER_QUERY]]
         for key, tag in connection.execute(select(TAGS).where(TAGS.c.session.in_(keys)).order_by(TAGS.c.tag)):
             tags[key].append(tag)
-    fields = [name for name in SessionInfo.__struct_fields__ if name not in ("title", "tags")]
+    fields = [name for name in SessionInfo.__struct_fields__ if name not in ("title", "tags", "gaps")]
     return [
-        SessionInfo(**{name: getattr(row, name) for name in fields}, title=masked(row.title), tags=tuple(tags[row.key]))
+        SessionInfo(
+            **{name: getattr(row, name) for name in fields},
+            title=masked(row.title),
+            tags=tuple(tags[row.key]),
+            gaps=convert(row.gaps or {}, dict[str, Gap]),
+        )
         for row in rows
     ]

@@ -20,7 +20,7 @@ from ctxlab.storage.tables import PIECES, SESSIONS
 
 Status = Literal["added", "updated", "unchanged"]
 
-NO_FINDINGS = {"checked": False, **dict.fromkeys(("sparkline", "onsets", "conflicts", "worst"))}
+NO_FINDINGS = {"checked": False, **dict.fromkeys(("sparkline", "onsets", "conflicts", "worst", "gaps"))}
 
 _ADD_SESSION, _ADD_PIECES = insert(SESSIONS), insert(PIECES)
 _FAMILY = select(SESSIONS).where(SESSIONS.c.family == bindparam("family")).order_by(SESSIONS.c.messages.desc())

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, column, delete, func, insert, literal_column, select, table
@@ -20,7 +23,9 @@ MAX_TERMS = 32
 
 _WORDS = table("words", column("rowid"), column("text"), column("rank"))
 # Japanese, Chinese and Thai put no spaces between words. Each character is indexed as a word, and found by phrase.
-_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f])")
+_UNSPACED_CLASS = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f]"
+_UNSPACED = re.compile(f"({_UNSPACED_CLASS})")
+_LETTER = rf"(?:(?!{_UNSPACED_CLASS})[^\W_])"
 _GAP = "\u200b"
 
 
@@ -61,21 +66,59 @@ def sessions_with(query: str) -> Select[Any]:
     return select(PASSAGES.c.session).where(PASSAGES.c.key.in_(select(_WORDS.c.rowid).where(_matches(query))))
 
 
-def hits(connection: Connection, query: str, limit: int, session: int | None) -> list[Hit]:
-    snippet = func.snippet(literal_column("words"), 0, "", "", "…", SNIPPET_TOKENS)
-    statement = (
-        select(SESSIONS.c.id, SESSIONS.c.title, PASSAGES.c.message, snippet)
+def _found(query: str, within: Sequence[ColumnElement[bool]], *columns: Any) -> Select[Any]:
+    return (
+        select(*columns)
         .select_from(_WORDS)
         .join(PASSAGES, PASSAGES.c.key == _WORDS.c.rowid)
         .join(SESSIONS, SESSIONS.c.key == PASSAGES.c.session)
-        .where(_matches(query), *([] if session is None else [PASSAGES.c.session == session]))
-        .order_by(_WORDS.c.rank)
-        .limit(limit)
+        .where(_matches(query), *within)
     )
-    rows = connection.execute(statement)
+
+
+def count_hits(connection: Connection, query: str, within: Sequence[ColumnElement[bool]]) -> int:
+    return int(connection.execute(_found(query, within, func.count())).scalar_one())
+
+
+def hits(
+    connection: Connection, query: str, within: Sequence[ColumnElement[bool]], limit: int, offset: int, ranked: bool
+) -> list[Hit]:
+    snippet = func.snippet(literal_column("words"), 0, "", "", "…", SNIPPET_TOKENS).label("snippet")
+    statement = _found(query, within, SESSIONS.c.id, SESSIONS.c.title, PASSAGES.c.message, snippet)
+    if ranked:
+        statement = statement.order_by(_WORDS.c.rank)
+    else:
+        statement = statement.join(PIECES, PIECES.c.key == PASSAGES.c.piece).order_by(PIECES.c.position, PASSAGES.c.key)
+    rows = connection.execute(statement.limit(limit).offset(offset))
     return [
-        Hit(id, masked(title), message, " ".join(text.replace(_GAP, "").split())) for id, title, message, text in rows
+        Hit(row.id, masked(row.title), row.message, " ".join(row.snippet.replace(_GAP, "").split())) for row in rows
     ]
+
+
+def folded(text: str) -> str:
+    """Without case and accents, as the index has it. Each character stays one, so positions hold."""
+    return text.lower() if text.isascii() else "".join(map(_folded_character, text))
+
+
+@cache
+def _folded_character(character: str) -> str:
+    base = unicodedata.normalize("NFD", character)[0]
+    return (base if base.isascii() else character).lower()[0]
+
+
+def spans(query: str, text: str) -> list[tuple[int, int]]:
+    """Where in a text the query's words and phrases stand, in order."""
+    phrases = [re.findall(rf"{_UNSPACED_CLASS}|{_LETTER}+", folded(term)) for term in terms(query)]
+    phrases = [words for words in phrases if words]
+    patterns = []
+    for words in phrases:
+        start = "" if _UNSPACED.match(words[0]) else f"(?<!{_LETTER})"
+        end = "" if _UNSPACED.match(words[-1]) else f"(?!{_LETTER})"
+        if words is phrases[-1] and end and not query.rstrip().endswith('"'):
+            end = f"{_LETTER}*"
+        patterns.append(start + r"[\W_]*?".join(map(re.escape, words)) + end)
+    pattern = "|".join(sorted(patterns, key=len, reverse=True))
+    return [found.span() for found in re.finditer(pattern, folded(text))] if pattern else []
 
 
 def catch_up(database: Database, progress: Progress) -> None:

@@ -3,36 +3,48 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 import platformdirs
-from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true, update
 
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.errors import StoreError
 from ctxlab.core.formats.io.values import loads
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
-from ctxlab.storage import listing, saving, search
+from ctxlab.storage import documents, listing, saving, search
+from ctxlab.storage.alerts import Alerts
 from ctxlab.storage.cache import StoredCache
 from ctxlab.storage.costs import StoredCosts
 from ctxlab.storage.database import Database
-from ctxlab.storage.listing import ORDERS, SessionInfo
+from ctxlab.storage.documents import session_row
+from ctxlab.storage.listing import ORDERS, Gap, SessionInfo
 from ctxlab.storage.pieces import to_json
 from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
+from ctxlab.storage.trash import Trash, discard
+from ctxlab.storage.work import Work, add_work, work_on
 
-__all__ = ["ORDERS", "Hit", "Saved", "SessionInfo", "Store", "default_path"]
+__all__ = ["ORDERS", "Hit", "NameTakenError", "Saved", "SessionInfo", "Store", "default_path"]
 
 LOCK_SECONDS = 20.0  # storing a 100 MB log holds the lock for under one
+
+DERIVED_KINDS = ("analysis", "cost")  # documents that can be worked out again
+_ANALYSED = SESSIONS.c.key.in_(select(DOCUMENTS.c.session).where(DOCUMENTS.c.kind == "analysis"))
 
 
 def default_path() -> Path:
     return Path(os.environ.get("CTXLAB_DB") or platformdirs.user_data_path("ctxlab", False) / "ctxlab.db").expanduser()
+
+
+class NameTakenError(StoreError):
+    """Something else is saved under that name."""
 
 
 class Store:
@@ -42,6 +54,8 @@ class Store:
         self.path = (default_path() if path is None else Path(path).expanduser()).absolute()
         self._database = Database(self.path, timeout)
         self.cache = StoredCache(self._database)
+        self.alerts = Alerts(self._database)
+        self.trash = Trash(self._database, self._drafts)
         self.costs = StoredCosts(self._database)
 
     def close(self) -> None:
@@ -62,6 +76,11 @@ class Store:
         with self._database.reading() as connection:
             return connection.execute(select(SESSIONS.c.key).where(SESSIONS.c.id == session_id)).first() is not None
 
+    def held(self, session_ids: Sequence[str]) -> list[str]:
+        """Those of these ids that the store has, in their order."""
+        with self._database.reading() as connection:
+            return [row.id for row in listing.rows_of(connection, select(SESSIONS.c.id), session_ids)]
+
     def save(self, session: Session, *, overwrite: bool = False) -> Saved:
         """Store a session, and say under which id.
 
@@ -72,23 +91,31 @@ class Store:
 
     def save_all(self, sessions: Sequence[Session], *, overwrite: bool = False) -> list[Saved]:
         """`save` each of them, in one transaction."""
-        pricing = msgspec.convert((self.get_doc("settings", "all") or {}).get("pricing", {}), Pricing)
-        drafts = [saving.Draft(session, pricing) for session in sessions]
+        drafts = self._drafts(sessions)
         with self._database.decoding(), self._database.writing() as connection:
             return [saving.save(connection, draft, overwrite) for draft in drafts]
 
+    def _drafts(self, sessions: Sequence[Session]) -> list[saving.Draft]:
+        pricing = msgspec.convert((self.get_doc("settings", "all") or {}).get("pricing", {}), Pricing)
+        return [saving.Draft(session, pricing) for session in sessions]
+
     def load(self, session_id: str) -> Session:
         with self._database.decoding(), self._database.reading() as connection:
-            return saving.stored_session(connection, _row(connection, session_id))
+            return saving.stored_session(connection, session_row(connection, session_id))
 
     def delete(self, session_id: str) -> None:
-        """Delete a session with its tags, documents and search entries. Its source file is not touched."""
+        """Delete a session for good, with its tags, documents and search entries. Its source file is not touched."""
         with self._database.writing() as connection:
             connection.execute(delete(SESSIONS).where(SESSIONS.c.id == session_id))
 
     def info(self, session_id: str) -> SessionInfo:
         with self._database.reading() as connection:
-            return listing.infos(connection, [_row(connection, session_id)])[0]
+            return listing.infos(connection, [session_row(connection, session_id)])[0]
+
+    def infos(self, session_ids: Sequence[str]) -> list[SessionInfo]:
+        """Of those that the store has."""
+        with self._database.reading() as connection:
+            return listing.infos(connection, listing.rows_of(connection, select(SESSIONS), session_ids))
 
     def sessions(
         self,
@@ -111,9 +138,10 @@ class Store:
             return connection.execute(statement).scalar_one()
 
     def _filters(self, query: str, tag: str | None) -> list[ColumnElement[bool]]:
-        if query.strip():
-            self.index()
-        return listing.filters(query, tag)
+        if not query.strip():
+            return listing.filters("", tag)
+        self.index()
+        return listing.filters(query, tag, self.tags())
 
     def set_findings(
         self,
@@ -123,10 +151,14 @@ class Store:
         onsets: int | None = None,
         conflicts: int | None = None,
         cost_usd: float | None = None,
+        *,
+        gaps: Mapping[str, Gap] | None = None,
+        checked: bool = True,
     ) -> bool:
         """Record what an analysis of this revision found. False if the session has changed or gone since."""
         findings: dict[str, Any] = {
-            "checked": True,
+            "checked": checked,
+            "gaps": msgspec.to_builtins(gaps) or None,
             "sparkline": None if sparkline is None else [float(point) for point in sparkline],
             "onsets": onsets,
             "conflicts": conflicts,
@@ -135,19 +167,27 @@ class Store:
         if cost_usd is not None:
             findings["cost_usd"] = cost_usd
         statement = update(SESSIONS).where(SESSIONS.c.id == session_id, SESSIONS.c.revision == revision)
-        with self._database.writing() as connection:
+        with self._database.caching() as connection:
             return connection.execute(statement, findings).rowcount > 0
 
-    def clear_findings(self) -> None:
-        """Mark every session as not checked, for when the settings behind the findings change."""
-        with self._database.writing() as connection:
-            connection.execute(update(SESSIONS).where(SESSIONS.c.checked), saving.NO_FINDINGS)
+    def clear_findings(self, *, drift: bool = True, conflicts: bool = True, analysed_only: bool = False) -> None:
+        """Mark sessions as not checked, for when what lies behind their findings changes."""
+        cleared: dict[str, Any] = dict(saving.NO_FINDINGS)
+        if not drift:
+            cleared |= {"sparkline": SESSIONS.c.sparkline, "onsets": SESSIONS.c.onsets, "worst": SESSIONS.c.onsets}
+        if not conflicts:
+            cleared |= {"conflicts": SESSIONS.c.conflicts, "worst": SESSIONS.c.conflicts}
+        stale = [f"$.{kind}" for kind, is_stale in (("drift", drift), ("conflicts", conflicts)) if is_stale]
+        cleared["gaps"] = func.json_remove(SESSIONS.c.gaps, *stale)
+        if stale:
+            with self._database.caching() as connection:
+                connection.execute(update(SESSIONS).where(_ANALYSED if analysed_only else true()).values(cleared))
 
-    def unchecked(self) -> list[str]:
-        """The ids of the sessions that have no findings yet, the newest first."""
+    def unchecked(self, *, analysed_before: bool = False) -> list[str]:
+        """The ids of the sessions whose findings are missing, the newest first."""
         statement = select(SESSIONS.c.id).where(~SESSIONS.c.checked).order_by(SESSIONS.c.updated.desc())
         with self._database.reading() as connection:
-            return list(connection.execute(statement).scalars())
+            return list(connection.execute(statement.where(_ANALYSED) if analysed_before else statement).scalars())
 
     def count_unchecked(self) -> int:
         statement = select(func.count()).select_from(SESSIONS).where(~SESSIONS.c.checked)
@@ -158,19 +198,41 @@ class Store:
         """Bring the search index up to date. A search does so itself; calling this sooner spares it the wait."""
         search.catch_up(self._database, progress)
 
-    def search(self, query: str, limit: int = 50, session_id: str | None = None) -> list[Hit]:
-        """The messages that hold every word and "quoted phrase" of the query, the best first."""
+    def search(
+        self, query: str, limit: int = 50, session_id: str | None = None, *, tag: str | None = None, offset: int = 0
+    ) -> list[Hit]:
+        """The messages with every word and "quoted phrase" of the query, the best first. A session's are in order."""
         self.index()
         with self._database.reading() as connection:
-            return search.hits(connection, query, limit, _row(connection, session_id).key if session_id else None)
+            return search.hits(connection, query, _within(session_id, tag), limit, offset, session_id is None)
+
+    def count_hits(self, query: str, session_id: str | None = None, *, tag: str | None = None) -> int:
+        self.index()
+        with self._database.reading() as connection:
+            return search.count_hits(connection, query, _within(session_id, tag))
 
     def set_tags(self, session_id: str, tags: Iterable[str]) -> None:
-        names = {" ".join(tag.split()) for tag in tags} - {""}
         with self._database.writing() as connection:
-            key = _row(connection, session_id).key
+            key = session_row(connection, session_id).key
             connection.execute(delete(TAGS).where(TAGS.c.session == key))
-            if names:
-                connection.execute(insert(TAGS), [{"session": key, "tag": name} for name in names])
+            _add_tags(connection, key, tags)
+
+    def change_tags(self, session_ids: Iterable[str], add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
+        """Their other tags stay, also those that another program has just given them."""
+        with self._database.writing() as connection:
+            for session_id in session_ids:
+                key = session_row(connection, session_id).key
+                connection.execute(delete(TAGS).where(TAGS.c.session == key, TAGS.c.tag.in_(remove)))
+                _add_tags(connection, key, add)
+
+    def work(self, session_id: str) -> Work:
+        """What a user has done with the session."""
+        with self._database.reading() as connection:
+            return work_on(connection, session_row(connection, session_id).key)
+
+    def add_work(self, session_id: str, work: Work) -> None:
+        with self._database.writing() as connection:
+            add_work(connection, session_id, work)
 
     def tags(self) -> list[str]:
         """Every tag in use."""
@@ -180,18 +242,42 @@ class Store:
     def put_doc(self, kind: str, name: str, value: Any, session_id: str | None = None) -> None:
         """Keep a JSON value under a kind and a name, for one session or for the whole store."""
         data = to_json(value)
+        with self._writing(kind) as connection:
+            documents.write(connection, kind, name, session_id, data)
+
+    def put_named(self, kind: str, name: str, value: Any, session_id: str | None = None, replace: bool = False) -> None:
+        """`put_doc` for what a user names. A different value is replaced only if asked, and then goes to the trash."""
+        data = to_json(value)
         with self._database.writing() as connection:
-            key = None if session_id is None else _row(connection, session_id).key
-            connection.execute(delete(DOCUMENTS).where(_documents(kind, session_id), DOCUMENTS.c.name == name))
-            connection.execute(insert(DOCUMENTS), {"session": key, "kind": kind, "name": name, "value": data})
+            if documents.read_one(connection, kind, name, session_id) not in (None, data):
+                if not replace:
+                    raise NameTakenError(f"There is already another {kind} named “{name}”.")
+                discard(connection, kind, name, session_id)
+            documents.write(connection, kind, name, session_id, data)
+
+    def put_beside(self, kind: str, name: str, value: Any) -> None:
+        """`put_doc`, but as "NAME (2)" if another value has the name."""
+        with self._database.writing() as connection:
+            documents.write_beside(connection, kind, name, None, to_json(value))
+
+    def change_doc(self, kind: str, name: str, change: Callable[[Any], Any], session_id: str | None = None) -> None:
+        """Replace a value with what `change` makes of it. No other write can come between."""
+        with self._database.writing() as connection:
+            data = documents.read_one(connection, kind, name, session_id)
+            with self._database.decoding():
+                value = None if data is None else loads(data)
+            documents.write(connection, kind, name, session_id, to_json(change(value)))
 
     def get_doc(self, kind: str, name: str, session_id: str | None = None) -> Any:
         """The value, or None if there is none."""
-        return next(iter(self._docs(and_(_documents(kind, session_id), DOCUMENTS.c.name == name)).values()), None)
+        with self._database.decoding(), self._database.reading() as connection:
+            data = documents.read_one(connection, kind, name, session_id)
+            return None if data is None else loads(data)
 
     def docs(self, kind: str, session_id: str | None = None) -> dict[str, Any]:
         """The values of one kind by name, in the order in which they were last put."""
-        return self._docs(_documents(kind, session_id))
+        with self._database.decoding(), self._database.reading() as connection:
+            return {name: loads(data) for name, data in documents.read(connection, kind, session_id).items()}
 
     def docs_by_session(self, kind: str, name: str) -> dict[str, bytes]:
         """Every session's value under this kind and name, by its id, as JSON."""
@@ -200,24 +286,18 @@ class Store:
             rows = connection.execute(statement.where(DOCUMENTS.c.kind == kind, DOCUMENTS.c.name == name))
             return {row.id: row.value for row in rows}
 
-    def _docs(self, condition: ColumnElement[bool]) -> dict[str, Any]:
-        with self._database.reading() as connection:
-            rows = connection.execute(select(DOCUMENTS).where(condition).order_by(DOCUMENTS.c.key)).all()
-        with self._database.decoding():
-            return {row.name: loads(row.value) for row in rows}
-
     def delete_doc(self, kind: str, name: str, session_id: str | None = None) -> None:
-        with self._database.writing() as connection:
-            connection.execute(delete(DOCUMENTS).where(_documents(kind, session_id), DOCUMENTS.c.name == name))
+        with self._writing(kind) as connection:
+            documents.write(connection, kind, name, session_id, None)
+
+    def _writing(self, kind: str) -> AbstractContextManager[Connection]:
+        return self._database.caching() if kind in DERIVED_KINDS else self._database.writing()
 
 
-def _row(connection: Connection, session_id: str) -> Row[Any]:
-    row = connection.execute(select(SESSIONS).where(SESSIONS.c.id == session_id)).first()
-    if row is None:
-        raise StoreError(f"The store has no session {session_id!r}.")
-    return row
+def _add_tags(connection: Connection, session: int, tags: Iterable[str]) -> None:
+    if names := {" ".join(tag.split()) for tag in tags} - {""}:
+        connection.execute(insert(TAGS).prefix_with("OR IGNORE"), [{"session": session, "tag": name} for name in names])
 
 
-def _documents(kind: str, session_id: str | None) -> ColumnElement[bool]:
-    owner = None if session_id is None else select(SESSIONS.c.key).where(SESSIONS.c.id == session_id).scalar_subquery()
-    return and_(DOCUMENTS.c.session == owner, DOCUMENTS.c.kind == kind)
+def _within(session_id: str | None, tag: str | None) -> list[ColumnElement[bool]]:
+    return [*listing.filters("", tag), *([] if session_id is None else [SESSIONS.c.id == session_id])]

@@ -53,6 +53,7 @@ class SessionRow(StoredRow, table=True):
     cost_estimated: bool
     hit_rate: float | None
     partial_usage: bool
+    gaps: dict[str, Any] | None = Field(sa_type=JSON)
 
 
 class PieceRow(StoredRow, table=True):
@@ -78,6 +79,30 @@ class DocumentRow(StoredRow, table=True):
     kind: str = Field(sa_type=AnyText)
     name: str = Field(sa_type=AnyText)
     value: bytes
+
+
+class AlertRow(StoredRow, table=True):
+    __tablename__ = "alerts"
+    key: int = Field(primary_key=True)
+    session: int
+    mark: str = Field(sa_type=AnyText)
+    kind: str
+    position: int | None
+    text: str = Field(sa_type=AnyText)
+    time: float | None
+    read: bool
+
+
+class TrashRow(StoredRow, table=True):
+    __tablename__ = "trash"
+    key: int = Field(primary_key=True)
+    kind: str
+    name: str = Field(sa_type=AnyText)
+    session_id: str | None = Field(sa_type=AnyText)
+    family: str | None = Field(sa_type=AnyText)  # this and the source, of a session only
+    source: str | None = Field(sa_type=AnyText)
+    deleted: float
+    data: bytes | None  # None once it is gone for good
 
 
 class CacheRow(StoredRow, table=True):
@@ -109,3 +134,4 @@ def _table(row: Any) -> Table:
 # Queries use the tables, not the classes: an import writes many rows, and needs no object for each.
 SESSIONS, PIECES, TAGS, DOCUMENTS = _table(SessionRow), _table(PieceRow), _table(TagRow), _table(DocumentRow)
 CACHE, UNINDEXED, PASSAGES = _table(CacheRow), _table(UnindexedRow), _table(PassageRow)
+ALERTS, TRASH = _table(AlertRow), _table(TrashRow)

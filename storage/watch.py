@@ -30,6 +30,7 @@ RESCAN_SECONDS = 5.0  # network drives and container mounts send no events, so f
 SCAN_SHARE = 0.02  # of the time, at most, goes on listing a very large folder
 KEPT_BYTES = 256 * MB  # of the files last changed stay parsed; an older one that grows is read again once
 MAX_PROBLEMS = 50
+GONE = "The folder is gone. It is followed again once it is back."
 
 
 class _FileEvents(FileSystemEventHandler):
@@ -45,7 +46,8 @@ class _FileEvents(FileSystemEventHandler):
 class Watcher:
     """Calls `on_change` with a session's id, on its own thread, once the store has the change.
 
-    That includes each session of a file that it sees for the first time. A deleted file's sessions stay in the store.
+    That includes each session of a file that it sees for the first time. A deleted file's sessions stay in the store,
+    and a session that the user deleted stays out of it.
     """
 
     def __init__(self, store: Store, on_change: Callable[[str], None]) -> None:
@@ -75,10 +77,10 @@ class Watcher:
             by_file = list(self._problems.values())
         return [problem for problems in reversed(by_file) for problem in problems][:MAX_PROBLEMS]
 
-    def add(self, folder: str | os.PathLike[str]) -> None:
-        """Watch a folder and those in it. It returns at once, and the files already there follow."""
+    def add(self, folder: str | os.PathLike[str], missing_ok: bool = False) -> Path:
+        """Watch a folder and those in it. It returns its full path at once, and the files already there follow."""
         path = _resolved(folder)
-        if not os.path.isdir(path):
+        if not (missing_ok or os.path.isdir(path)):
             cause = (
                 "This is a file. Watch the folder that holds it" if os.path.exists(path) else "There is no such folder"
             )
@@ -91,6 +93,7 @@ class Watcher:
                 self._thread = threading.Thread(target=self._run, name="ctxlab-watcher", daemon=True)
                 self._thread.start()
             self._wake.notify()
+        return path
 
     def remove(self, folder: str | os.PathLike[str]) -> None:
         with self._wake:
@@ -143,7 +146,7 @@ class Watcher:
         self._observe(folders)  # first, so that no change falls between the listing and the events
         found: dict[Path, Stamp] = {}
         for root in folders:
-            self._report(root, [] if os.path.isdir(root) else [Problem(str(root), None, "The folder is gone.")])
+            self._report(root, [] if os.path.isdir(root) else [Problem(str(root), None, GONE)])
             for folder, inner, names in os.walk(root):
                 inner[:] = [name for name in inner if name not in SKIPPED_FOLDERS]
                 paths = (Path(folder, name) for name in names if is_followed(name))
@@ -204,7 +207,7 @@ class Watcher:
     def _store_sessions(self, follower: Follower, report: ReadReport, stamp: Stamp) -> None:
         for session in follower.read(report):
             before = follower.stored.get(session.id)
-            if session == before or self._stopped:
+            if session == before or self._stopped or self._store.trash.holds(session):
                 continue
             saved = self._store.save(self._with_history(session, stamp), overwrite=session.format == decay.NAME)
             follower.stored[session.id] = session

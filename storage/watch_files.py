@@ -8,18 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctxlab.core import formats
+from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import ReadReport
 from ctxlab.core.formats.io import limits
 from ctxlab.core.formats.io.compression import plain_name
 from ctxlab.core.formats.io.decoding import HEAD_BYTES, parse_line
 from ctxlab.core.formats.io.encoding import encoding_of
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import loads
+from ctxlab.core.formats.io.values import has, loads
 from ctxlab.core.model import Session
 from ctxlab.storage.tail import Tail
 
 LOG_SUFFIXES = (".jsonl", ".ndjson")
 SUFFIXES = (".decay", ".json", ".traj", *LOG_SUFFIXES)  # what running apps write
+# An agent's new log holds a few typed records of its settings, and no message until the user writes one.
+OPENING_RECORDS = 20
 
 
 class Stamp(NamedTuple):
@@ -65,8 +68,16 @@ class Follower:
             records = self._appended()
             if self._by_line:
                 report.skipped += self._source.report.skipped
-                return list(formats.read_records(records, str(self.path), report)) if records else []
+                return self._sessions_in(records, report)
         return list(formats.read(self.path, report))
+
+    def _sessions_in(self, records: list[Any], report: ReadReport) -> list[Session]:
+        try:
+            return list(formats.read_records(records, str(self.path), report)) if records else []
+        except FormatError:
+            if len(records) <= OPENING_RECORDS and all(has(record, "type") for record in records):
+                return []
+            raise
 
     def _appended(self) -> list[Any]:
         restarted, data, rest = self._tail.read()

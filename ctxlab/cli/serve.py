@@ -57,7 +57,7 @@ def serve(
     """Open the dashboard. It listens on this machine only."""
     port = _free_port(port)
     with open_workspace(db) as workspace:
-        workspace.live.resume()
+        workspace.resume()
         for folder in watch or ():
             workspace.live.watch(folder)
         if paths:
@@ -76,10 +76,13 @@ def _import_first(workspace: Workspace, paths: list[Path]) -> None:
 
 
 def _run_dashboard(workspace: Workspace, port: int, no_browser: bool) -> None:
+    from streamlit import net_util
     from streamlit.web.cli import main as streamlit
 
     from ctxlab.workspace import share
 
+    # Before it refuses a foreign origin, Streamlit asks outside hosts for this machine's addresses. No option stops it.
+    vars(net_util).update(get_internal_ip=lambda: None, get_external_ip=lambda: None)
     share(workspace)
     options = {**OPTIONS, "server.port": port, "server.headless": str(no_browser).lower()}
     flags = [f"--{name}={value}" for name, value in options.items()]

@@ -23,12 +23,19 @@ CLOSING_SECONDS = 2.0  # work stops at its next report of progress; loading a mo
 REMEMBERED = 48  # finished jobs double as the cache of their results
 
 
+def unexpected(label: str, error: Exception) -> str:
+    """Log an error that is a fault of ours, and word it for a page."""
+    logging.getLogger("ctxlab").error("%s failed", label, exc_info=error)
+    return f"It failed unexpectedly ({error!r}). The terminal has the details."
+
+
 class Job(Generic[T]):
     def __init__(self, label: str, lane: Lane, work: Callable[[Progress], T]) -> None:
         self.label, self.lane = label, lane
         self.step, self.done, self.total = "Waiting for other work", 0, 0
         self.result: T | None = None
         self.error: str | None = None
+        self.exception: CtxlabError | None = None
         self.cancelled = False
         self._work = work
         self._submitted = time.monotonic()
@@ -59,10 +66,9 @@ class Job(Generic[T]):
         except CancelledError:
             pass
         except CtxlabError as error:
-            self.error = str(error)
+            self.exception, self.error = error, str(error)
         except Exception as error:
-            logging.getLogger("ctxlab").exception("%s failed", self.label)
-            self.error = f"It failed unexpectedly ({error!r}). The terminal has the details."
+            self.error = unexpected(self.label, error)
         finally:
             self._finished.set()
 

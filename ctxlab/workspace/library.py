@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from ctxlab.core.backends.llm import ProviderLLM, make_llm
 from ctxlab.core.billing.prices import check_pricing
@@ -42,12 +44,21 @@ class Library:
         return self._llm(self.settings.llm) if self.settings.llm else None
 
     def save_settings(self, settings: Settings) -> None:
-        check_pricing(settings.pricing)
-        if settings.llm:
-            make_llm(settings.llm)
-        self.store.put_doc("settings", "all", changed_settings(settings))
-        if settings.pricing != self.settings.pricing:
+        self.change_settings(lambda old: settings)
+
+    def change_settings(self, make: Callable[[Settings], Settings]) -> None:
+        """Change the settings as the store has them now, which another process may have changed."""
+        settings = self.settings
+
+        def change(doc: Any) -> dict[str, Any]:
+            nonlocal settings
+            settings = make(decode(doc or {}, Settings, "settings"))
+            check_pricing(settings.pricing)
+            if settings.llm:
+                make_llm(settings.llm)
+            return changed_settings(settings)
+
+        self.store.change_doc("settings", "all", change)
+        before, self.settings = self.settings, settings
+        if settings.pricing != before.pricing:
             self.store.costs.clear()
-        if settings != self.settings:
-            self.store.clear_findings()
-        self.settings = settings

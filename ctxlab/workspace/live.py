@@ -2,51 +2,48 @@
 
 from __future__ import annotations
 
-import re
+import os
 import threading
 import time
-from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
-from msgspec.structs import replace
-
-from ctxlab.core import formats
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
-from ctxlab.core.errors import CtxlabError, FormatError
-from ctxlab.core.formats.readers.chunks import read_chunks
-from ctxlab.core.model import new_message
+from ctxlab.core.errors import StoreError
+from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
+from ctxlab.storage.alerts import Alert, Finding
+from ctxlab.workspace import checks, pasting
 from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.library import Library
 
 if TYPE_CHECKING:
     from ctxlab.storage.watch import Watcher
 
-ALERTS_KEPT = 200
-CONTINUED = "+continued"
-
-
-class Alert(NamedTuple):
-    time: float
-    session_id: str
-    kind: Literal["onset", "conflict", "not checked"]
-    position: int | None  # the message's index
-    text: str
+# A check that got no answer is tried again after the first wait, and after twice as long each time up to the last.
+FIRST_WAIT, LAST_WAIT = 5.0, 60.0
+NOT_CHECKED = "not checked"
+_SUBJECTS = {"drift": "Drift was", "conflicts": "Contradictions were"}
 
 
 class Live:
     def __init__(self, library: Library, analyses: Analyses) -> None:
         self._library = library
+        self._store = library.store
         self._analyses = analyses
         self._watcher: Watcher | None = None
         self._lock = threading.Lock()
         self._queued: set[str] = set()
-        self._lost: list[str] = []
+        self._unanswered: dict[str, None] = {}  # the sessions to check again, the one that has waited longest first
+        self._retry: threading.Timer | None = None
+        self._wait = FIRST_WAIT
+        self._stopped = False
+        self._pasted: dict[str, list[str]] = {}
         self.changed: dict[str, float] = {}  # when each watched session last changed
-        self.alerts: deque[Alert] = deque(maxlen=ALERTS_KEPT)
 
     @property
     def folders(self) -> list[Path]:
@@ -54,89 +51,149 @@ class Live:
 
     @property
     def problems(self) -> list[str]:
-        return self._lost + [str(problem) for problem in (self._watcher.problems if self._watcher else ())]
+        return [str(problem) for problem in (self._watcher.problems if self._watcher else ())]
+
+    @property
+    def watched(self) -> list[str]:
+        """The ids of the watched sessions, the last to change first."""
+        changed = dict(self.changed)
+        return self._store.held(sorted(changed, key=changed.__getitem__, reverse=True))
+
+    @property
+    def alerts(self) -> list[Alert]:
+        return self._store.alerts.newest()
 
     def resume(self) -> None:
-        """Watch the folders that were added from a page in an earlier run."""
-        for folder in self._library.store.docs("watched"):
-            try:
-                self.watch(Path(folder))
-            except CtxlabError as error:
-                self._lost.append(f"{error} It is no longer watched.")
-                self._library.store.delete_doc("watched", folder)
+        """Watch the folders that were added from a page in an earlier run. One that is missing is waited for."""
+        for folder in self._store.docs("watched"):
+            self._started().add(folder, missing_ok=True)
 
     def watch(self, folder: Path, remember: bool = False) -> None:
-        from ctxlab.storage.watch import Watcher  # most runs watch nothing
-
-        folder = folder.expanduser().resolve()
-        with self._lock:
-            self._watcher = self._watcher or Watcher(self._library.store, self._on_change)
-        self._watcher.add(folder)
+        path = self._started().add(folder)
         if remember:
-            self._library.store.put_doc("watched", str(folder), True)
+            self._store.put_doc("watched", str(path), True)
 
     def unwatch(self, folder: Path) -> None:
-        self._library.store.delete_doc("watched", str(folder))
+        self._store.delete_doc("watched", str(folder))
         if self._watcher:
             self._watcher.remove(folder)
+        for info in self._store.infos(list(self.changed)):
+            source = Path(info.source)
+            if source.is_relative_to(folder) and not any(map(source.is_relative_to, self.folders)):
+                self.changed.pop(info.id, None)
 
     def stop(self) -> None:
         if self._watcher:
             self._watcher.stop()
+        with self._lock:
+            self._stopped, retry = True, self._retry
+        if retry:
+            retry.cancel()
+            retry.join()
 
     def paste(self, text: str, chunks: bool) -> str:
-        """Store a pasted conversation, or chunks with a blank line between them. Returns the session's id."""
-        if not text.strip():
-            raise FormatError("Paste something first.")
-        if chunks and text.lstrip()[0] not in "[{":
-            session = read_chunks([chunk.strip() for chunk in re.split(r"\n\s*\n", text) if chunk.strip()])
-        else:
-            session = next(iter(formats.read_text(text, "The pasted text")))
-        return self._library.store.save(session).id
+        """Store what was pasted, and return the first session's id. `pasted_with` gives the others."""
+        ids = [saved.id for saved in self._store.save_all(pasting.pasted_sessions(text, chunks), overwrite=True)]
+        self._pasted.update(dict.fromkeys(ids, ids))
+        return ids[0]
+
+    def check(self, session_ids: Sequence[str]) -> None:
+        """Check these in the background, as watched sessions are."""
+        for session_id in reversed(session_ids):  # the newest request goes first
+            self._queue(session_id)
+
+    def unfinished(self) -> list[checks.State]:
+        """The state of each check of a watched session that is not done."""
+        infos = self._store.infos(list(self.changed))
+        states = (self._analyses.check(info, kind).state for info in infos for kind in checks.KINDS)
+        return [state for state in states if state != "done"]
+
+    def pasted_with(self, session_id: str) -> list[str]:
+        """All the sessions of the text that this one was pasted in."""
+        return self._store.held(self._pasted.get(session_id, []))
 
     def add_message(self, session_id: str, role: Literal["user", "assistant"], text: str) -> str:
-        """The message goes to a copy, so that the stored session still matches its file. Returns the copy's id."""
-        if not text.strip():
-            raise FormatError("Type a message first.")
-        session = self._library.session(session_id)
-        if not session.id.endswith(CONTINUED):
-            session = replace(
-                session, id=f"{session.id}-{time.time_ns():x}{CONTINUED}", title=f"{session.title} (continued)"
-            )
-        if session.format == "chunks":
-            message = new_message(f"added-{len(session.messages)}", "user", text)
-            if priorities := session.meta.get("priorities"):
-                session = replace(session, meta={**session.meta, "priorities": [*priorities, None]})
-        else:
-            message = new_message(f"added-{len(session.messages)}", role, text, "person" if role == "user" else "model")
-        return self._library.store.save(replace(session, messages=(*session.messages, message)), overwrite=True).id
+        """The message goes to a copy, whose id is returned."""
+        return self._store.save(pasting.continued(self._library.session(session_id), role, text), overwrite=True).id
+
+    def check_again_later(self, session_id: str) -> None:
+        """Keep trying a session whose check got no answer from a model or a provider."""
+        with self._lock:
+            self._unanswered[session_id] = None
+            if self._retry is None and not self._stopped:
+                self._retry = threading.Timer(self._wait, self._try_again)
+                self._retry.daemon = True
+                self._retry.start()
+
+    def _try_again(self) -> None:
+        """One session stands for all, since what failed for one has most likely failed for the others."""
+        with self._lock:
+            self._retry, self._wait = None, min(2 * self._wait, LAST_WAIT)
+            self._unanswered = dict.fromkeys(self._store.held(list(self._unanswered)))
+            first = next(iter(self._unanswered), None)
+        if first is not None:
+            self._queue(first)
+
+    def _started(self) -> Watcher:
+        from ctxlab.storage.watch import Watcher  # most runs watch nothing
+
+        with self._lock:
+            self._watcher = self._watcher or Watcher(self._store, self._on_change)
+            return self._watcher
 
     def _on_change(self, session_id: str) -> None:
+        self.changed[session_id] = time.time()
+        with suppress(OSError):  # at the start, every file is new to the watcher
+            self.changed[session_id] = os.path.getmtime(self._store.info(session_id).source)
+        self._queue(session_id)
+
+    def _queue(self, session_id: str) -> None:
         with self._lock:
-            self.changed[session_id] = time.time()
             if session_id in self._queued:  # that check will see this change too
                 return
             self._queued.add(session_id)
         key = "live", session_id, time.monotonic_ns()
-        self._library.jobs.submit(key, "Checking a watched session", "live", partial(self._check, session_id))
+        job = self._library.jobs.submit(key, "Checking a watched session", "live", partial(self._check, session_id))
+        self._analyses.expect(job, {session_id})
 
     def _check(self, session_id: str, progress: Progress) -> None:
         with self._lock:
             self._queued.discard(session_id)
-        analyses, session = self._analyses, self._library.session(session_id)
-        found = [
-            Alert(time.time(), session_id, "not checked", None, why) for why in analyses.analyse(session, progress)
-        ]
-        marks = [f"failure {alert.text}" for alert in found]
+            retried = self._unanswered.pop(session_id, False) is None
+        try:
+            session = self._library.session(session_id)
+            self._analyses.analyse(session, progress)
+            info = self._store.info(session_id)
+            if session_id in self.changed:
+                self._raise_alerts(session)
+        except StoreError:
+            if session_id in self._store:
+                raise
+            return
+        if info.gaps and not info.checked:
+            self.check_again_later(session_id)
+        elif retried:
+            with self._lock:
+                self._wait, others = FIRST_WAIT, list(self._unanswered)
+            self.check(others)
+
+    def _raise_alerts(self, session: Session) -> None:
+        analyses, info = self._analyses, self._store.info(session.id)
+        raised, found = self._store.alerts.marks(session.id), []
         if drifted := analyses.stored(session, "drift", DriftReport):
             for departure in drifted.departures:
-                marks.append(f"onset {session.messages[departure.start].id}")
-                found.append(Alert(time.time(), session_id, "onset", departure.start, departure.explanation))
+                # More replies can move an onset a little. It is still the same departure.
+                marks = [f"onset {message.id}" for message in session.messages[departure.start : departure.recovery]]
+                if raised.isdisjoint(marks):
+                    found.append(Finding(marks[0], "onset", departure.start, departure.explanation))
         if report := analyses.stored(session, "conflicts", ConflictReport):
-            for conflict in report.without(analyses.ruled(session_id, "dismissed")).conflicts:
-                marks.append(conflict.key)
-                found.append(Alert(time.time(), session_id, "conflict", conflict.claim_b.source_turn, conflict.summary))
-        # Kept in the store, so that a restart does not raise them all again.
-        raised = set(self._library.store.get_doc("alerts", "raised", session_id) or ())
-        self.alerts.extendleft(alert for mark, alert in zip(marks, found, strict=True) if mark not in raised)
-        self._library.store.put_doc("alerts", "raised", marks, session_id)
+            for conflict in analyses.standing(session.id, report).conflicts:
+                found.append(Finding(conflict.key, "conflict", conflict.claim_b.source_turn, conflict.summary))
+        for kind in checks.KINDS:
+            check, mark = checks.recorded(info, kind), f"{NOT_CHECKED} {kind}"
+            if check.state == "done":
+                self._store.alerts.withdraw(session.id, raised & {mark})
+            elif check.state != "not run":
+                how = "not checked" if check.state == "failed" else "not fully checked"
+                found.append(Finding(mark, NOT_CHECKED, None, f"{_SUBJECTS[kind]} {how}. {check.reason}"))
+        self._store.alerts.add(session.id, [finding for finding in found if finding.mark not in raised])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from ctxlab.core.errors import SpecError, StoreError
 from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.replay.comparison import Comparison
+from ctxlab.storage.documents import COMPARISON, COMPARISON_NAME
 from ctxlab.storage.store import Store
 
 T = TypeVar("T")
@@ -30,37 +32,49 @@ class SavedWork:
         doc = self._store.get_doc("draft", "plan", session_id)
         return None if doc is None else decode(doc, HandPlan, "plan")
 
-    def save_draft(self, session_id: str, plan: HandPlan) -> None:
-        self._store.put_doc("draft", "plan", plan, session_id)
+    def change_draft(
+        self, session_id: str, make: Callable[[HandPlan], HandPlan], first: HandPlan
+    ) -> tuple[HandPlan, HandPlan]:
+        """Change the draft as the store has it now, or else `first`. Returns it before and after."""
+        before = after = first
+
+        def change(doc: Any) -> HandPlan:
+            nonlocal before, after
+            before = first if doc is None else decode(doc, HandPlan, "plan")
+            after = make(before)
+            return after
+
+        self._store.change_doc("draft", "plan", change, session_id)
+        return before, after
 
     def plans(self, session_id: str) -> dict[str, HandPlan]:
         return {
             name: decode(doc, HandPlan, f"plan {name!r}") for name, doc in self._store.docs("plan", session_id).items()
         }
 
-    def save_plan(self, session_id: str, name: str, plan: HandPlan) -> None:
-        self._store.put_doc("plan", _name(name), plan, session_id)
+    def save_plan(self, session_id: str, name: str, plan: HandPlan, replace: bool = False) -> None:
+        self._store.put_named("plan", _name(name), plan, session_id, replace)
 
-    def delete_plan(self, session_id: str, name: str) -> None:
-        self._store.delete_doc("plan", name, session_id)
+    def delete_plan(self, session_id: str, name: str) -> list[int]:
+        """Returns its key in the trash."""
+        return self._store.trash.put_doc("plan", name, session_id)
 
     def comparison_names(self) -> list[str]:
-        return list(self._store.docs("comparison-name"))
+        return list(self._store.docs(COMPARISON_NAME))
 
     def comparison(self, name: str) -> Comparison:
-        doc = self._store.get_doc("comparison", name)
+        doc = self._store.get_doc(COMPARISON, name)
         if doc is None:
             raise StoreError(f"No comparison is saved as {name!r}.")
         return decode(doc, Comparison, f"comparison {name!r}")
 
-    def save_comparison(self, name: str, comparison: Comparison) -> None:
+    def save_comparison(self, name: str, comparison: Comparison, replace: bool = False) -> None:
         """It keeps its figures as they are now, even if its sessions grow or are deleted."""
-        self._store.put_doc("comparison", _name(name), comparison)
-        self._store.put_doc("comparison-name", _name(name), True)  # so that listing them reads none
+        self._store.put_named(COMPARISON, _name(name), comparison, replace=replace)
 
-    def delete_comparison(self, name: str) -> None:
-        self._store.delete_doc("comparison-name", name)
-        self._store.delete_doc("comparison", name)
+    def delete_comparison(self, name: str) -> list[int]:
+        """Returns its key in the trash."""
+        return self._store.trash.put_doc(COMPARISON, name)
 
 
 def _name(name: str) -> str:

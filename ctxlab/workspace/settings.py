@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from typing import Any
 
 from msgspec import Struct, field, to_builtins
@@ -9,6 +11,9 @@ from msgspec import Struct, field, to_builtins
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.conflicts import ConflictSettings
 from ctxlab.core.drift import DriftSettings
+from ctxlab.core.errors import SpecError
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
 class Settings(Struct, frozen=True):
@@ -17,6 +22,14 @@ class Settings(Struct, frozen=True):
     pricing: Pricing = field(default_factory=Pricing)
     llm: str | None = None  # PROVIDER:MODEL; its key comes from the environment and is never stored
     llm_judges: bool = False  # the LLM takes part in every contradiction scan
+
+
+def model_name(typed: str) -> str | None:
+    """A model as a user names it, or None for nothing. What can only be a folder must be there."""
+    name = os.path.expanduser(typed.strip().strip("\"'"))
+    if name and not os.path.isdir(name) and not _HUB_NAME.fullmatch(name):
+        raise SpecError(f"There is no model folder {name}, and that is not a Hugging Face name either.")
+    return name or None
 
 
 def changed_settings(settings: Settings) -> dict[str, Any]:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from ctxlab.core.backends.llm import ProviderLLM
 from ctxlab.core.billing.profile import Profile
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count, dollars
+from ctxlab.workspace.checks import Kind, State
+from ctxlab.workspace.settings import Settings
 
 
 def turn_of(turns: Sequence[int], index: int) -> int:
@@ -34,15 +37,45 @@ def drift_in_words(report: DriftReport, turns: Sequence[int]) -> str:
 
 
 def conflicts_in_words(report: ConflictReport, turns: Sequence[int]) -> str:
-    partly = "" if report.complete else " The check is incomplete."
+    possible = f" It holds {count(len(report.possible), 'possible one')}." if report.possible else ""
     if not report.conflicts:
         if not report.complete:
-            return "Contradictions could not be fully checked."
-        return f"No contradiction was found among {count(len(report.claims), 'statement')}."
+            return f"Contradictions could not be fully checked.{possible}"
+        return f"No likely contradiction was found among {count(len(report.claims), 'statement')}.{possible}"
     first = report.conflicts[0].claim_b.source_turn
     at = "the first at" if len(report.conflicts) > 1 else "at"
     where = f", {at} turn {turn_of(turns, first)}" if turns else ""
-    return f"It holds {count(len(report.conflicts), 'contradiction')}{where}.{partly}"
+    partly = "" if report.complete else " The check is incomplete."
+    return f"It holds {count(len(report.conflicts), 'likely contradiction')}{where}.{partly}"
+
+
+def unfinished_in_words(kind: Kind, state: State) -> str:
+    """For a check that has no report to show."""
+    subject, verb = ("Drift", "is") if kind == "drift" else ("Contradictions", "are")
+    if state == "failed":
+        return f"{subject} could not be checked."
+    return f"{subject} {verb} {'not' if state == 'not run' else 'still being'} checked."
+
+
+def sent_to_llm(judging: str) -> list[str]:
+    """What goes to a chosen LLM. `judging` is its part in finding contradictions, if it has one."""
+    sent = [
+        "excerpts around an onset, when you ask for an explanation",
+        "older messages and tool output, when you run summarize",
+    ]
+    if judging:
+        what = "the text of the messages"
+        if judging == "second_opinion":
+            what = "the pairs of sentences that the local model suspects"
+        sent.append(f"{what}, unasked, for every session that has been or will be opened, imported or watched")
+    return sent
+
+
+def privacy_in_words(settings: Settings, llm: ProviderLLM | None) -> str:
+    if llm is None:
+        return "No text leaves this machine."
+    sent = sent_to_llm(settings.conflicts.llm_mode if settings.llm_judges else "")
+    return f"Text goes to {llm.destination} ({llm.model}): {'; '.join(sent)}."
 
 
 def bill_in_words(profile: Profile) -> str:

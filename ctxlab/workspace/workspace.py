@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ctxlab.core.progress import Progress
 from ctxlab.storage.importing import Imported, Importer
@@ -15,6 +15,7 @@ from ctxlab.workspace.library import Library
 from ctxlab.workspace.live import Live
 from ctxlab.workspace.replays import Replays
 from ctxlab.workspace.saved import SavedWork
+from ctxlab.workspace.settings import Settings
 
 
 class Workspace(Library):
@@ -32,6 +33,30 @@ class Workspace(Library):
     def close(self) -> None:
         self.live.stop()
         super().close()
+
+    def resume(self) -> None:
+        """Take up what a dashboard does by itself. A command that only reads the store has no need to."""
+        self.live.resume()
+        self.jobs.submit("resume", "Tidying the store", "index", self._tidy)
+
+    def _tidy(self, progress: Progress) -> None:
+        if not self.store.refusal:
+            self.store.trash.expire()
+        self.analyses.redo_stale()
+
+    def change_settings(self, make: Callable[[Settings], Settings]) -> None:
+        """The analyses that the change affects are redone in the background."""
+        before = self.analyses.signatures()
+        super().change_settings(make)
+        if self.analyses.signatures() != before:
+            self.analyses.redo_stale(before)
+
+    def restore(self, keys: Iterable[int]) -> None:
+        """Put these back from the trash."""
+        for key in keys:
+            if (restored := self.store.trash.restore(key)) and restored.session_id:
+                self.analyses.publish(restored.session_id)
+        self.analyses.redo_stale()
 
     def import_job(self, run: Callable[[Progress], Imported]) -> Job[Imported]:
         """Import in the background, then analyse what came in and index it for search."""
@@ -61,5 +86,5 @@ def shared_workspace() -> Workspace:
     global _shared
     if _shared is None:
         _shared = Workspace()
-        _shared.live.resume()
+        _shared.resume()
     return _shared

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+# Plotly uses these two if it finds them among the loaded modules, and fails if a thread that is loading a model has
+# them half imported. Importing them here waits for that thread.
+import pandas  # noqa: F401
+import PIL.Image  # noqa: F401
 import plotly.graph_objects as go
 
 from ctxlab.dashboard.palette import GREY, strategy_colour, strategy_name

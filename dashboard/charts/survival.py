@@ -24,15 +24,24 @@ def survival_map(timeline: Timeline, selected: int) -> go.Figure:
         "type": "heatmap",
         "x": turns,
         "y": indices,
-        "text": fates,
         "colorscale": scale,
         "showscale": False,
         "z": [[None if fate is None else names.index(fate) for fate in row] for row in fates],
         "zmin": -0.5,
         "zmax": len(names) - 0.5,
-        "hoverongaps": False,
-        "hovertemplate": "Message %{y} at turn %{x}: %{text}<extra></extra>",
+        "hoverinfo": "skip",
     }
+    # A heatmap cannot be selected, so an unseen point in each cell takes the clicks.
+    points = [
+        (turn, index, fate)
+        for index, row in zip(indices, fates, strict=True)
+        for turn, fate in zip(turns, row, strict=True)
+        if fate
+    ]
+    x, y, texts = zip(*points, strict=True) if points else ((), (), ())
+    clear = {"marker": {"opacity": 0}}
+    hover = {"hoverinfo": None, "hovertemplate": "Message %{y} at turn %{x}: %{text}<extra></extra>", "text": texts}
+    targets = scatter("cells", x, y, "markers", showlegend=False, selected=clear, unselected=clear, **clear, **hover)
     present = {fate for row in fates for fate in row}
     legend = [
         scatter(name, [None], [None], "markers", marker={"color": colour, "symbol": "square", "size": 11})
@@ -40,10 +49,12 @@ def survival_map(timeline: Timeline, selected: int) -> go.Figure:
         if name in present
     ]
     return figure(
-        [cells, *legend],
+        [cells, targets, *legend],
         400,
         shapes=[upright(selected, {"color": GREY, "width": 2})],
         showlegend=True,
+        hovermode="closest",
+        hoverdistance=-1,
         xaxis=turn_axis(count),
         yaxis=axis("Message", autorange="reversed", showgrid=False),
     )

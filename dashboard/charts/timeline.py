@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import plotly.graph_objects as go
@@ -12,6 +13,7 @@ from ctxlab.core.billing.profile import OVERHEAD, Profile
 from ctxlab.core.conflicts import TYPE_LABELS, ConflictReport
 from ctxlab.core.drift import DecayLevel, DriftReport
 from ctxlab.core.drift.fingerprint import LEVEL_FLOORS
+from ctxlab.core.formats.readers.decay import call_numbers, missing_calls
 from ctxlab.core.model import Session
 from ctxlab.dashboard.charts.common import DOTTED, MAX_POINTS, Trace, axis, figure, scatter, thinned, turn_axis, upright
 from ctxlab.dashboard.components.messages import preview
@@ -21,7 +23,8 @@ from ctxlab.workspace.wording import turn_in_words, turn_of
 
 MAX_MARKS = 40  # lines and bands drawn; Plotly is slow with more, and they would hide the chart
 LABEL_FONT = {"size": 10, "color": GREY}
-MAX_LABELS = 8  # of compactions and restarts; more would overlap, so then only the first is named
+MAX_TICKS = 12
+LABEL_SHARE = 0.14  # of a narrow chart's width that an event's label takes; one nearer to the last is left out
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,16 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
     if data.profile is not None:
         traces += [*_make_up(data.profile, shown), *_costs(data.profile, shown)]
     marks, labels = _events(data)
+    turns_axis = turn_axis(count, anchor="y5")
+    if missing_calls(data.session):
+        calls = call_numbers(data.session)
+        ticks = [shown[position] for position in thinned(len(shown), MAX_TICKS)]
+        turns_axis |= {"tickvals": ticks, "ticktext": [str(calls[turn - 1] or "?") for turn in ticks], "dtick": None}
+        turns_axis["title"]["text"] = "Call"
+        traces = [
+            _broken(trace, _after_gaps(calls)) if "lines" in trace["mode"] and "yaxis" not in trace else trace
+            for trace in traces
+        ]
     about = "~" if data.profile and not any(map(data.profile.is_recorded, range(count))) else ""
     if selected is not None:
         shapes.append(upright(selected, {"color": faded(GREY, 0.35), "width": 9}, layer="below"))
@@ -52,7 +65,7 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
         hovermode="x",
         hoverlabel={"align": "left"},
         bargap=0,
-        xaxis=turn_axis(count, anchor="y5"),
+        xaxis=turns_axis,
         yaxis=axis("Score" if fingerprint else "Alignment", domain=[0.63, 1], range=[-0.1, 1.04]),
         yaxis2=axis("Delta", domain=[0.48, 0.58], rangemode="tozero", nticks=2),
         yaxis3=axis(f"{about}Tokens", domain=[0.2, 0.42], rangemode="tozero", nticks=3),
@@ -64,6 +77,21 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
 def _line(name: str, x: Sequence[int], y: Sequence[float | None], colour: str, **line: Any) -> Trace:
     mode = "lines+markers" if len(x) <= 60 else "lines"
     return scatter(name, x, y, mode, line={"color": colour, "width": 2, **line}, marker={"size": 5})
+
+
+def _after_gaps(calls: Sequence[int | None]) -> list[int]:
+    """The turns that may not follow straight on the one before."""
+    return [turn for turn, (before, call) in enumerate(pairwise(calls), 2) if not before or call != before + 1]
+
+
+def _broken(line: Trace, turns: Container[int]) -> Trace:
+    """The line with a break before each of these turns."""
+    x: list[float] = []
+    y: list[float | None] = []
+    for turn, value in zip(line["x"], line["y"], strict=True):
+        x += [turn - 0.5, turn] if turn in turns else [turn]
+        y += [None, value] if turn in turns else [value]
+    return {**line, "x": x, "y": y, "mode": "lines+markers"}
 
 
 def _band(x: tuple[float, float] | None, y: tuple[float, float], colour: str, **more: Any) -> Trace:
@@ -117,7 +145,8 @@ def _contradictions(data: TimelineData, shown: list[int]) -> list[Trace]:
     for position in range(len(deltas)):
         deltas[position] = known.get(position + 1, deltas[position - 1] if position else 0.0)
     steps = {"color": GREY, "width": 2, "shape": "hv"}
-    traces = [scatter("delta", shown, [deltas[turn - 1] for turn in shown], "lines", line=steps, yaxis="y2")]
+    drawn = shown if report.complete else []  # a line at 0 would read as clean
+    traces = [scatter("delta", drawn, [deltas[turn - 1] for turn in drawn], "lines", line=steps, yaxis="y2")]
     if report.conflicts:
         x = sorted({turn_of(data.turns, conflict.claim_b.source_turn) for conflict in report.conflicts})
         x = [x[position] for position in thinned(len(x))]
@@ -172,12 +201,14 @@ def _events(data: TimelineData) -> tuple[list[Trace], list[Trace]]:
     if restarts:
         events += [(index, "restart") for index, message in enumerate(session.messages) if message.id in restarts]
     placed = [(turn_of(data.turns, events[at][0]) - 0.5, events[at][1]) for at in thinned(len(events), MAX_MARKS)]
-    labels = [
-        {"x": x, "y": 0.45, "yref": "paper", "text": text, "showarrow": False, "xanchor": "left", "font": LABEL_FONT}
-        for x, text in placed
-    ]
-    lines = [upright(x, {"color": GREY, "width": 1, "dash": "dash"}, layer="below") for x, _ in placed]
-    return lines, labels if len(labels) <= MAX_LABELS else labels[:1]
+    if missing_calls(session):
+        placed += [(turn - 0.5, "gap") for turn in _after_gaps(call_numbers(session))[:MAX_MARKS]]
+    labels: list[Trace] = []
+    for x, text in sorted(placed):
+        if not labels or x - labels[-1]["x"] >= LABEL_SHARE * len(data.turns):
+            place = {"x": x, "y": 0.45, "yref": "paper", "xanchor": "left"}
+            labels.append({**place, "text": text, "showarrow": False, "font": LABEL_FONT})
+    return [upright(x, {"color": GREY, "width": 1, "dash": "dash"}, layer="below") for x, _ in placed], labels
 
 
 def _click_targets(data: TimelineData, shown: list[int]) -> Trace:

@@ -16,14 +16,19 @@ function badge(text, colour) {
   return element("span", { class: "badge", colour }, text)
 }
 
+function marked(pieces) {
+  return pieces.map((piece, at) => (at % 2 ? element("mark", {}, piece) : piece))
+}
+
 // Draws only when the data has changed, so that a rerun keeps focus, selected text and opened messages.
 function draw(component, build) {
   const root = component.parentElement.querySelector(".root")
   const shown = new TextDecoder().decode(component.data)
   root.send = (event) => component.setTriggerValue("event", event)
-  if (root.shown === shown) return
+  if (root.shown === shown) return root
   root.shown = shown
   const focused = root.getRootNode().activeElement?.getAttribute("aria-label")
-  root.replaceChildren(...build(JSON.parse(shown), (event) => root.send(event)))
-  if (focused) [...root.querySelectorAll("[aria-label]")].find((node) => node.getAttribute("aria-label") === focused)?.focus()
+  root.replaceChildren(...build(JSON.parse(shown), (event) => root.send(event), root))
+  if (focused) [...root.querySelectorAll("[aria-label]")].find((node) => node.getAttribute("aria-label") === focused)?.focus({ preventScroll: true })
+  return root
 }

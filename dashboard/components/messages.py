@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
-from msgspec import Struct
+import streamlit as st
+from msgspec import Struct, to_builtins
 
 from ctxlab.core.model import Media, Message, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.replay.timeline import Entry
 from ctxlab.core.text.literals import decoded, shown_texts
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.dashboard.components.mount import Event, mount
-from ctxlab.dashboard.components.text import snippet
+from ctxlab.dashboard.components.text import marked, snippet
 from ctxlab.dashboard.palette import CLASSES, FATES
 
-SHOWN_LENGTH = 20_000  # characters of one part; a page of longer ones would be slow to send
+SHOWN_LENGTH = 20_000  # characters of one part; more is sent when it is asked for, or a page would be slow
+DEEPEST_INDENT = 12  # spaces; more would leave a pane no room
 
 
 class Pane(Struct):
@@ -32,15 +35,15 @@ class Card(Struct):
     detail: str
     panes: list[Pane]
     current: bool = False
-    chosen: str = ""  # the action that is pressed
+    chosen: Sequence[str] = ()  # the actions that are pressed
 
 
-def card(index: int, message: Message, panes: list[Pane], current: bool = False, chosen: str = "") -> Card:
+def card(index: int, message: Message, panes: list[Pane], current: bool = False, chosen: Sequence[str] = ()) -> Card:
     detail = f"~{message_tokens(message):,} tokens"
-    return Card(message.id, index, _who(message), CLASSES[message.kind], detail, panes, current, chosen)
+    return Card(message.id, index, who(message), CLASSES[message.kind], detail, panes, current, chosen)
 
 
-def _who(message: Message) -> str:
+def who(message: Message) -> str:
     if message.role == "system":
         return "system"
     who = {"tool": "tool output", "client": f"{message.role}, from the app"}.get(message.author, message.role)
@@ -72,8 +75,31 @@ def message_list(
     titles: Sequence[str] = (),
     actions: Sequence[str] = (),
     on_event: Callable[[Event], None] | None = None,
+    *,
+    focus: int | None = None,
+    query: str = "",
 ) -> Event | None:
-    return mount("messages", f"messages-{key}", {"cards": cards, "titles": titles, "actions": actions}, on_event)
+    """The message whose index is `focus` is opened and scrolled to. The words of a search `query` are marked."""
+    whole: set[str] = st.session_state.setdefault(f"whole-{key}", set())
+
+    def react(event: Event) -> None:
+        if event.action == "whole":
+            whole.add(event.id)
+        elif on_event is not None:
+            on_event(event)
+
+    shown = []
+    for each in cards:
+        limit = None if each.id in whole or (query and each.index == focus) else SHOWN_LENGTH
+        shown.append({**to_builtins(each), "panes": [_shown(pane, limit, query) for pane in each.panes]})
+    data = {"cards": shown, "titles": titles, "actions": actions, "focus": focus, "query": query}
+    return mount("messages", f"messages-{key}", data, react)
+
+
+def _shown(pane: Pane, limit: int | None, query: str) -> dict[str, Any]:
+    blocks = [(style, marked(text[:limit], query)) for style, text in pane.blocks]
+    left_out = sum(max(0, len(text) - limit) for _, text in pane.blocks) if limit else 0
+    return {**to_builtins(pane), "blocks": blocks, "leftOut": left_out}
 
 
 def _blocks(messages: Iterable[Message]) -> list[tuple[str, str]]:
@@ -91,16 +117,22 @@ def _blocks(messages: Iterable[Message]) -> list[tuple[str, str]]:
                 blocks.append(("aside", f"Thinking: {part.text or '(not recorded)'}"))
             else:
                 blocks.append(("aside", f"[{part.kind}] {'' if isinstance(part, Media) else part.text}"))
-    return [(style, _bounded(text)) for style, text in blocks] or [("aside", "(empty)")]
+    return blocks or [("aside", "(empty)")]
 
 
 def _call_text(call: ToolCall) -> str:
     arguments = decoded(call.arguments)
     if not isinstance(arguments, dict):
         return f"{call.name}\n{call.arguments}"
-    return "\n".join([call.name, *(f"  {name}: {value}" for name, value in arguments.items())])
+    return "\n".join([call.name, *_argument_lines(arguments, "  ")])
 
 
-def _bounded(text: str) -> str:
-    rest = len(text) - SHOWN_LENGTH
-    return text if rest <= 0 else f"{text[:SHOWN_LENGTH]}\n[{rest:,} more characters are not shown on this page]"
+def _argument_lines(arguments: dict[Any, Any], indent: str) -> Iterator[str]:
+    """Nested texts are shown as they read, not as JSON spells them."""
+    for name, value in arguments.items():
+        items = value if isinstance(value, dict) else dict(enumerate(value, 1)) if isinstance(value, list) else None
+        if items and len(indent) < DEEPEST_INDENT:
+            yield f"{indent}{name}:"
+            yield from _argument_lines(items, f"{indent}  ")
+        else:
+            yield f"{indent}{name}: {value}"

@@ -11,7 +11,7 @@ function content(cell) {
   if (cell.badge) return [badge(cell.text, cell.colour)]
   return [
     cell.colour && element("span", { class: "dot", colour: cell.colour }),
-    element("span", { class: cell.muted ? "muted" : "" }, cell.text),
+    element("span", { class: cell.muted ? "muted" : "" }, ...marked(cell.marked ?? [cell.text])),
     cell.sub && element("span", { class: "sub" }, cell.sub),
   ]
 }
@@ -38,10 +38,17 @@ function build({ columns, rows, selected, opens, sort, descending, label }, send
     return element("tr",
       { class: `${opens ? "opens" : ""} ${row.current ? "current" : ""}`, onclick: opens ? () => send({ action: "open", id: row.id }) : null },
       selected && element("td", { class: "tick", onclick: (event) => event.stopPropagation() }, ticks.at(-1)),
-      ...row.cells.map((cell, at) => element("td", { class: columns[at].align },
+      ...row.cells.map((cell, at) => element("td", { class: columns[at].align, title: cell.help },
         ...(opens && at === 0 ? [element("button", {}, ...content(cell))] : content(cell)))))
   })
   return [element("table", { "aria-label": label }, element("thead", {}, head), element("tbody", {}, ...body))]
 }
 
-export default (component) => draw(component, build)
+// Headings stay in view as the page scrolls. A table that is too wide has to scroll in a box of its own.
+export default (component) => {
+  const root = draw(component, build)
+  const fit = () => root.classList.toggle("scrolls", root.firstChild.offsetWidth > root.offsetWidth + 1)
+  root.observer ??= new ResizeObserver(() => requestAnimationFrame(fit))
+  root.observer.observe(root)
+  fit()
+}

@@ -24,6 +24,8 @@ class Cell(Struct, omit_defaults=True):
     badge: bool = False
     muted: bool = False
     spark: Sequence[float] = ()
+    marked: Sequence[str] = ()  # the text in pieces, every second of which is marked
+    help: str = ""
 
 
 class Row(Struct):

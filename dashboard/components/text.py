@@ -10,10 +10,13 @@ from __future__ import annotations
 import html
 import re
 from functools import cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Literal
 
 import streamlit as st
+
+from ctxlab.storage.search import spans
 
 Tone = Literal["plain", "muted", "lead", "heading", "info", "good", "warning", "error"]
 
@@ -35,6 +38,12 @@ def snippet(text: str, length: int = 120) -> str:
     return clean(flat if len(flat) <= length else f"{flat[: length - 1]}…")
 
 
+def marked(text: str, query: str) -> list[str]:
+    """The text in pieces, of which every second one is what a search for `query` finds."""
+    edges = [0, *chain.from_iterable(spans(query, text) if query else ()), len(text)]
+    return [text[start:end] for start, end in pairwise(edges)]
+
+
 def note(text: str, tone: Tone = "plain") -> None:
     role = ' role="alert"' if tone == "error" else ' role="heading" aria-level="1"' if tone == "heading" else ""
     st.html(f'<div class="note {tone}"{role}>{escaped(text)}</div>')
@@ -44,8 +53,8 @@ def in_place(label: str, text: str, start: int, end: int, around: int = 140) -> 
     """A sentence, marked, within what surrounds it."""
     before = f"…{text[start - around : start]}" if start > around else text[:start]
     after = f"{text[end : end + around]}…" if len(text) > end + around else text[end:]
-    marked = f"{escaped(before)}<mark>{escaped(snippet(text[start:end], 600))}</mark>{escaped(after)}"
-    st.html(f'<div class="note muted">{escaped(label)}</div><div class="quote">{marked}</div>')
+    quote = f"{escaped(before)}<mark>{escaped(snippet(text[start:end], 600))}</mark>{escaped(after)}"
+    st.html(f'<div class="note muted">{escaped(label)}</div><div class="quote">{quote}</div>')
 
 
 @cache

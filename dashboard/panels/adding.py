@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
 from ctxlab.core.formats.discover import find_logs
+from ctxlab.core.progress import Progress
 from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import keeping_error, show_error
@@ -19,6 +21,14 @@ from ctxlab.storage.importing import Imported
 from ctxlab.workspace import Workspace
 
 PROBLEMS_SHOWN = 50
+
+
+def start_import(workspace: Workspace, run: Callable[[Progress], Imported]) -> None:
+    """Its report takes the place of the earlier ones."""
+    for job in workspace.jobs.in_lane("import"):
+        if job.finished:
+            workspace.jobs.forget(job)
+    workspace.import_job(run)
 
 
 def sample_cards(workspace: Workspace) -> None:
@@ -33,7 +43,7 @@ def sample_cards(workspace: Workspace) -> None:
 
 def _all_samples(workspace: Workspace) -> None:
     def add() -> None:
-        workspace.import_job(lambda progress: workspace.importer.samples(SAMPLES))
+        start_import(workspace, lambda progress: workspace.importer.samples(SAMPLES))
 
     st.button("Add all the samples", icon=":material/library_add:", help="They are model-written.", on_click=add)
 
@@ -41,16 +51,16 @@ def _all_samples(workspace: Workspace) -> None:
 def own_sessions(workspace: Workspace, with_samples: bool) -> None:
     def uploaded() -> None:
         files = [(file.name, file.getvalue()) for file in st.session_state[key]]
-        workspace.import_job(lambda progress: workspace.importer.uploads(files))
+        start_import(workspace, lambda progress: workspace.importer.uploads(files))
         st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new key empties the widget
 
     def from_path() -> None:
         if text := _typed_path("import-path"):
-            workspace.import_job(partial(workspace.importer.paths, [Path(text)]))
+            start_import(workspace, partial(workspace.importer.paths, [Path(text)]))
 
     def found() -> None:
         if logs := find_logs():
-            workspace.import_job(partial(workspace.importer.paths, logs))
+            start_import(workspace, partial(workspace.importer.paths, logs))
         else:
             st.session_state["nothing-found"] = True
 
@@ -88,10 +98,10 @@ def watched_folders(workspace: Workspace) -> None:
         st.text_input("A folder of .decay files, journals or agent logs to follow", key="watch-path")
         st.form_submit_button("Watch", on_click=watch)
     show_error("watch")
-    for number, folder in enumerate(workspace.live.folders):
+    for folder in workspace.live.folders:
         with side_by_side(wrap=False):
             note(f"Watching {folder}", "muted")
-            st.button("Stop", key=f"unwatch-{number}", type="tertiary", on_click=workspace.live.unwatch, args=(folder,))
+            st.button("Stop", key=f"unwatch-{folder}", type="tertiary", on_click=workspace.live.unwatch, args=(folder,))
 
 
 def _typed_path(key: str) -> str:
@@ -100,13 +110,14 @@ def _typed_path(key: str) -> str:
 
 
 def activity(workspace: Workspace) -> None:
-    """Imports and analyses that are running, and what the finished ones have to say."""
-    for job in workspace.jobs.in_lane("import", "batch"):
+    """Imports and analyses that are running, and what a finished import has to say."""
+    running = [job for job in workspace.jobs.in_lane("batch") if not job.finished]
+    for job in [*workspace.jobs.in_lane("import"), *sorted(running, key=lambda job: not job.total)[:1]]:
         key, dismiss = str(id(job)), partial(workspace.jobs.forget, job)
-        if not job.finished:
+        if job in running or not job.finished:
             progress.status(job, key, shown=False)
             continue
-        if job.cancelled or job.result == []:
+        if job.cancelled:
             dismiss()
             continue
         with st.container(horizontal=True, vertical_alignment="top", wrap=False):
@@ -114,7 +125,7 @@ def activity(workspace: Workspace) -> None:
                 if isinstance(job.result, Imported):
                     _import_report(job.result)
                 else:
-                    note(job.error or "\n".join(["Some checks could not run.", *(job.result or ())]), "error")
+                    note(job.error or "", "error")
             st.button("Dismiss", key=f"dismiss-{key}", type="tertiary", on_click=dismiss)
 
 
@@ -123,6 +134,8 @@ def _import_report(imported: Imported) -> None:
         note(error, "error")
     if imported.ids:
         note(imported.summary, "info")
+    elif not imported.errors:
+        note("No session was found there.", "warning")
     for label, cases in [("Read", imported.report.files), *imported.problems]:
         if cases and cases is not imported.errors:
             with st.expander(f"{label} ({len(cases):,})", expanded=not imported.ids):

@@ -10,10 +10,12 @@ import streamlit as st
 from ctxlab.core.errors import SpecError
 from ctxlab.core.replay.comparison import USUAL_SPECS, Comparison
 from ctxlab.core.strategies.registry import strategies
+from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.layout import saved_row, side_by_side
+from ctxlab.dashboard.binding import controlled
+from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import clean, note
-from ctxlab.dashboard.panels import picker, progress
+from ctxlab.dashboard.panels import picker, progress, saving
 from ctxlab.dashboard.panels.strategy import may_run, spec_editor
 from ctxlab.workspace import Workspace
 
@@ -31,7 +33,8 @@ def chosen(workspace: Workspace) -> Shown | None:
     """Draws the choices, and returns their comparison once there is one."""
     if (name := st.query_params.get("saved")) is not None:
         return _saved(workspace, name)
-    ids, specs = picker.chosen_ids(workspace), _specs(workspace)
+    cleared = "cleared" in st.query_params and "session" not in st.query_params
+    ids, specs = [] if cleared else picker.chosen_ids(workspace), _specs(workspace)
     labels = picker.options(workspace, ids)
     with st.container(horizontal=True, vertical_alignment="top"):
         st.multiselect(
@@ -40,7 +43,7 @@ def chosen(workspace: Workspace) -> Shown | None:
             format_func=labels.__getitem__,
             select_all=True,
             wrap=False,
-            **navigation.bound("session", ids, default=ids),
+            **controlled("sessions", ids, _choose_sessions, default=ids),
         )
         st.multiselect(
             "Strategies",
@@ -50,13 +53,13 @@ def chosen(workspace: Workspace) -> Shown | None:
             select_all=False,
             help="Pick two to six, or type a spec such as dedupe+window:budget=32000.",
             format_func=clean,
-            **navigation.controlled("specs", specs, lambda new: navigation.put("s", new or ["none"]), default=specs),
+            **controlled("specs", specs, lambda new: navigation.put("s", new or ["none"]), default=specs),
         )
     with st.container(horizontal=True):
         _builder(workspace, specs)
         _reopen(workspace)
-    if len(specs) < 2:
-        note("Choose at least two strategies to compare.", "info")
+    if not ids or len(specs) < 2:
+        note("Choose at least two strategies to compare." if ids else "Choose at least one session.", "info")
         return None
     if not may_run(workspace, ids, specs, "compare"):
         return None
@@ -67,6 +70,10 @@ def chosen(workspace: Workspace) -> Shown | None:
     return None if comparison is None else Shown(comparison, ids, specs, None)
 
 
+def _choose_sessions(ids: list[str]) -> None:
+    navigation.update(session=ids, cleared=None if ids else "yes")
+
+
 def _specs(workspace: Workspace) -> list[str]:
     specs = []
     for spec in st.query_params.get_all("s") or USUAL_SPECS:
@@ -75,7 +82,7 @@ def _specs(workspace: Workspace) -> list[str]:
         except SpecError as error:
             note(str(error), "error")
     specs = list(dict.fromkeys(specs))[:MOST]
-    navigation.put("s", specs)
+    navigation.imply("s", specs)
     return specs
 
 
@@ -89,23 +96,33 @@ def _builder(workspace: Workspace, specs: list[str]) -> None:
         with builder, st.container(width=380):
             spec = st.session_state.get("built", "mask")
             spec_editor(workspace, "builder-spec", spec, lambda new: st.session_state.update(built=new))
-            add = partial(add_spec, specs, spec)
-            st.button("Add to the comparison", type="primary", disabled=len(specs) >= MOST, on_click=add)
+            # Not a callback, which could run before that of a value typed just before the click.
+            if st.button("Add to the comparison", type="primary", disabled=len(specs) >= MOST, key="add-built"):
+                add_spec(specs, spec)
+                st.rerun()
 
 
 def _reopen(workspace: Workspace) -> None:
-    if names := workspace.saved.comparison_names():
-        with st.popover("Saved comparisons", icon=":material/bookmark:", type="tertiary"), st.container(width=380):
-            for name in names:
-                saved_row(name, partial(st.query_params.from_dict, {"saved": name}), workspace.saved.delete_comparison)
+    def reopen(name: str) -> None:
+        st.query_params.from_dict({"saved": name})
+
+    names = {name: name for name in workspace.saved.comparison_names()}
+    with st.popover("Saved comparisons", icon=":material/bookmark:", type="tertiary"), st.container(width=420):
+        saving.saved_list(workspace, "comparisons", names, workspace.saved.delete_comparison, reopen)
+        if not names:
+            note("None is saved. Save or export, under the table, keeps one.", "muted")
 
 
 def _saved(workspace: Workspace, name: str) -> Shown:
     comparison = workspace.saved.comparison(name)
-    ids = [id for id in comparison.sessions if id in workspace.store]
+    ids = workspace.store.held(list(comparison.sessions))
     specs = [summary.strategy for summary in comparison.summaries]
     with side_by_side():
         note(f"“{name}”, with its figures as they were when it was saved.", "muted")
         run = partial(st.query_params.from_dict, {"session": ids, "s": specs})
-        st.button("Run it again", icon=":material/refresh:", on_click=run)
+        st.button("Run it again", icon=":material/refresh:", disabled=not ids, on_click=run)
+        st.button("New comparison", type="tertiary", on_click=st.query_params.clear)
+    if gone := [title for id, title in comparison.sessions.items() if id not in ids]:
+        rest = f"A new run would leave {'it' if len(gone) == 1 else 'them'} out." if ids else "It cannot be run again."
+        note(f"No longer in the store: {'; '.join(first_few(gone, 5))}. {rest}", "warning")
     return Shown(comparison, ids, specs, name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import streamlit as st
 
@@ -14,13 +13,14 @@ from ctxlab.core.drift import Departure, DriftReport
 from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.errors import keeping_error, show_error
+from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.messages import preview
 from ctxlab.dashboard.components.text import in_place, note, snippet
-from ctxlab.dashboard.panels import progress
+from ctxlab.dashboard.panels import progress, saving
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.analyses import Ruling
+from ctxlab.workspace.checks import KINDS, Check, Kind, is_final
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.wording import turn_of
 
@@ -37,8 +37,9 @@ class Findings:
     drift: DriftReport | None
     conflict_job: Job[ConflictReport]
     all_conflicts: ConflictReport | None
-    conflicts: ConflictReport | None  # less the dismissed ones
+    conflicts: ConflictReport | None  # with the user's rulings applied
     rulings: dict[str, Ruling]
+    checks: dict[Kind, Check]
     profile_job: Job[Profile]
     profile: Profile | None
 
@@ -48,9 +49,8 @@ class Findings:
         profile = progress.settled(profile_job)
         conflict_job, drift_job = analyses.conflict_job(session), analyses.drift_job(session)
         drifted, found = progress.settled(drift_job), progress.settled(conflict_job)
-        rulings = analyses.rulings(session.id)
-        dismissed = {key for key, ruling in rulings.items() if ruling == "dismissed"}
-        standing = found.without(dismissed) if found and dismissed else found
+        rulings, info = analyses.rulings(session.id), workspace.store.info(session.id)
+        standing = analyses.standing(session.id, found) if found and rulings else found
         return cls(
             session,
             session.turns,
@@ -60,6 +60,7 @@ class Findings:
             all_conflicts=found,
             conflicts=standing,
             rulings=rulings,
+            checks={kind: analyses.check(info, kind) for kind in KINDS},
             profile_job=profile_job,
             profile=profile,
         )
@@ -68,29 +69,31 @@ class Findings:
 def _go_to(found: Findings, index: int, key: str) -> None:
     if found.turns:
         turn = turn_of(found.turns, index)
-        st.button(f"Show turn {turn}", key=key, type="tertiary", on_click=navigation.put, args=("turn", turn))
+        st.button(
+            f"Show turn {turn}", key=key, type="tertiary", on_click=partial(navigation.update, turn=turn, message=index)
+        )
 
 
-def _gaps(workspace: Workspace, found: Findings, kind: Literal["drift", "conflicts"]) -> None:
+def gaps(workspace: Workspace, found: Findings, kind: Kind) -> None:
     """A check that is running, has failed or is incomplete says so."""
     job, report = (found.drift_job, found.drift) if kind == "drift" else (found.conflict_job, found.conflicts)
     again = partial(workspace.analyses.discard, found.session.id, kind)
     progress.status(job, kind, report is not None, "Not checked.", again)
     for text in report.notes if report else ():
         note(text, "muted" if report and report.complete else "warning")
-    if report and not report.complete:
+    if report and not is_final(report):
         progress.retry_button(job, kind, again)
 
 
 def drift(workspace: Workspace, found: Findings) -> None:
     heading("Drift", "An onset is where a lasting departure from the opening and the anchors begins.")
-    _gaps(workspace, found, "drift")
+    gaps(workspace, found, "drift")
     if found.drift is not None:
         departures = found.drift.departures
         if not departures and found.drift.complete and not found.drift.notes:
             note("No onset: no run of replies moved away from the opening.", "muted")
         place = st.container()
-        for position in navigation.pager("onsets-page", len(departures), PAGE):
+        for position in navigation.pager("onsets", len(departures), PAGE):
             with place, st.container(border=True, gap="xsmall"):
                 _departure(workspace, found, departures[position])
     if found.turns:
@@ -121,43 +124,52 @@ def _departure(workspace: Workspace, found: Findings, departure: Departure) -> N
 
 def _anchors(workspace: Workspace, session: Session) -> None:
     def add() -> None:
-        with keeping_error("anchor"):
-            workspace.analyses.set_anchor(session.id, st.session_state["anchor-name"], st.session_state["anchor-text"])
+        saving.save_asking(form, partial(workspace.analyses.set_anchor, session.id, form["name"], form["text"]))
 
-    anchors = workspace.analyses.anchors(session)
+    anchors, apps = workspace.analyses.anchors(session), session.meta.get("anchors", {})
+    form = Form(f"anchor-{session.id}", {"name": "", "text": ""})
     with st.expander(f"Anchors ({len(anchors)})", key="anchors"):
         note("An anchor names another subject that is on task. Replies close to it do not count as drift.", "muted")
-        for number, (name, text) in enumerate(anchors.items()):
-            with side_by_side(wrap=False):
-                note(f"{name}: {snippet(text)}")
-                if name not in session.meta.get("anchors", {}):
-                    remove = partial(workspace.analyses.set_anchor, session.id, name, None)
-                    st.button("Remove", key=f"anchor-{number}", type="tertiary", on_click=remove)
-        with st.form("anchor", border=False, clear_on_submit=True):
-            st.text_input("Name", key="anchor-name")
-            st.text_area("What it is about", key="anchor-text", height=68)
+        own = {name: f"{name}: {snippet(text)}" for name, text in anchors.items() if apps.get(name) != text}
+        for name in [name for name in anchors if name not in own]:
+            note(f"{name}: {snippet(anchors[name])}")
+        remove = partial(workspace.analyses.set_anchor, session.id, text=None)
+        with st.container():
+            saving.saved_list(workspace, f"anchors-{session.id}", own, remove)
+        with st.form("anchor", border=False):
+            st.text_input("Name", **form.field("name"))
+            st.text_area("What it is about", height=68, **form.field("text"))
             st.form_submit_button("Add anchor", on_click=add)
-        show_error("anchor")
+        saving.ask_to_replace(form)
 
 
 def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -> None:
-    heading("Contradictions", "Statements that cannot both hold. Delta is contradictions divided by statements.")
-    _gaps(workspace, found, "conflicts")
-    if found.conflicts is None or found.all_conflicts is None:
+    def cards(conflicts: list[Conflict], name: str) -> None:
+        listed = list({conflict.key: conflict for conflict in conflicts}.values())  # a sentence said twice has one key
+        place = st.container()
+        for position in navigation.pager(name, len(listed), PAGE, ends=["session"]):
+            with place, st.container(border=True, gap="xsmall"):
+                _conflict(workspace, found, listed[position], linked)
+
+    heading("Likely contradictions", "Statements that cannot both hold. Delta is contradictions divided by statements.")
+    gaps(workspace, found, "conflicts")
+    report, everything = found.conflicts, found.all_conflicts
+    if report is None or everything is None:
         return
-    listed = found.conflicts.conflicts
-    if found.conflicts.claims:
-        statements = count(len(found.conflicts.claims), "statement")
-        note(f"{len(listed) or 'None'} among {statements} checked; delta {found.conflicts.delta:.3f}.", "muted")
-    if (dismissed := len(found.all_conflicts.conflicts) - len(listed)) and st.toggle(
-        f"Show the {dismissed} dismissed", key="show-dismissed"
-    ):
-        listed = found.all_conflicts.conflicts
-    listed = list({conflict.key: conflict for conflict in listed}.values())  # a sentence said twice has one key
-    place = st.container()
-    for position in navigation.pager("conflicts-page", len(listed), PAGE):
-        with place, st.container(border=True, gap="xsmall"):
-            _conflict(workspace, found, listed[position], linked)
+    if report.claims and report.complete:
+        statements = count(len(report.claims), "statement")
+        note(f"{len(report.conflicts) or 'None'} among {statements} checked; delta {report.delta:.3f}.", "muted")
+    cards(report.conflicts, "conflicts")
+    if report.possible:
+        with st.expander(f"Possible contradictions ({len(report.possible):,})", key="possible"):
+            note(
+                "These are less certain. They raise no alert, and nothing is pruned for one until you confirm it.",
+                "muted",
+            )
+            cards(report.possible, "possible")
+    dismissed = [c for c in (*everything.conflicts, *everything.possible) if found.rulings.get(c.key) == "dismissed"]
+    if dismissed and st.toggle(f"Show the {len(dismissed)} dismissed", key="show-dismissed"):
+        cards(dismissed, "dismissed")
 
 
 def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, linked: bool) -> None:

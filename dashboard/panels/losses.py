@@ -23,7 +23,7 @@ COLUMNS = (
 
 def miss_table(misses: Sequence[Miss], key: str) -> None:
     place, rows = st.container(), []
-    for at in navigation.pager(f"{key}-page", len(misses), PAGE):
+    for at in navigation.pager(f"{key}-page", len(misses), PAGE, ends=["lost", "of", "session"]):
         miss = misses[at]
         cause = Cell(f"{miss.by}: {miss.reason}", muted=True)
         rows.append(Row(str(at), [str(miss.turn), miss.kind, snippet(miss.need, 160), str(miss.index), cause]))

@@ -14,8 +14,15 @@ from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress, turn
 from ctxlab.dashboard.panels.findings import Findings
 from ctxlab.workspace import Workspace
+from ctxlab.workspace.checks import Kind
 from ctxlab.workspace.jobs import Job
-from ctxlab.workspace.wording import bill_in_words, conflicts_in_words, decay_in_words, drift_in_words
+from ctxlab.workspace.wording import (
+    bill_in_words,
+    conflicts_in_words,
+    decay_in_words,
+    drift_in_words,
+    unfinished_in_words,
+)
 
 VIEWS = {
     "Timeline": (
@@ -24,23 +31,24 @@ VIEWS = {
     "Fingerprint": (
         "contextdecay's scores: cumulative against the opening, recent against the reply before. They are noisy."
     ),
-    "Survival map": "What the audited strategy had done to each message by each turn.",
+    "Survival map": "What the audited strategy had done to each message by each turn. Click a turn.",
 }
 
 
 def summary(found: Findings) -> None:
-    def pending(job: Job[Any], what: str) -> str:
-        return f"{what} {'could not be checked' if job.error else 'still being checked'}."
+    def pending(kind: Kind, job: Job[Any]) -> str:
+        """Until a job has ended, the account may not know of it."""
+        return unfinished_in_words(kind, found.checks[kind].state if job.error else "running")
 
     session, sentences = found.session, []
     if found.turns:
-        running = "Drift" if found.drift_job.error else "Drift is"
-        sentences.append(drift_in_words(found.drift, found.turns) if found.drift else pending(found.drift_job, running))
+        sentences.append(drift_in_words(found.drift, found.turns) if found.drift else pending("drift", found.drift_job))
     if session.format == "decay" and found.drift and found.drift.points:
         sentences = [decay_in_words(session, found.drift)]
-    running = "Contradictions" if found.conflict_job.error else "Contradictions are"
     sentences.append(
-        conflicts_in_words(found.conflicts, found.turns) if found.conflicts else pending(found.conflict_job, running)
+        conflicts_in_words(found.conflicts, found.turns)
+        if found.conflicts
+        else pending("conflicts", found.conflict_job)
     )
     sentences.append(bill_in_words(found.profile) if found.profile else "")
     if session.compactions:
@@ -55,13 +63,13 @@ def chart(workspace: Workspace, found: Findings, selected: int) -> None:
     views = list(VIEWS)
     if found.session.format == "decay":
         views[:2] = views[1], views[0]
-    with side_by_side(wrap=False):
+    with side_by_side():
         view = navigation.switch("view", "Chart", views)
         note(VIEWS[view], "muted")
     progress.status(found.profile_job, "profile", found.profile is not None)
     if view == "Survival map":
         if (replayed := turn.audited(workspace, found.session, "survival")) is not None:
-            show_chart(survival_map(replayed, selected), "survival", "Messages against turns")
+            show_chart(survival_map(replayed, selected), "survival", "Messages against turns", _choose)
     else:
         data = TimelineData(found.session, found.turns, found.drift, found.conflicts, found.profile)
         show_chart(timeline(data, selected, view == "Fingerprint"), "timeline", "The session's timeline", _choose)

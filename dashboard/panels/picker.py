@@ -11,7 +11,8 @@ import streamlit as st
 from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.layout import side_by_side
+from ctxlab.dashboard.binding import controlled
+from ctxlab.dashboard.components.layout import side_by_side, title
 from ctxlab.dashboard.components.text import clean, note, snippet
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace import Workspace
@@ -41,7 +42,7 @@ def chosen_ids(workspace: Workspace) -> list[str]:
     elif not ids:
         last = st.session_state.get("last-session", "")
         ids = [last] if last in workspace.store else [info.id for info in workspace.store.sessions(limit=1)]
-        navigation.put("session", ids)
+        navigation.imply("session", ids)
         if not ids:
             note("There are no sessions yet. Add your own, or open a sample, in the Library.", "info")
     if not ids:
@@ -60,15 +61,13 @@ def session_header(workspace: Workspace, links: dict[str, str]) -> Session:
     session_id = chosen_ids(workspace)[0]
     info, labels = workspace.store.info(session_id), options(workspace, [session_id])
 
-    with side_by_side(wrap=False):
-        with st.container(gap=None):
-            note(name_of(info), "heading")
-            facts = [info.format, count(info.messages, "message"), count(info.turns, "turn")]
-            facts += [f"~{info.tokens:,} tokens", info.model or "", PurePath(info.source).name]
-            note(" · ".join(filter(None, facts)), "muted")
+    facts = [info.format, count(info.messages, "message"), count(info.turns, "turn")]
+    facts += [f"~{info.tokens:,} tokens", info.model or "", PurePath(info.source).name]
+    with side_by_side():
+        title(name_of(info), " · ".join(filter(None, facts)))
         for page, label in links.items():
             navigation.link(page, label, session=session_id)
         ids = list(labels)
-        state = navigation.controlled("session-picker", session_id, _open, index=ids.index(session_id))
+        state = controlled("session-picker", session_id, _open, index=ids.index(session_id))
         st.selectbox("Session", ids, format_func=labels.__getitem__, label_visibility="collapsed", width=240, **state)
     return workspace.session(session_id)

@@ -1,10 +1,9 @@
-"""The plan that the Prune page works on: its strategy, its history of changes, and the saved ones."""
+"""The top of the Prune page: a target size, the strategy behind it, and the saved plans."""
 
 from __future__ import annotations
 
-import uuid
-from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import streamlit as st
 from msgspec.structs import replace
@@ -12,101 +11,133 @@ from msgspec.structs import replace
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.hand import HandPlan
+from ctxlab.core.replay.fitting import Depth, Fit
 from ctxlab.core.replay.workbench import Workbench
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.errors import keeping_error, show_error
-from ctxlab.dashboard.components.layout import heading, saved_row
+from ctxlab.dashboard.binding import controlled
+from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.panels import progress, saving
 from ctxlab.dashboard.panels.strategy import spec_editor
 from ctxlab.workspace import Workspace
+from ctxlab.workspace.editing import FIRST_PLAN, Editing
+from ctxlab.workspace.jobs import Job
 
-FIRST_SPEC = "distill"
-FIT_HELP = "Sets distill with that budget."
+DEPTHS: dict[Depth, tuple[str, str]] = {
+    "gentle": ("Gently", "Trims old tool output to its names and key lines. No message is dropped."),
+    "firm": ("Firmly", "Trims old tool output first, and drops the oldest messages if that is not enough."),
+    "hard": ("Hard", "Drops the oldest messages whole, instructions too. The rest stay word for word."),
+}
 
 
-@dataclass
-class Editing:
-    """One browser tab's work on one session. Every change is stored at once."""
+class _Fitting(NamedTuple):
+    job: Job[Fit]
+    plan: HandPlan  # that it started from
+    percent: int
 
-    workspace: Workspace
-    session_id: str
-    plan: HandPlan
-    owner: str = field(default_factory=lambda: uuid.uuid4().hex)
-    past: list[HandPlan] = field(default_factory=list)
-    future: list[HandPlan] = field(default_factory=list)
 
-    @classmethod
-    def of(cls, workspace: Workspace, session: Session) -> Editing:
-        key = f"editing-{session.id}"
-        if key not in st.session_state:
-            draft = workspace.saved.draft(session.id)
-            st.session_state[key] = cls(workspace, session.id, draft or HandPlan(FIRST_SPEC))
-        editing: Editing = st.session_state[key]
+def editing_of(workspace: Workspace, session: Session) -> Editing:
+    """This tab's work on the session. A spec in the URL that this tab did not put there is only previewed."""
+    state = st.session_state
+    editing: Editing = state.setdefault(f"editing-{session.id}", Editing(workspace.saved, session.id))
+    editing.on_spec = partial(_to_url, session.id)
+    linked = st.query_params.get("s")
+    if (session.id, linked) != state.get("spec-in-url") or editing.previewed:
+        state["spec-in-url"], editing.previewed = None, None
         try:
-            spec = workspace.replays.checked(st.query_params.get("s", editing.plan.spec))
+            editing.previewed = linked and workspace.replays.checked(linked)
         except SpecError as error:
-            note(f"{error} Starting from {FIRST_SPEC} instead.", "error")
-            spec = FIRST_SPEC
-        editing.change(replace(editing.plan, spec=spec))
-        navigation.put("s", spec)
-        return editing
-
-    def change(self, plan: HandPlan) -> None:
-        if plan != self.plan:
-            self.past.append(self.plan)
-            self.future.clear()
-            self._become(plan)
-
-    def undo(self) -> None:
-        if self.past:
-            self.future.append(self.plan)
-            self._become(self.past.pop())
-
-    def redo(self) -> None:
-        if self.future:
-            self.past.append(self.plan)
-            self._become(self.future.pop())
-
-    def _become(self, plan: HandPlan) -> None:
-        self.plan = plan
-        self.workspace.saved.save_draft(self.session_id, plan)
-        navigation.put("s", plan.spec)
+            note(f"{error} The link's strategy is ignored.", "error")
+    stored = editing.stored
+    if stored and editing.previewed == stored.spec:
+        state["spec-in-url"], editing.previewed = (session.id, linked), None
+    elif stored and editing.previewed:
+        with side_by_side(wrap=False):
+            note(f"This is the link's strategy. Your plan has {stored.spec} until you change something here.", "info")
+            st.button("Back to my plan", on_click=navigation.put, args=("s", None))
+    if not editing.previewed:
+        try:
+            workspace.replays.checked(editing.plan.spec)
+        except SpecError as error:
+            note(f"{error} Showing {FIRST_PLAN.spec} instead.", "error")
+            editing.previewed = FIRST_PLAN.spec
+    return editing
 
 
-def strategy(workspace: Workspace, editing: Editing, bench: Workbench | None) -> None:
-    def use(spec: str) -> None:
-        editing.change(replace(editing.plan, spec=spec))
+def _to_url(session_id: str, spec: str) -> None:
+    st.session_state["spec-in-url"] = session_id, spec
+    navigation.put("s", spec)
+
+
+def take_fit(editing: Editing) -> None:
+    """Use the spec that a fit has found, unless the strategy has been changed since."""
+    key = f"fitting-{editing.session_id}"
+    fitting: _Fitting | None = st.session_state.get(key)
+    if fitting is None or (found := progress.settled(fitting.job)) is None:
+        return
+    del st.session_state[key]
+    if editing.plan.spec == fitting.plan.spec:
+        editing.use(found.spec)
+        st.session_state["fitted"] = editing.session_id, replace(fitting.plan, spec=found.spec), fitting.percent, found
+
+
+def target(workspace: Workspace, editing: Editing, plan: HandPlan, bench: Workbench | None) -> None:
+    key = f"fitting-{editing.session_id}"
 
     def fit() -> None:
         assert bench is not None
-        use(f"distill:budget={max(1, bench.unpruned_tokens * st.session_state['fit'] // 100)},headroom=0")
+        percent, now = st.session_state["fit"], editing.plan
+        job = workspace.replays.fit(bench, now, percent / 100, st.session_state["depth"])
+        st.session_state[key] = _Fitting(job, now, percent)
 
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.number_input("Target size, % of the context", 1, 100, value=50, step=5, key="fit", width=200)
+        depth = st.segmented_control(
+            "How hard to cut", list(DEPTHS), default="firm", format_func=_depth_label, required=True, key="depth"
+        )
+        st.button("Fit", type="primary", icon=":material/compress:", on_click=fit, disabled=bench is None)
+        st.space("stretch")
+        with st.popover("Saved plans", icon=":material/bookmark:"), st.container(width=420):
+            _saved_plans(workspace, editing, plan)
+    note(f"{DEPTHS[depth or 'firm'][1]} The strategy shown now is {plan.spec}.", "muted")
+    if fitting := st.session_state.get(key):
+        progress.status(fitting.job, "fit", shown=False, on_retry=fit)
+    elif (fitted := st.session_state.get("fitted")) and fitted[:2] == (editing.session_id, plan) and fitted[3].reason:
+        note(f"It comes to {fitted[3].share:.0%}, not {fitted[2]}%. {fitted[3].reason}", "warning")
+
+
+def _depth_label(depth: Depth) -> str:
+    return DEPTHS[depth][0]
+
+
+def advanced(workspace: Workspace, editing: Editing, plan: HandPlan, bench: Workbench | None) -> None:
     def drop_block(on: bool) -> None:
-        editing.change(replace(editing.plan, thinking="drop_block" if on else "auto"))
+        editing.change(lambda plan: replace(plan, thinking="drop_block" if on else "auto"))
 
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        st.number_input("Fit to % of its size", 1, 100, value=50, step=5, key="fit", help=FIT_HELP)
-        st.button("Fit", on_click=fit, disabled=bench is None)
-    spec_editor(workspace, "plan", editing.plan.spec, use)
-    dropping = editing.plan.thinking == "drop_block"
+    dropping = plan.thinking == "drop_block"
     if dropping or (bench is not None and bench.waiting):
         st.toggle(
             "My requests set drop_block",
             help="Then edits need not wait for the tool loop to end.",
-            **navigation.controlled("drop-block", dropping, drop_block, value=dropping),
+            **controlled("drop-block", dropping, drop_block, value=dropping),
         )
+    with st.expander("Advanced", icon=":material/tune:", key="advanced", on_change="rerun") as expander:
+        if expander.open:
+            spec_editor(workspace, "plan", plan.spec, editing.use)
 
 
-def saved_plans(workspace: Workspace, editing: Editing) -> None:
-    def save() -> None:
-        with keeping_error("save-plan"):
-            workspace.saved.save_plan(editing.session_id, st.session_state["plan-name"], editing.plan)
+def _saved_plans(workspace: Workspace, editing: Editing, plan: HandPlan) -> None:
+    def save(name: str, replace: bool) -> None:
+        workspace.saved.save_plan(editing.session_id, name, plan, replace)
 
-    heading("Saved plans", "Your current plan is kept as you work. Name it to come back to it.")
-    with st.form("save-plan", border=False, clear_on_submit=True), st.container(horizontal=True, wrap=False):
-        st.text_input("Plan name", key="plan-name", placeholder="Name this plan", label_visibility="collapsed")
-        st.form_submit_button("Save", on_click=save)
-    show_error("save-plan")
+    def reopen(name: str) -> None:
+        editing.change(lambda now: plans[name])
+
+    plans = workspace.saved.plans(editing.session_id)
+    note("Your current plan is kept as you work. Name it to come back to it.", "muted")
+    saving.name_form(f"save-plan-{editing.session_id}", "Plan name", save)
     delete = partial(workspace.saved.delete_plan, editing.session_id)
-    for name, plan in workspace.saved.plans(editing.session_id).items():
-        saved_row(name, partial(editing.change, plan), delete, is_open=plan == editing.plan)
+    open_now = [name for name in plans if plans[name] == plan]
+    saving.saved_list(
+        workspace, f"plans-{editing.session_id}", {name: name for name in plans}, delete, reopen, open_now
+    )

@@ -1,180 +1,192 @@
-"""The forms of the Settings page."""
+"""The forms of the Settings page. Each saves only the fields that were changed in it."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 import streamlit as st
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ctxlab.core.backends.llm import PROVIDERS, make_llm
 from ctxlab.core.backends.models import model_states
-from ctxlab.core.billing.prices import parse_price
+from ctxlab.core.billing.prices import Price, Pricing, parse_price
 from ctxlab.core.conflicts import ConflictSettings
 from ctxlab.core.drift import DriftSettings
-from ctxlab.core.errors import CtxlabError, SpecError
+from ctxlab.core.errors import SpecError
+from ctxlab.dashboard.binding import Form
+from ctxlab.dashboard.components.errors import keeping_error, show_error, tell
 from ctxlab.dashboard.components.layout import heading
 from ctxlab.dashboard.components.text import note
 from ctxlab.workspace import Workspace
-from ctxlab.workspace.settings import Settings
+from ctxlab.workspace.settings import Settings, model_name
+from ctxlab.workspace.wording import privacy_in_words, sent_to_llm
 
 NO_LLM = "none"
+LARGEST = 10**9  # that a number field takes
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 JUDGING = {
-    None: "No: the local model alone",
+    "": "No: the local model alone",
     "second_opinion": "As a second opinion on what the local model suspects",
     "pipeline": "For the whole check",
 }
-SENT_TO_JUDGE = {
-    "second_opinion": "the pairs of sentences that the local model suspects",
-    "pipeline": "the text of the messages",
-}
+REQUIRED_MODELS = ("embedding_model", "nli_model")
 
 
-def _save(workspace: Workspace, make: Callable[[Settings], Settings]) -> None:
-    try:
-        workspace.save_settings(make(workspace.settings))
-    except CtxlabError as error:
-        note(f"Nothing was saved. {error}", "error")
-    else:
-        note("Saved.", "info")
+def _save(workspace: Workspace, key: str, make: Callable[[Settings], Settings], *forms: Form) -> None:
+    with keeping_error(key, "Nothing was saved. "):
+        workspace.change_settings(make)
+        for form in forms:
+            form.reset()
+        tell(key, "Saved.")
 
 
-def _optional_model(label: str, name: str | None, help: str | None = None) -> str | None:
-    return st.text_input(label, name or "", help=help).strip() or None
+def _fields(settings: DriftSettings | ConflictSettings) -> dict[str, Any]:
+    return {name: value or "" if name.endswith("_model") else value for name, value in asdict(settings).items()}
+
+
+def _model_changes(form: Form, settings: DriftSettings | ConflictSettings) -> dict[str, Any]:
+    changes = form.changes(_fields(settings))
+    if any(not changes[name].strip() for name in REQUIRED_MODELS if name in changes):
+        raise SpecError("The embedding model and the NLI model cannot be left empty.")
+    return {name: model_name(value) if name.endswith("_model") else value for name, value in changes.items()}
 
 
 def models(workspace: Workspace) -> None:
-    def reset() -> None:
-        defaults = ConflictSettings(llm_mode=conflicts.llm_mode)
-        workspace.save_settings(replace(workspace.settings, drift=DriftSettings(), conflicts=defaults))
-        st.session_state["resets"] = st.session_state.get("resets", 0) + 1
+    def changed(old: Settings) -> Settings:
+        return replace(
+            old,
+            drift=replace(old.drift, **_model_changes(drift, old.drift)),
+            conflicts=replace(old.conflicts, **_model_changes(conflicts, old.conflicts)),
+        )
 
-    drift, conflicts = workspace.settings.drift, workspace.settings.conflicts
+    def defaults(old: Settings) -> Settings:
+        return replace(old, drift=DriftSettings(), conflicts=ConflictSettings(llm_mode=old.conflicts.llm_mode))
+
+    def save(make: Callable[[Settings], Settings]) -> None:
+        _save(workspace, "models", make, drift, conflicts)
+
+    drift = Form("drift", _fields(workspace.settings.drift))
+    conflicts = Form("conflicts", _fields(workspace.settings.conflicts))
     heading("Local models and thresholds")
     note("A model is a Hugging Face name or a folder. It is downloaded once, and runs on this machine.", "muted")
-    with st.form(f"models-{st.session_state.get('resets', 0)}"):
+    with st.form("models"):
         st.markdown("**Drift**")
-        drift_values = {
-            "embedding_model": st.text_input("Embedding model", drift.embedding_model, required=True).strip(),
-            "multilingual_model": _optional_model("Embedding model for other languages", drift.multilingual_model),
-            "threshold": st.slider(
-                "Alignment threshold",
-                min_value=0.0,
-                max_value=1.0,
-                value=drift.threshold,
-                step=0.01,
-                help="Replies under it are far from the opening.",
-            ),
-            "min_replies": st.number_input("Replies that a departure must last", 1, value=drift.min_replies),
-        }
+        st.text_input("Embedding model", **drift.field("embedding_model"))
+        st.text_input("Embedding model for other languages", **drift.field("multilingual_model"))
+        about = "Replies under it are far from the opening."
+        st.slider("Alignment threshold", 0.0, 1.0, step=0.01, help=about, **drift.field("threshold"))
+        st.number_input("Replies that a departure must last", 1, LARGEST, **drift.field("min_replies"))
         st.markdown("**Contradictions**")
-        conflict_values = {
-            "nli_model": st.text_input("NLI model", conflicts.nli_model, required=True).strip(),
-            "screening_model": _optional_model("Small NLI model that screens pairs first", conflicts.screening_model),
-            "multilingual_nli_model": _optional_model(
-                "NLI model for other languages",
-                conflicts.multilingual_nli_model,
-                help="Leave it empty to have them flagged as not checked.",
-            ),
-            "threshold": st.slider(
-                "Least confidence",
-                min_value=0.01,
-                max_value=1.0,
-                value=conflicts.threshold,
-                step=0.01,
-                help="Higher gives fewer false alarms, and more misses.",
-            ),
-        }
+        st.text_input("NLI model", **conflicts.field("nli_model"))
+        st.text_input("Small NLI model that screens pairs first", **conflicts.field("screening_model"))
+        about = "Leave it empty to have them flagged as not checked."
+        st.text_input("NLI model for other languages", help=about, **conflicts.field("multilingual_nli_model"))
+        about = "The least confidence of a likely contradiction. Higher gives fewer false alarms, and more misses."
+        st.slider("Least confidence", 0.01, 1.0, step=0.01, help=about, **conflicts.field("threshold"))
         with st.container(horizontal=True):
-            save = st.form_submit_button("Save models", type="primary")
-            st.form_submit_button("Back to the defaults", type="tertiary", on_click=reset)
-    if save:
-        new_drift, new_conflicts = replace(drift, **drift_values), replace(conflicts, **conflict_values)
-        _save(workspace, lambda old: replace(old, drift=new_drift, conflicts=new_conflicts))
+            st.form_submit_button("Save models", type="primary", on_click=save, args=(changed,))
+            st.form_submit_button("Back to the defaults", type="tertiary", on_click=save, args=(defaults,))
+        show_error("models")
     for name, state in model_states().items():
         note(f"{name}: {state.message or state.status}", "error" if state.status == "failed" else "muted")
 
 
-def provider(workspace: Workspace) -> None:
-    settings = workspace.settings
+def _provider_fields(settings: Settings) -> dict[str, Any]:
     name, _, model = (settings.llm or NO_LLM).partition(":")
+    return {"provider": name, "model": model, "judging": settings.conflicts.llm_mode if settings.llm_judges else ""}
+
+
+def provider(workspace: Workspace) -> None:
+    def agreed(old: Settings) -> Settings:
+        if _provider_fields(old) != saved:
+            raise SpecError("Another tab changed the provider meanwhile. Look at what is in force, and choose again.")
+        judging = form["judging"]
+        conflicts = replace(old.conflicts, llm_mode=judging or old.conflicts.llm_mode)
+        llm = f"{chosen}:{typed['model'].strip()}".removesuffix(":")
+        return replace(old, llm=llm, llm_judges=bool(judging), conflicts=conflicts)
+
+    def stopped(old: Settings) -> Settings:
+        return replace(old, llm=None, llm_judges=False)
+
+    saved, names, modes = _provider_fields(workspace.settings), [NO_LLM, *PROVIDERS], list(JUDGING)
+    form = Form("provider", saved)
     heading("LLM provider")
     with st.container(border=True):
-        names = [NO_LLM, *PROVIDERS]
-        chosen = st.selectbox("Provider", names, names.index(name) if name in names else 0)
-        if chosen == NO_LLM:
-            note("No text leaves this machine.", "muted")
-            if settings.llm and st.button("Stop using the LLM", type="primary"):
-                _save(workspace, lambda old: replace(old, llm=None, llm_judges=False))
-            return
-        model = st.text_input(
-            "Model", model if chosen == name and model else make_llm(chosen).model, key=f"model-{chosen}"
-        ).strip()
-        modes = list(JUDGING)
-        current = settings.conflicts.llm_mode if settings.llm_judges else None
-        mode = st.radio("Use it to find contradictions", modes, modes.index(current), format_func=JUDGING.__getitem__)
-        if variable := KEY_VARIABLES.get(chosen):
-            status = "set" if os.environ.get(variable) else "not set"
-            note(f"The key comes from {variable}, which is {status}. It is never stored or shown.", "muted")
-        sent = [
-            "excerpts around an onset, when you ask for an explanation",
-            "older messages and tool output, when you run summarize",
-        ]
-        if mode:
-            sent.append(f"{SENT_TO_JUDGE[mode]}, for every session that is opened, imported or watched")
-        listed = "\n".join(f"• {what}" for what in sent)
-        note(f"This will be sent to {make_llm(chosen).destination}:\n{listed}", "warning")
-        if st.button("Agree and save", type="primary"):
-            conflicts = replace(settings.conflicts, llm_mode=mode or settings.conflicts.llm_mode)
-            llm = f"{chosen}:{model}"
-            _save(workspace, lambda old: replace(old, llm=llm, llm_judges=mode is not None, conflicts=conflicts))
+        note(f"In force: {privacy_in_words(workspace.settings, workspace.llm)}", "info")
+        if workspace.settings.llm:
+            st.button("Stop using the LLM", on_click=_save, args=(workspace, "provider", stopped, form))
+        index = names.index(saved["provider"]) if saved["provider"] in names else 0
+        chosen = st.selectbox("Provider", names, **form.field("provider", index=index))
+        if chosen != NO_LLM:
+            llm = make_llm(chosen)
+            typed = Form(f"model-{chosen}", {"model": (chosen == saved["provider"] and saved["model"]) or llm.model})
+            st.text_input("Model", **typed.field("model"))
+            judging = form.field("judging", index=modes.index(saved["judging"]))
+            mode = st.radio("Use it to find contradictions", modes, format_func=JUDGING.__getitem__, **judging)
+            if variable := KEY_VARIABLES.get(chosen):
+                status = "set" if os.environ.get(variable) else "not set"
+                note(f"The key comes from {variable}, which is {status}. It is never stored or shown.", "muted")
+            listed = "\n".join(f"• {what}" for what in sent_to_llm(mode))
+            note(f"This will be sent to {llm.destination}:\n{listed}", "warning")
+            st.button("Agree and save", type="primary", on_click=_save, args=(workspace, "provider", agreed))
+        elif workspace.settings.llm:
+            note("That is not in force until you press Stop using the LLM.", "warning")
+        show_error("provider")
+
+
+def _price_fields(pricing: Pricing) -> dict[str, Any]:
+    lines = [
+        f"{name} = {price.input:g}, {price.cache_read:g}, {price.cache_write:g}, {price.output:g}"
+        for name, price in pricing.prices.items()
+    ]
+    return {**asdict(pricing), "model": pricing.model or "", "prices": "\n".join(lines)}
+
+
+def _own_prices(text: str) -> dict[str, Price]:
+    own = {}
+    for line in filter(str.strip, text.splitlines()):
+        name, equals, price = line.rpartition("=")
+        if not equals or not name.strip():
+            raise SpecError(f"The line {line!r} should read MODEL = PRICES.")
+        own[name.strip()] = parse_price(price)
+    return own
 
 
 def prices(workspace: Workspace) -> None:
     def changed(old: Settings) -> Settings:
-        own = {}
-        for line in filter(str.strip, lines.splitlines()):
-            name, equals, price = line.rpartition("=")
-            if not equals or not name.strip():
-                raise SpecError(f"The line {line!r} should read MODEL = PRICES.")
-            own[name.strip()] = parse_price(price)
-        new = replace(
-            pricing,
-            model=model.strip() or None,
-            prices=own,
-            cache_seconds=seconds,
-            min_cached_tokens=least,
-            calibrate=calibrate,
-        )
-        return replace(old, pricing=new)
+        changes = form.changes(_price_fields(old.pricing))
+        if "model" in changes:
+            changes["model"] = changes["model"].strip() or None
+        if "prices" in changes:
+            changes["prices"] = _own_prices(changes["prices"])
+        return replace(old, pricing=replace(old.pricing, **changes))
 
-    pricing = workspace.settings.pricing
+    form = Form("prices", _price_fields(workspace.settings.pricing))
     heading("Prices and caching")
     with st.form("prices"):
-        model = st.text_input("Price every turn as", pricing.model or "", placeholder="the recorded model")
-        lines = st.text_area(
+        st.text_input("Price every turn as", placeholder="the recorded model", **form.field("model"))
+        st.text_area(
             "Your own prices, in dollars per million tokens",
-            "\n".join(
-                f"{name} = {p.input:g}, {p.cache_read:g}, {p.cache_write:g}, {p.output:g}"
-                for name, p in pricing.prices.items()
-            ),
             placeholder="my-model = input, cache read, cache write, output",
             height=80,
             help="One model a line. Others are priced from genai-prices, offline.",
+            **form.field("prices"),
         )
-        with st.container(horizontal=True, wrap=False):
-            seconds = st.number_input(
+        with st.container(horizontal=True):
+            st.number_input(
                 "Cache lifetime, seconds",
                 min_value=0,
-                value=pricing.cache_seconds,
+                max_value=LARGEST,
                 step=60,
                 placeholder="as in each log",
                 help="Another lifetime than a log's makes its replay a simulation. From 3,600, writes cost more.",
+                width=230,
+                **form.field("cache_seconds", value=None),
             )
-            least = st.number_input("Shortest cached prefix, tokens", 0, value=pricing.min_cached_tokens, step=512)
-        calibrate = st.checkbox("Start replays from the recorded usage", pricing.calibrate)
-        save = st.form_submit_button("Save prices", type="primary")
-    if save:
-        _save(workspace, changed)
+            least = form.field("min_cached_tokens")
+            st.number_input("Shortest cached prefix, tokens", 0, LARGEST, step=512, width=230, **least)
+        st.checkbox("Start replays from the recorded usage", **form.field("calibrate"))
+        st.form_submit_button("Save prices", type="primary", on_click=_save, args=(workspace, "prices", changed, form))
+        show_error("prices")

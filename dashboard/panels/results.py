@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from ctxlab.core.errors import CtxlabError
 from ctxlab.core.replay.comparison import MISSES_KEPT, Comparison, figures_only
 from ctxlab.core.replay.measures import MEASURES, Measure
 from ctxlab.core.replay.results import Summary
@@ -21,7 +20,7 @@ from ctxlab.dashboard.components.messages import as_sent, card, message_list, re
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import clean, note, snippet
 from ctxlab.dashboard.palette import strategy_colour
-from ctxlab.dashboard.panels import progress
+from ctxlab.dashboard.panels import progress, saving
 from ctxlab.dashboard.panels.comparing import Shown
 from ctxlab.dashboard.panels.losses import miss_table
 from ctxlab.dashboard.panels.strategy import may_run
@@ -68,19 +67,12 @@ def summary_table(
 
 
 def _take_away(workspace: Workspace, shown: Shown, best: str | None) -> None:
-    def save() -> None:
-        try:
-            workspace.saved.save_comparison(st.session_state["comparison-name"], comparison)
-            st.session_state["saving"] = "Saved.", "info"
-        except CtxlabError as error:
-            st.session_state["saving"] = str(error), "error"
+    def save(name: str, replace: bool) -> None:
+        workspace.saved.save_comparison(name, comparison, replace)
 
     comparison = shown.comparison
-    with st.form("save-comparison", border=False), st.container(horizontal=True, wrap=False):
-        st.text_input("Comparison name", key="comparison-name", placeholder="Name it", label_visibility="collapsed")
-        st.form_submit_button("Save", on_click=save)
-    if said := st.session_state.pop("saving", None):
-        note(*said)
+    with st.container():
+        saving.name_form("save-comparison", "Comparison name", save)
     bare = st.checkbox("Figures only", help="Sessions are numbered, and no word of any transcript is quoted.")
     shared = figures_only(comparison) if bare else comparison
     with st.container(horizontal=True):
@@ -146,7 +138,7 @@ def contexts(workspace: Workspace, comparison: Comparison) -> None:
         stepper(number, total)
         note(f"of {total:,} turns", "muted")
     history, place, cards = timelines[0].history(number), st.container(), []
-    for row in navigation.pager("context-page", len(history), MESSAGES):
+    for row in navigation.pager("context-page", len(history), MESSAGES, ends=["of", "session"]):
         entries = [timeline.entry(history[row], number) for timeline in timelines]
         cards.append(card(entries[0].position, history[row], [recorded(history[row]), *map(as_sent, entries)]))
     turns = [timeline.replay.turns[number - 1] for timeline in timelines]
@@ -184,7 +176,7 @@ def by_session(comparison: Comparison) -> None:
     specs, titles = _specs(comparison), list(comparison.sessions.items())
     note("Each strategy's net cost against no pruning, and its recall. Click a session to open it.", "muted")
     place, rows = st.container(), []
-    for row in navigation.pager("by-session-page", len(titles), SESSIONS):
+    for row in navigation.pager("by-session-page", len(titles), SESSIONS, ends=["session"]):
         id, title = titles[row]
         found = {outcome.summary.strategy: outcome.summary for outcome in comparison.of(session_id=id)}
         cells = [Cell(times(found[spec].relative_net_cost), f"recall {percent(found[spec].recall)}") for spec in specs]

@@ -12,10 +12,14 @@ from ctxlab.core.pruning.strategy import Strategy, format_spec, format_value
 from ctxlab.core.strategies.parameters import Parameter, parameters, summary
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.strategies.spec import build_strategy, parse_spec
+from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.navigation import controlled
+from ctxlab.dashboard.panels.parameter_labels import label_of
 from ctxlab.workspace import Workspace
+
+LARGEST_NUMBER = 2**53 - 1  # that a browser's number field holds; a larger one is shown as text
+FIELD_WIDTH = 250
 
 Make = Callable[[], Sequence[Strategy]]
 
@@ -60,37 +64,37 @@ def _link(key: str, strategy: Strategy, position: int, removable: bool, exchange
     choose = controlled(
         key, strategy.name, lambda name: exchange(lambda: [build_strategy(name, {})]), index=names.index(strategy.name)
     )
-    st.selectbox("Then" if position else "Strategy", names, **choose)
+    st.selectbox("Then" if position else "Strategy", names, width=FIELD_WIDTH, **choose)
     note(summary(type(strategy)), "muted")
-    declared = parameters(type(strategy))
-    for start in range(0, len(declared), 2):
-        columns = st.columns(2, vertical_alignment="bottom")
-        for column, parameter in zip(columns, declared[start : start + 2], strict=False):
-            with column:
-                value = getattr(strategy, parameter.name)
-                _control(parameter, value, f"{key}-{strategy.name}", partial(set_value, parameter))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        for parameter in parameters(type(strategy)):
+            value, label = getattr(strategy, parameter.name), label_of(strategy.name, parameter.name)
+            _control(parameter, label, value, f"{key}-{strategy.name}", partial(set_value, parameter))
     if removable:
         remove = partial(exchange, list)
         st.button("Remove this step", key=f"{key}-remove", type="tertiary", icon=":material/close:", on_click=remove)
 
 
-def _control(parameter: Parameter, value: Any, key: str, on_change: Callable[[Any], None]) -> None:
+def _control(parameter: Parameter, label: str, value: Any, key: str, on_change: Callable[[Any], None]) -> None:
     def showing(shown: object, **default: object) -> dict[str, Any]:
-        return {"help": parameter.description, **controlled(f"{key}-{parameter.name}", shown, on_change, **default)}
+        about = f"`{parameter.name}`: {parameter.description}"
+        return {
+            "help": about,
+            "width": FIELD_WIDTH,
+            **controlled(f"{key}-{parameter.name}-{type(shown) is str}", shown, on_change, **default),
+        }
 
-    label = parameter.name.replace("_", " ").capitalize()
     if parameter.choices:
         index = parameter.choices.index(value) if value in parameter.choices else None
         st.selectbox(label, parameter.choices, **showing(value, index=index))
     elif parameter.kind == "boolean":
         st.toggle(label, **showing(value, value=value))
-    elif parameter.kind in ("integer", "number"):
+    elif parameter.kind in ("integer", "number") and abs(value or 0) <= LARGEST_NUMBER:
         kind = int if parameter.kind == "integer" else float
         low, high = (None if limit is None else kind(limit) for limit in (parameter.minimum, parameter.maximum))
         step = 0.05 if kind is float else 1000 if parameter.default is None or parameter.default >= 1000 else 1
         number = None if value is None else kind(value)
-        # Only a field whose default is None can be emptied.
-        start = {**showing(number), "value": None} if parameter.default is None else showing(number, value=number)
+        start = showing(number, value=None if parameter.default is None else number)
         st.number_input(label, low, high, step=step, placeholder="none", **start)
     else:
         text = "" if value is None else format_value(value).strip('"')

@@ -13,10 +13,14 @@ from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
 from ctxlab.dashboard.panels.comparing import MOST, Shown, add_spec
 from ctxlab.dashboard.panels.results import summary_table
+from ctxlab.dashboard.panels.strategy import LARGEST_NUMBER
 from ctxlab.workspace import Workspace
 
 
 def tuner(workspace: Workspace, shown: Shown) -> None:
+    if not shown.session_ids:
+        note("Its sessions are no longer in the store, so there is nothing to tune on.", "info")
+        return
     note(
         "The tuner replays some sixty specs over these sessions, for the lowest net cost that meets your goal.",
         "muted",
@@ -34,7 +38,9 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
             width=190,
             help="Of literals, of lines and of instructions, each.",
         )
-        ceiling = st.number_input("Most tokens in a turn", 1, value=None, step=1000, placeholder="no limit", width=190)
+        ceiling = st.number_input(
+            "Most tokens in a turn", 1, LARGEST_NUMBER, value=None, step=1000, placeholder="no limit", width=190
+        )
         if st.form_submit_button("Run the tuner", type="primary"):
             st.session_state[key] = Goal(None if floor is None else floor / 100, ceiling)
     if key not in st.session_state:

@@ -9,6 +9,7 @@ import streamlit as st
 
 from ctxlab.core.billing.sizes import recorded_usage
 from ctxlab.core.errors import SpecError
+from ctxlab.core.formats.readers.decay import call_numbers, missing_calls
 from ctxlab.core.model import Session
 from ctxlab.core.replay.timeline import Entry, Timeline
 from ctxlab.core.strategies.apoptosis import Apoptosis
@@ -20,7 +21,7 @@ from ctxlab.dashboard.components.messages import card, message_list, preview, re
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.palette import CLASSES, FATES
-from ctxlab.dashboard.panels import progress
+from ctxlab.dashboard.panels import progress, searching
 from ctxlab.dashboard.panels.findings import Findings
 from ctxlab.dashboard.panels.strategy import may_run, spec_editor
 from ctxlab.workspace import Workspace
@@ -28,15 +29,24 @@ from ctxlab.workspace.wording import turn_in_words, turn_of
 
 AUDITED = "apoptosis"
 MESSAGES = 4  # of the transcript at a time
+CHUNKS = 10  # or of a session that has no turns
 ROWS = 15
 
 
+def sought(session: Session) -> int | None:
+    """The index of the message that the URL points to."""
+    index = navigation.number("message", -1, -1, len(session.messages) - 1)
+    return index if index >= 0 else None
+
+
 def selected(found: Findings) -> int:
-    """The URL's turn, or else the first that went wrong, or else the last."""
-    first = found.drift.onsets[:1] if found.drift else []
+    """The URL's turn or message, or else the first turn that went wrong, or else the last."""
+    index = sought(found.session)
+    first = [index] if index is not None else found.drift.onsets[:1] if found.drift else []
     if not first and found.conflicts:
         first = [conflict.claim_b.source_turn for conflict in found.conflicts.conflicts[:1]]
     last = len(found.turns)
+    navigation.ends_with("message", "turn")
     return navigation.number("turn", turn_of(found.turns, first[0]) if first else last, 1, max(last, 1))
 
 
@@ -50,34 +60,50 @@ def stepper(turn: int, total: int) -> None:
 
 def details(workspace: Workspace, found: Findings, turn: int) -> None:
     session = found.session
+    with st.container():
+        searching.in_session(workspace, session, sought(session))
     if not found.turns:
         heading("Messages")
-        transcript(session, len(session.messages) - 1, "all", size=10, newest_first=False)
+        transcript(session, min(CHUNKS, len(session.messages)) - 1, "all", size=CHUNKS, later=True)
         return
     with side_by_side():
         heading(f"Turn {turn:,} of {len(found.turns):,}")
         stepper(turn, len(found.turns))
     if found.profile is not None:
         note(turn_in_words(found.profile, turn), "muted")
+    if missing_calls(session):
+        call = call_numbers(session)[turn - 1]
+        note(
+            f"This is the app's call {call}." if call else "The file does not say which of the app's calls this is.",
+            "muted",
+        )
     reply = found.turns[turn - 1]
     transcript(session, reply if turn < len(found.turns) else len(session.messages) - 1, str(turn), current=reply)
     _audit(workspace, session, turn)
 
 
 def transcript(
-    session: Session, last: int, key: str, size: int = MESSAGES, current: int | None = None, newest_first: bool = True
+    session: Session, last: int, key: str, size: int = MESSAGES, current: int | None = None, later: bool = False
 ) -> None:
-    """The messages up to `last`, a few at a time."""
-    shown_key = f"shown-{session.id}-{key}"
-    shown = st.session_state.get(shown_key, size)
-    indices = range(max(0, last + 1 - shown), last + 1) if newest_first else range(min(shown, last + 1))
-    more = partial(st.button, type="tertiary", on_click=st.session_state.update, args=({shown_key: shown + 3 * size},))
-    if indices.start:
-        more(f"Show earlier messages ({indices.start:,})", key="earlier", icon=":material/expand_less:")
-    messages = session.messages
-    message_list("transcript", [card(at, messages[at], [recorded(messages[at])], at == current) for at in indices])
-    if indices.stop <= last:
-        more("Show more", icon=":material/expand_more:")
+    """The messages up to `last`, or around the one that the URL points to. With `later`, more can follow."""
+    messages, focus = session.messages, sought(session)
+    if focus is not None and not last - size < focus <= last:
+        last, later = min(focus + size // 2, len(messages) - 1), True
+    key = f"shown-{session.id}-{key}-{focus}"
+    before, after = st.session_state.get(key, (0, 0))
+    indices = range(max(0, last + 1 - size - before), min(len(messages), last + 1 + after))
+
+    def more(label: str, icon: str, before: int, after: int) -> None:
+        show = partial(st.session_state.update, {key: (before, after)})
+        st.button(label, icon=f":material/{icon}:", key=icon, type="tertiary", on_click=show)
+
+    with st.container():
+        if indices.start:
+            more(f"Show earlier messages ({indices.start:,})", "expand_less", before + 3 * size, after)
+    cards = [card(at, messages[at], [recorded(messages[at])], at == current) for at in indices]
+    message_list("transcript", cards, focus=focus, query=st.query_params.get("find", ""))
+    if later and indices.stop < len(messages):
+        more(f"Show later messages ({len(messages) - indices.stop:,})", "expand_more", before, after + 3 * size)
 
 
 def _spec(workspace: Workspace) -> str:
@@ -130,7 +156,7 @@ def _audit(workspace: Workspace, session: Session, number: int) -> None:
         note("Nothing came before this reply, so there is nothing to audit.", "muted")
         return
     place = st.container()
-    ages = navigation.pager("audit-page", len(history), ROWS)
+    ages = navigation.pager("audit-page", len(history), ROWS, ends=["turn"])
     decay = next((strategy for strategy in parse_spec(spec) if isinstance(strategy, Apoptosis)), None)
     with place:
         _audit_table([(age, timeline.entry(history[-1 - age], number)) for age in ages], decay)

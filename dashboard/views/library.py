@@ -2,30 +2,29 @@
 
 import streamlit as st
 
-from ctxlab.dashboard.components.layout import heading, side_by_side
-from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.panels import adding, progress, session_list
+from ctxlab.dashboard.components.layout import heading, side_by_side, title
+from ctxlab.dashboard.panels import adding, progress, saving, session_list
 from ctxlab.workspace import shared_workspace
+from ctxlab.workspace.wording import privacy_in_words
 
 workspace = shared_workspace()
 empty = not workspace.store.sessions(limit=1)
 
 with side_by_side():
-    with st.container(gap=None):
-        note("Context Lab" if empty else "Library", "heading")
-        note(
-            "See where a long LLM session went wrong, and which way of pruning it would have worked. "
-            "Everything stays on this machine."
-            if empty
-            else "Open a session to see where it went wrong, or tick several to compare pruning strategies on them.",
-            "muted",
-        )
+    if empty:
+        purpose = "See where a long LLM session went wrong, and which way of pruning it would have worked."
+        title("Context Lab", f"{purpose} {privacy_in_words(workspace.settings, workspace.llm)}")
+    else:
+        title("Library", "Open a session to see where it went wrong, or tick several to compare strategies on them.")
+    saving.trash(workspace)
     if not empty:
-        with st.popover("Add sessions", icon=":material/add:", type="primary"), st.container(width=560):
+        with st.popover("Add sessions", icon=":material/add:", type="primary", key="add"), st.container(width=560):
             adding.own_sessions(workspace, with_samples=True)
 
-adding.activity(workspace)
+with st.container():
+    adding.activity(workspace)
 if empty:
+    saving.undo_row(workspace, "selection")
     heading("Start with a sample")
     adding.sample_cards(workspace)
     heading("Or add your own")

@@ -10,8 +10,8 @@ workspace = shared_workspace()
 note("Settings", "heading")
 note(
     (
-        f"They are kept in the store, {workspace.store.path}, and the CLI uses them too. Analyses are redone when "
-        "they change."
+        f"They are kept in the store, {workspace.store.path}, and the CLI uses them too. The analyses that a change "
+        "affects are redone."
     ),
     "muted",
 )

@@ -33,6 +33,7 @@ def test_open_a_sample_read_it_prune_it_and_compare(page, tmp_path):
         expect(audit.locator("tbody tr").last).to_contain_text("has decayed below 0.2")
 
         press(page, "Prune it", "link")
+        page.get_by_text("Advanced").click()
         choose(page, "Strategy", "apoptosis")
         press(page, "Export")
         (pruned,) = ctxlab.load(download(page, "Download the pruned session", tmp_path))

@@ -11,13 +11,14 @@ import ctxlab
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
 from tests.support.chats import call, reply, result, user
-from tests.support.dashboard import chart_data, choose, click_turn, download, enter, press, serving, settle
+from tests.support.dashboard import chart_data, choose, click_turn, download, enter, press, serving, settle, visit
 from tests.support.llm_server import llm_server
 
 # One worker runs them all, in order, since they share a dashboard.
 pytestmark = [pytest.mark.model, pytest.mark.xdist_group("pages")]
 
 SUPPORT, AGENT, FACTS, CHUNKS, JAPANESE, DECAY = (ctxlab.load(sample.path)[0].id for sample in SAMPLES)
+KEPT_WHOLE = "Newest left whole (tool results)"
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +44,6 @@ def dashboard(tmp_path_factory, llm):
     with serving(folder / "store.db", *(sample.path for sample in SAMPLES), env=env) as dashboard:
         yield dashboard
     assert "Traceback" not in dashboard.log.read_text()
-
-
-def visit(page, url):
-    page.goto(url)
-    settle(page, 300_000)
 
 
 def metrics(page):
@@ -122,11 +118,14 @@ def test_session_keeps_its_turn_and_a_dismissal_across_a_reload(page, dashboard)
     expect(page.get_by_text("Show the 1 dismissed")).to_be_visible()
     press(page, "Survival map", "radio")
     assert "kept" in chart_data(page)
+    click_turn(page, 9)
 
 
 def test_a_decay_file_opens_on_its_fingerprint_and_chunks_say_why_they_have_no_timeline(page, dashboard):
     visit(page, dashboard.url("session", session=DECAY))
     assert {"cumulative", "recent"} <= set(chart_data(page))
+    assert None in chart_data(page)["cumulative"]  # the gap where calls are missing
+    expect(page.get_by_text("The file lacks the replies to")).to_be_visible()
     visit(page, dashboard.url("session", session=CHUNKS))
     expect(page.get_by_text("There is no timeline, because this session holds no reply.")).to_be_visible()
     expect(page.get_by_text(re.compile(r"Chunk \d+ \(takes precedence\)")).first).to_be_visible()
@@ -138,6 +137,8 @@ def test_widgets_whose_scripts_load_late_show_their_values(page, dashboard):
     held, scripts = [], "**/static/js/{TextInput,NumberInput,Selectbox}*"
     page.route(scripts, lambda route: held.append(route))
     page.goto(dashboard.url("prune", session=AGENT, s="mask:keep=3"))
+    page.get_by_text("Advanced").click()
+    page.get_by_text("Spec", exact=True).or_(page.get_by_text("Add a step")).first.wait_for()
     page.get_by_text("Largest", exact=True).click()  # which runs the page again
     expect(page).to_have_url(re.compile("Largest"))
     page.wait_for_timeout(1000)
@@ -146,7 +147,7 @@ def test_widgets_whose_scripts_load_late_show_their_values(page, dashboard):
         route.continue_()
     expect(page.get_by_role("textbox", name="Spec")).to_have_value("mask:keep=3")
     expect(page.get_by_role("combobox", name="Strategy")).to_have_value("mask")
-    expect(page.get_by_role("spinbutton", name="Keep")).to_have_value("3")
+    expect(page.get_by_role("spinbutton", name=KEPT_WHOLE)).to_have_value("3")
 
 
 def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_path):
@@ -181,27 +182,31 @@ def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_pa
         expect(page.locator("article").first).to_contain_text("A shorter task.")
         settle(page)
         press(page, "Fit")
-        expect(page.get_by_role("textbox", name="Spec")).to_have_value(re.compile("distill:budget="))
+        page.get_by_text("Advanced").click()
+        expect(page.get_by_role("textbox", name="Spec")).to_have_value(re.compile("distill:"))
         settle(page)
         halved = metrics(page)
         assert int(re.sub(r"\D", "", halved[0])) <= int(re.sub(r"\D", "", whole[0])) / 2
+        press(page, "Saved plans")
         press(page, "Save")
-        heading = page.get_by_role("heading", name="Saved plans")
-        assert page.get_by_role("alert").bounding_box()["y"] > heading.bounding_box()["y"]
+        expect(page.get_by_test_id("stPopoverBody").get_by_role("alert")).to_have_text("Give it a name first.")
         enter(page, "Plan name", "Half")
+        page.keyboard.press("Escape")
         enter(page, "Spec", "maks")
         expect(page.get_by_role("alert")).to_contain_text("There is no strategy 'maks'")
         enter(page, "Spec", "mask")
-        enter(page, "Keep", "3")
+        enter(page, KEPT_WHOLE, "3")
         expect(page).to_have_url(re.compile("keep%3D3"))
 
     with serving(tmp_path / "store.db", env=offline) as dashboard:
         visit(page, dashboard.url("prune", session=AGENT))
-        expect(page.get_by_role("textbox", name="Spec")).to_have_value("mask:keep=3")
+        expect(page.get_by_text("The strategy shown now is mask:keep=3.")).to_be_visible()
+        press(page, "Saved plans")
         press(page, "Reopen")
+        page.keyboard.press("Escape")
         expect(page.get_by_test_id("stMetricValue")).to_have_text(halved)
         press(page, "Export")
-        expect(page.get_by_test_id("stCode")).to_contain_text("ctxlab.Pruner('distill:budget=")
+        expect(page.get_by_test_id("stCode")).to_contain_text("ctxlab.Pruner('distill:")
         (exported,) = ctxlab.load(download(page, "Download the pruned session", tmp_path))
         assert (exported.format, exported.messages[0].text) == ("claude-code", "A shorter task.")
 
@@ -209,7 +214,7 @@ def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_pa
 def test_compare_gives_a_verdict_the_details_a_tuned_spec_and_a_report(page, dashboard, tmp_path):
     visit(page, dashboard.url("compare", session=[AGENT, SUPPORT], s=["distill", "mask:keep=10", "window:budget=8000"]))
     expect(page.get_by_text(re.compile(r"mask:keep=10 costs \d+% more than not pruning"))).to_be_visible()
-    verdict = page.locator(".note.good").inner_text()
+    verdict = page.get_by_text("The evidence is too thin").inner_text()
     expect(page.locator(".js-plotly-plot")).to_have_count(3)
     press(page, "Context at a turn", "radio")
     expect(page.locator("article").nth(2).locator(".pane")).to_have_count(4)
@@ -218,6 +223,7 @@ def test_compare_gives_a_verdict_the_details_a_tuned_spec_and_a_report(page, das
     press(page, "By session", "radio")
     expect(page.get_by_role("table", name="By session").locator("tbody tr")).to_have_count(2)
     press(page, "Tune", "radio")
+    page.get_by_label("Least recall, %").and_(page.locator("input")).fill("95")
     press(page, "Run the tuner")
     expect(page.get_by_text(re.compile("For a recall of 95% or more, use "))).to_be_visible()
 
@@ -225,7 +231,7 @@ def test_compare_gives_a_verdict_the_details_a_tuned_spec_and_a_report(page, das
     enter(page, "Comparison name", "First")
     report = download(page, "HTML report", tmp_path)
     visit(page, dashboard.url("compare", saved="First"))
-    expect(page.locator(".note.good")).to_have_text(verdict)
+    expect(page.get_by_text("The evidence is too thin")).to_have_text(verdict)
     page.goto(report.as_uri())
     expect(page.locator(".verdict")).to_have_text(verdict)
     expect(page.locator(".js-plotly-plot .main-svg").first).to_be_visible()
@@ -252,7 +258,7 @@ def test_live_checks_pasted_chunks_and_an_added_message(page, dashboard):
     page.get_by_role("radio", name="RAG chunks").click()
     page.get_by_label("Text to check").fill("Returns are accepted within 30 days.\n\nShipping is free above 50 euros.")
     press(page, "Check")
-    expect(page.get_by_text("No contradiction was found among 2 statements.")).to_be_visible()
+    expect(page.get_by_text("No likely contradiction was found among 2 statements.")).to_be_visible()
     enter(page, "Add a chunk", "Returns are accepted within 14 days.")
     expect(page.locator(".quote mark")).to_have_text([re.compile("30 days"), re.compile("14 days")])
 

@@ -15,6 +15,7 @@ from ctxlab.core import formats
 from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Compaction, Usage
 from ctxlab.storage import migrations
+from ctxlab.storage.alerts import Finding
 from ctxlab.storage.store import Store
 from ctxlab.storage.tables import StoredRow
 from tests.support.transcripts import ANSWER, EXAMPLES, gist, jsonl, read_one, values_in
@@ -62,6 +63,15 @@ def test_a_store_of_the_first_schema_opens_with_everything_in_it(path):
         assert store.cache.get_many("model", ["key"]) == {"key": b"value"}
         assert [hit.snippet for hit in store.search("one espresso")] == [ANSWER]
         assert store.load(store.sessions("half")[0].id).messages[0].text == "half \ud83d"
+
+
+def test_what_the_first_release_had_alerted_is_not_raised_again(path):
+    run(path, """INSERT INTO documents SELECT NULL, key, 'alerts', 'raised', CAST('["old"]' AS BLOB) FROM sessions""")
+    with Store(path) as store:
+        (row,) = store.sessions(tag="kept")
+        store.alerts.add(row.id, [Finding(mark, "conflict", 1, mark) for mark in ("old", "new")])
+        assert [alert.text for alert in store.alerts.newest()] == ["new"]
+        assert (store.alerts.count(), store.trash.contents(), row.gaps) == (1, [], {})
 
 
 def add_migration(monkeypatch, tmp_path, sql):

@@ -6,6 +6,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -95,6 +96,17 @@ def test_history_that_the_app_rewords_is_not_taken_for_new_turns(tmp_path):
     write(journal, [user("One"), assistant("First"), user("Two"), assistant("Second"), user("Three")], "Third")
     (session,) = recorded(tmp_path / "a.jsonl")
     assert (len(session.turns), len(session.messages), len(session.compactions)) == (3, 7, 1)
+
+
+@pytest.mark.parametrize("unrecorded", [1, 3, 4, 30])
+def test_replies_that_were_never_recorded_double_nothing(tmp_path, unrecorded):
+    journal = Journal(tmp_path / "a.jsonl")
+    history = converse(journal, [], "a", 4)
+    converse(Journal(tmp_path / "elsewhere.jsonl"), history, "a", unrecorded)
+    converse(journal, history, "a", 2)
+    (session,) = recorded(tmp_path / "a.jsonl")
+    assert [message.raw for message in session.messages] == [SYSTEM, *history]
+    assert (len(session.turns), session.compactions) == (6 + unrecorded, ())
 
 
 def test_a_torn_line_costs_only_itself(tmp_path):

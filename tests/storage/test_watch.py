@@ -1,6 +1,5 @@
 import json
 import shutil
-import time
 
 import pytest
 
@@ -12,17 +11,10 @@ from ctxlab.storage import watch, watch_files
 from ctxlab.storage.watch import Watcher
 from tests.support.calls import DECAY_FIXTURES, ask
 from tests.support.provider_server import ProviderServer
+from tests.support.workspace import eventually
 
 LOG = next(sample.path for sample in SAMPLES if sample.path.name == "coding-agent.jsonl")
 LINES = LOG.read_bytes().splitlines(keepends=True)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the watcher did not get there"
-        time.sleep(0.01)
-    return result
 
 
 @pytest.fixture
@@ -183,3 +175,10 @@ def test_only_a_folder_can_be_watched(watcher, tmp_path):
         watcher.add(tmp_path / "missing")
     with pytest.raises(FormatError, match="This is a file"):
         watcher.add(LOG)
+
+
+def test_a_new_log_that_holds_only_metadata_is_waited_for(store, folder, watcher):
+    (folder / "new.jsonl").write_text('{"type": "some-setting", "mode": "default"}\n')
+    (folder / "other.jsonl").write_bytes(b"".join(LINES))
+    eventually(store.count)
+    assert watcher.problems == []

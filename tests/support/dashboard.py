@@ -89,6 +89,11 @@ def press(page, name, role="button"):
     settle(page)
 
 
+def visit(page, url):
+    page.goto(url)
+    settle(page, 300_000)
+
+
 def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()

@@ -7,7 +7,7 @@ from ctxlab.core.drift import DriftReport, DriftSettings
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.settings import Settings
-from tests.support.workspace import CHAT, finished
+from tests.support.workspace import CHAT, finished, idle
 
 pytestmark = pytest.mark.model
 
@@ -16,13 +16,13 @@ def test_a_dismissal_survives_a_new_analysis_and_is_respected_by_supersede(works
     session = workspace.session(workspace.live.paste(CHAT, chunks=False))
     (conflict,) = finished(workspace.analyses.conflict_job(session)).conflicts
     assert workspace.store.info(session.id).conflicts == 1
+    signature = workspace.analyses.stored(session, "conflicts", ConflictReport).signature
     assert "8080" not in str(workspace.replays.prune(session, "supersede")[0].to_openai())
 
     workspace.analyses.rule(session.id, conflict.key, "dismissed")
     workspace.save_settings(Settings(conflicts=ConflictSettings(threshold=0.45)))
-    assert workspace.analyses.stored(session, "conflicts", ConflictReport) is None
-    assert workspace.store.info(session.id).conflicts is None
-    finished(workspace.analyses.conflict_job(session))
+    idle(workspace)
+    assert workspace.analyses.stored(session, "conflicts", ConflictReport).signature != signature
     assert workspace.store.info(session.id).conflicts == 0
     assert workspace.replays.prune(session, "supersede")[0] is session
 
