@@ -24,7 +24,7 @@ install-dev: .venv/.installed-dev
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/python -m pip install -c constraints.txt -e ".[dev,langchain,gemini,dask,bench]"
+	$(BIN)/python -m pip install -c constraints.txt -e ".[dev,langchain,pydantic-ai,openai-agents,gemini,dask,bench]"
 	touch $@
 
 lint: install-dev types

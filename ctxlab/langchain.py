@@ -11,9 +11,11 @@ from typing import Any
 from ctxlab.core.errors import SpecError, import_extra
 from ctxlab.core.formats.io.values import as_dict, as_name, first
 from ctxlab.core.formats.readers.shared.base import provider_of
+from ctxlab.core.formats.wire.chat import read_system
 from ctxlab.core.formats.wire.chat_reading import read_message
 from ctxlab.core.formats.wire.openai_chat import edit_openai
-from ctxlab.core.model import Message, Provider, Session
+from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
+from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.text.literals import decoded
 from ctxlab.pruner import Pruner
 
@@ -71,15 +73,10 @@ class Dehydrator(Runnable[LanguageModelInput, list[BaseMessage]]):
         else:
             messages = convert_to_messages([given] if isinstance(given, str) else given)
         started = time.perf_counter()
-        read = tuple(read_message(_as_dict(message), str(index)) for index, message in enumerate(messages))
         with self._lock:
             if self._made_for != self.spec:  # half_life and safe_threshold are plain attributes that callers may set
                 self._pruner, self._made_for = Pruner(self.spec, **self._options), self.spec
-        result = self._pruner(Session("langchain", read, provider=_provider(messages)), model=_model(messages))
-        sources = {message.id: source for message, source in zip(read, messages, strict=True)}
-        sent: tuple[Message, ...] = result.messages.messages
-        kept = [written for message in sent for written in _written(message, sources.get(message.id))]
-        audit, survivors = result.audit, sum(message.id in sources for message in sent)
+        kept, audit, survivors = prune_messages(self._pruner, messages)
         self.last_audit = {
             "blocks_in": len(messages),
             "blocks_kept": survivors,
@@ -95,6 +92,25 @@ class Dehydrator(Runnable[LanguageModelInput, list[BaseMessage]]):
 
 
 BiomaDehydrator = Dehydrator
+
+
+def prune_messages(
+    pruner: Pruner,
+    messages: Sequence[BaseMessage],
+    system: BaseMessage | None = None,
+    tools: Sequence[Any] = (),
+    model: str | None = None,
+) -> tuple[list[BaseMessage], Audit, int]:
+    """The messages to send after `system`, the audit, and how many of them are left of those given."""
+    read = [read_message(_as_dict(message), str(index)) for index, message in enumerate(messages)]
+    opening = read_system(system.content if system else None)
+    provider = provider_of(model, _provider(messages))
+    session = Session("langchain", (*opening, *read), provider=provider, tools=tuple(tools))
+    result = pruner(session, model=model or _model(messages))
+    sources = {message.id: source for message, source in zip(read, messages, strict=True)}
+    sent = [message for message in result.messages.messages if message.id != SYSTEM_ID]
+    kept = [written for message in sent for written in _written(message, sources.get(message.id))]
+    return kept, result.audit, sum(message.id in sources for message in sent)
 
 
 def dehydrate_messages(
@@ -159,7 +175,7 @@ def _written(message: Message, source: BaseMessage | None) -> list[BaseMessage]:
     if source is None:
         if message.results:
             return [ToolMessage(result.text, tool_call_id=result.call_id) for result in message.results]
-        return [SystemMessage(message.text) if message.role == "system" else HumanMessage(message.text)]
+        return [{"system": SystemMessage, "assistant": AIMessage}.get(message.role, HumanMessage)(message.text)]
     if not message.edited:
         return [source]
     written: list[BaseMessage] = []

@@ -47,8 +47,8 @@ def new_id() -> str:
 class Journal:
     """One run's view of a journal that other processes may write too. Whoever calls `append` holds a lock."""
 
-    def __init__(self, path: Path) -> None:
-        self._run = new_id()
+    def __init__(self, path: Path, run: str | None = None) -> None:
+        self._run = run or new_id()
         self._tail = Tail(path)
         self._index = JournalIndex()
         self._lock = WriteLock(path.with_suffix(""))  # that of the `.decay` file that it would lie beside

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-import platformdirs
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true, update
 
 from ctxlab.core.billing.prices import Pricing
@@ -25,6 +24,7 @@ from ctxlab.storage.database import Database
 from ctxlab.storage.documents import session_row
 from ctxlab.storage.listing import ORDERS, Gap, SessionInfo
 from ctxlab.storage.pieces import to_json
+from ctxlab.storage.places import default_path
 from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
@@ -37,10 +37,6 @@ LOCK_SECONDS = 20.0  # storing a 100 MB log holds the lock for under one
 
 DERIVED_KINDS = ("analysis", "cost")  # documents that can be worked out again
 _ANALYSED = SESSIONS.c.key.in_(select(DOCUMENTS.c.session).where(DOCUMENTS.c.kind == "analysis"))
-
-
-def default_path() -> Path:
-    return Path(os.environ.get("CTXLAB_DB") or platformdirs.user_data_path("ctxlab", False) / "ctxlab.db").expanduser()
 
 
 class NameTakenError(StoreError):

@@ -62,17 +62,21 @@ class Context:
         every_turn = self._thinking.binds or not all(strategy.stateless for strategy in self._strategies)
         changed: set[int] = set()
         pending: set[int] = set()
+        touched: set[int] = set()
         for message in messages:
             if message.is_reply and pending and every_turn:
-                changed.update(self._step(pending))
+                touched |= self._plan(pending)
                 pending = set()
+                if self._thinking.binds:  # otherwise repair depends on the last plan alone, and is done once
+                    changed.update(self._repair.update(touched))
+                    touched = set()
             index = self._recording.add(message)
             self._protection.add(index)
             self._thinking.add(index)
             self.request.add_slot()
             pending.add(index)
             pending.update([link.call for link in self._recording.rounds.origins.get(index, ())])
-        changed.update(self._step(pending))
+        changed.update(self._repair.update(touched | self._plan(pending)))
         return sorted(changed)
 
     def resume(self, history: Sequence[Message], pins: frozenset[str]) -> list[int] | None:
@@ -105,11 +109,11 @@ class Context:
     def protects(self, index: int) -> bool:
         return self._protection.reason(index) is not None
 
-    def _step(self, pending: set[int]) -> list[int]:
+    def _plan(self, pending: set[int]) -> set[int]:
         waiting = self._thinking.waiting
         if self._repair.enabled and not waiting:
             pending |= self._protection.renew()
-        return self._repair.update(self._chain.step(pending, run_planners=not waiting))
+        return self._chain.step(pending, run_planners=not waiting)
 
     @property
     def waiting(self) -> bool:

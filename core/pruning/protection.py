@@ -62,6 +62,9 @@ class Protection:
         """Why message `index` outlives every strategy, or None."""
         return self._lasting.get(index) or self._passing.get(index)
 
+    def indices(self) -> set[int]:
+        return self._lasting.keys() | self._passing.keys()
+
     def renew(self) -> set[int]:
         """Move the protection of the newest messages along. Returns the indices for which it changed."""
         recording = self._recording

@@ -47,11 +47,6 @@ def _words(message: Message) -> set[str]:
     return found
 
 
-def _cost(history: History, unit: int) -> int:
-    """The tokens that dropping the unit would free."""
-    return sum([history.sizes[index] for index in history.unit(unit) if not history.protected(index)])
-
-
 class _Ranking:
     """Units (a tool round, or a lone message) are named by their first index."""
 
@@ -66,9 +61,12 @@ class _Ranking:
         self._scores: dict[int, float] = {}
         self._query: int | None = None
         self._seen = 0
+        self._sizes: dict[int, int] = {}
 
     def step(self, history: History, plan: Plan, changed: Sequence[int]) -> None:
         self._index(history)
+        for members in map(history.unit, changed):
+            self._sizes[members.start] = sum(history.sizes[members.start : members.stop])
         budget = self._params.budget
         if history.recording.newest_typed != self._query:
             self._query = history.recording.newest_typed
@@ -115,24 +113,27 @@ class _Ranking:
         self._scores = {unit: total / math.log(2 + self._lengths[unit]) for unit, total in sums.items()}
         room = self._params.typed_share * self._params.budget
         for unit in reversed(self._typed):  # a standing instruction shares no word with what it governs
-            if (room := room - sum(history.sizes[index] for index in history.unit(unit))) < 0:
+            if (room := room - self._sizes[unit]) < 0:
                 break
             self._scores[unit] = math.inf
 
     def _ranked(self) -> Iterator[int]:
-        scored = sorted(self._scores, key=lambda unit: (-self._scores[unit], -unit))
+        scored = sorted(sorted(self._scores, reverse=True), key=self._scores.__getitem__, reverse=True)
         return chain(self._recent(), scored, reversed(self._units))
 
     def _choose(self, history: History, plan: Plan) -> None:
         """Fill the budget anew. Only the units that come or go are edited, since most stay as they are."""
         room = self._params.budget - BRIDGE_TOKENS - plan.result.tokens
-        room += sum([_cost(history, unit) for unit in self._kept])
+        sent_anyway: Counter[int] = Counter()
+        for index in history.protection.indices():
+            sent_anyway[history.recording.rounds.starts[index]] += history.sizes[index]
+        room += sum([self._sizes[unit] - sent_anyway.get(unit, 0) for unit in self._kept])
         chosen: set[int] = set()
         misfits: set[int] = set()
         for unit in self._ranked():
             if unit in chosen:
                 continue
-            if (cost := _cost(history, unit)) <= max(room, 0):
+            if (cost := self._sizes[unit] - sent_anyway.get(unit, 0)) <= room or not cost:
                 chosen.add(unit)
                 room -= cost
             else:

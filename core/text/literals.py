@@ -74,6 +74,8 @@ def is_literal(token: str) -> bool:
 
 def forms(token: str) -> tuple[str, ...]:
     """The literals that a token holds: itself, the ends of a path, and the names within it."""
+    if token.isidentifier() and token.isascii():  # most are, and they would crowd out those that take work
+        return (token,) if len(token) >= MIN_LITERAL and _MARKED.search(token) else ()
     return _remembered_forms(token) if len(token) <= MAX_REMEMBERED else _forms(token)
 
 

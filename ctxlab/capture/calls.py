@@ -5,57 +5,72 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import msgspec
 
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect
 from ctxlab.capture.failures import logged
-from ctxlab.capture.pruning import Pruning
+from ctxlab.capture.pruning import Outcome, Pruning
 from ctxlab.core.formats.io.values import as_name, dumps
 from ctxlab.storage.journal import Call
 from ctxlab.storage.journal_index import snapshot
 
 Finish = Callable[[Answer], None]
 
+_CREDENTIALS = ("authorization", "authorization_token", "headers", "server_url", "api_key")
+
 
 class Capture:
     """`record` is given each finished call, with its request as it was before pruning."""
 
-    def __init__(self, record: Callable[[Call], None], pruning: Pruning | None = None) -> None:
-        self._record = record
+    def __init__(self, record: Callable[[Call], None] | None, pruning: Pruning | None = None) -> None:
+        self.record = record
         self.pruning = pruning
+        self.told: set[str] = set()  # the ways of calling that the app has been told are not captured
 
-    def begin(self, dialect: Dialect, arguments: Arguments) -> tuple[Arguments, Finish | None]:
-        """The arguments to send, and what to tell of the answer. It does not raise: a fault sends them as they came."""
-        call = None
-        with logged("record a call"):
-            call = _call(dialect, arguments)
-        if call is None:
-            return arguments, None
+    def prune(self, dialect: Dialect, arguments: Arguments) -> Outcome:
+        """It does not raise: a fault sends the arguments as they came."""
         if self.pruning:
             with logged("prune a request, so it was sent whole"):
-                arguments, audit = self.pruning(dialect, arguments, call)
-                call.audit = msgspec.to_builtins(audit)
-        return arguments, partial(self._finish, call)
+                return self.pruning(dialect, arguments)
+        return Outcome(arguments)
 
-    def _finish(self, call: Call, answer: Answer) -> None:
-        call.seconds = time.time() - call.time
+    def begin(self, dialect: Dialect, arguments: Arguments) -> tuple[Arguments, Finish | None]:
+        """The arguments to send, and what to tell of the answer. The app may change its own meanwhile."""
+        call = None
+        with logged("record a call"):
+            call = new_call(dialect, arguments, time.time())
+        if call is None:
+            return arguments, None
+        outcome = self.prune(dialect, arguments)
+        call.audit = msgspec.to_builtins(outcome.audit)
+        return outcome.arguments, partial(self.finish, call)
+
+    def finish(self, call: Call, answer: Answer, ended: float | None = None) -> None:
+        call.seconds = (ended or time.time()) - call.time
         call.model = answer.model or call.model
         call.usage = answer.usage
         call.partial = not answer.complete
         call.handles = list(answer.handles)
         with logged("record a call"):
             call.reply = snapshot(answer.message) if answer.message else None
-            self._record(call)
+            if self.record:
+                self.record(call)
 
 
-def _call(dialect: Dialect, arguments: Arguments) -> Call:
+def new_call(dialect: Dialect, arguments: Arguments, started: float) -> Call:
     request = dialect.request(arguments)
     return Call(
         provider=dialect.provider,
-        time=time.time(),
+        time=started,
         request=[snapshot(message) for message in request.messages],
         model=as_name(arguments.get("model")),
-        tools=dumps(request.tools) if request.tools else None,
+        tools=dumps([_without_keys(tool) for tool in request.tools]) if request.tools else None,
         after=request.after,
     )
+
+
+def _without_keys(tool: Any) -> Any:
+    """The definition of a hosted MCP tool holds the credentials for its server."""
+    return {key: value for key, value in tool.items() if key not in _CREDENTIALS} if isinstance(tool, dict) else tool

@@ -2,43 +2,80 @@
 
 from __future__ import annotations
 
-from copy import copy
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ctxlab.capture.conversations import Conversations
+from ctxlab.capture.conversations import Conversations, places
 from ctxlab.capture.dialects.base import Arguments, Dialect
+from ctxlab.capture.exempt import asks_for_summary, drops_blocks
 from ctxlab.capture.failures import log
-from ctxlab.core.formats.wire.held import HELD_BY_SERVER
-from ctxlab.storage.journal import Call
+from ctxlab.capture.refusals import Refusals
+from ctxlab.core.formats.io.values import as_name
+from ctxlab.core.formats.wire.held import HELD_BY_SERVER, held_history
 
 if TYPE_CHECKING:
     from ctxlab.core.pruning.audit import Audit
     from ctxlab.pruner import Pruner
 
-MAX_PRUNERS = 64  # each holds its conversation's history; one that was forgotten is rebuilt from the next request
+MAX_PRUNERS = 128  # each holds its conversation's history; one that was forgotten is rebuilt from the next request
+
+
+@dataclass
+class Conversation:
+    pruner: Pruner
+    stopped: bool = False  # its provider refused a pruned request
+
+
+class Outcome(NamedTuple):
+    arguments: Arguments  # to send; the very ones given if nothing was edited
+    audit: Audit | None = None  # None for a request that must go whole
+    conversation: Conversation | None = None
 
 
 class Pruning:
-    def __init__(self, prune: str | Pruner, max_pruners: int = MAX_PRUNERS) -> None:
+    def __init__(self, prune: str | Pruner, max_pruners: int = MAX_PRUNERS, refusals: Refusals | None = None) -> None:
         from ctxlab.pruner import Pruner  # apps that do not prune are spared the strategies' imports
 
         self.last_audit: Audit | None = None
-        self.pruners: Conversations[Pruner] = Conversations(max_pruners)
+        self.pruners: Conversations[Conversation] = Conversations(max_pruners)
         self._pruner = prune if isinstance(prune, Pruner) else Pruner(prune)
+        self._refusals = refusals or Refusals()
         self._told_of_held = False
 
-    def __call__(self, dialect: Dialect, arguments: Arguments, call: Call) -> tuple[Arguments, Audit | None]:
-        """The arguments to send, and the audit. There is none for a request that must go whole."""
+    @contextmanager
+    def conversation(self, messages: Sequence[Any], scope: Hashable, drops: bool = False) -> Iterator[Conversation]:
+        """Lends the conversation that these messages continue."""
+        from ctxlab.pruner import copy_for
+
+        def new(earlier: list[str]) -> Conversation:
+            return Conversation(copy_for(self._pruner, drops), self._refusals.any_of(earlier))
+
+        with self.pruners.continued_by(messages, (scope, drops), new) as lent:
+            yield lent
+
+    def __call__(self, dialect: Dialect, arguments: Arguments) -> Outcome:
         self.last_audit = None
-        if call.after:
+        if held_history(arguments):
             if not self._told_of_held:
                 self._told_of_held = True
                 log.warning("Context Lab is not pruning. %s", HELD_BY_SERVER)
-            return arguments, None
+            return Outcome(arguments)
         key, messages, system, tools = dialect.prompt(arguments)
-        scope = call.provider, call.model  # the rules for thinking blocks depend on the model
-        with self.pruners.continued_by(call.request, scope, partial(copy, self._pruner)) as pruner:
-            result = pruner(messages, system=system, tools=tools, provider=dialect.provider, model=call.model)
+        if asks_for_summary(arguments, messages):
+            return Outcome(arguments)
+        model = as_name(arguments.get("model"))  # the rules for thinking blocks depend on it
+        with self.conversation(messages, (dialect.provider, model), drops_blocks(arguments)) as conversation:
+            if conversation.stopped:
+                return Outcome(arguments)
+            result = conversation.pruner(messages, system=system, tools=tools, provider=dialect.provider, model=model)
         self.last_audit = result.audit
-        return arguments | {key: result.messages} if result.audit.edits else arguments, result.audit
+        edited = any(edit.action != "keep" for edit in result.audit.edits)
+        return Outcome(arguments | {key: result.messages} if edited else arguments, result.audit, conversation)
+
+    def stop(self, conversation: Conversation, messages: Sequence[Any]) -> None:
+        """Send whole every later request that starts with these messages."""
+        conversation.stopped = True
+        self.last_audit = None
+        self._refusals.add(next(places(messages)))

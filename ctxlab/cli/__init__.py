@@ -9,12 +9,12 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import metadata
 from typing import Annotated
 
 import typer
 
-from ctxlab.cli import analyze, compare, cost, decay, library, prune, serve
+from ctxlab import __version__
+from ctxlab.cli import analyze, compare, cost, decay, library, proxy, prune, serve
 from ctxlab.cli.common import Db, warn
 from ctxlab.core.errors import CtxlabError
 
@@ -29,6 +29,7 @@ app.command()(cost.cost)
 app.command()(prune.prune)
 app.command()(compare.compare)
 app.command()(compare.tune)
+app.command()(proxy.proxy)
 app.command()(prune.strategies)
 app.command()(decay.check)
 app.command()(decay.status)
@@ -46,7 +47,7 @@ def _root(
     With no command, it opens the dashboard.
     """
     if version:
-        print(f"ctxlab {metadata.version('ctxlab')}")
+        print(f"ctxlab {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         serve.serve(db=db)
@@ -66,6 +67,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 sys.stdout.flush()  # so that a full device fails here, and not as Python exits
     except CtxlabError as error:
         warn(f"ctxlab: {error}")
+        raise SystemExit(1) from None
+    except ModuleNotFoundError as error:
+        warn(f"ctxlab: This needs {error.name}, which the server install leaves out. Install all of Context Lab.")
         raise SystemExit(1) from None
     except OSError as error:
         if not isinstance(error, BrokenPipeError):  # `| head` has read enough

@@ -1,8 +1,10 @@
-"""Stands in front of a provider's client, and reports the calls that ask a model for a reply."""
+"""Stands in front of a provider's client, and reports the calls that ask a model for a reply.
+
+Anthropic's and OpenAI's own clients are followed at their HTTP transport. Any other is followed method by method.
+"""
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 from functools import wraps
 from typing import Any, Literal
@@ -13,8 +15,9 @@ from ctxlab.capture.dialects.base import Arguments, Dialect, as_data, settled
 from ctxlab.capture.dialects.chat import CHAT
 from ctxlab.capture.dialects.gemini import GEMINI
 from ctxlab.capture.dialects.responses import RESPONSES
-from ctxlab.capture.failures import logged
-from ctxlab.detector.streams import Tap
+from ctxlab.capture.failures import logged, warn
+from ctxlab.detector.streams import Manager, StandIn, Tap
+from ctxlab.detector.transport import capturing, off_the_loop, speaks_plain_http
 
 Path = tuple[str, ...]
 Form = Literal["reply", "stream", "manager"]  # "reply" gives a stream too, when called with stream=True
@@ -33,22 +36,22 @@ _METHODS: dict[Path, tuple[Dialect, Form]] = {
     **{(*aio, "models", name): (GEMINI, form) for aio in ((), ("aio",)) for name, form in _GEMINI_FORMS.items()},
 }
 _ON_THE_WAY = {path[:end] for path in _METHODS for end in range(1, len(path))}
+_RAW = ("with_raw_response", "with_streaming_response")
+_SENDING = {"messages", "chat", "responses", "beta", "post", *_RAW}  # what leads to a model call over HTTP
 
 
-class Wrapped:
+class Wrapped(StandIn):
     """A client or one of its resources. Whatever is not a model call passes through."""
 
     def __init__(self, target: Any, capture: Capture, path: Path = ()) -> None:
         vars(self).update(_target=target, _capture=capture, _path=path)
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """Code that is handed a client checks its type, as Gemini's own chats do."""
-        return type(self._target)
-
     def __getattr__(self, name: str) -> Any:
         if "_target" not in vars(self):  # while being copied or unpickled
             raise AttributeError(name)
+        if name in _SENDING and not self._path and self._sends_over_http(name):
+            # Copied anew each time, so that a key that the app has changed since is the one sent.
+            return getattr(capturing(self._target, self._capture), name)
         value, path = getattr(self._target, name), (*self._path, name)
         if path in _METHODS:
             return _observed(value, *_METHODS[path], self._capture)
@@ -58,7 +61,18 @@ class Wrapped:
             return wraps(value)(lambda *args, **options: Wrapped(value(*args, **options), self._capture))
         if path in (("chats",), ("aio", "chats")):  # Gemini's chats call whichever `models` they are given
             return type(value)(modules=self.models)
+        if name in (*_RAW, "tool_runner") and name not in self._capture.told:
+            self._capture.told.add(name)
+            warn(f"Context Lab neither records nor prunes calls through {name} on this kind of client.")
         return value
+
+    def _sends_over_http(self, name: str) -> bool:
+        """Not if a test has put a mock in place of the resource or of its `create`."""
+        if not speaks_plain_http(self._target):
+            return False
+        resource = getattr(self._target, name)
+        resource = getattr(resource, "completions", resource) if name == "chat" else resource
+        return not any(hasattr(part, "mock_calls") for part in (resource, getattr(resource, "create", None)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_") or hasattr(type(self), name):
@@ -97,25 +111,21 @@ def _observed(method: Any, dialect: Dialect, form: Form, capture: Capture) -> An
             with logged("record a call"):
                 finish(dialect.answer(as_data(result)))
             return result
-        tap = Tap(dialect.ends_stream, lambda events: finish(dialect.fold(events)))
-        return tap.attach_to_manager(result) if form == "manager" else tap.attach(result)
+        if form == "manager":
+            return Manager(
+                result, lambda message: finish(dialect.answer(message)._replace(complete="stop_reason" in message))
+            )
+        return Tap(dialect.ends_stream, lambda events: finish(dialect.fold(events))).attach(result)
 
     def call(*args: Any, **arguments: Any) -> Any:
         arguments, finish = capture.begin(dialect, settled(arguments))
         return hand_back(method(*args, **arguments), arguments, finish)
 
     async def call_async(*args: Any, **arguments: Any) -> Any:
-        if capture.pruning and _in_asyncio():  # a strategy may run a model, which must not hold up the event loop
-            arguments, finish = await asyncio.to_thread(capture.begin, dialect, settled(arguments))
+        if capture.pruning:
+            arguments, finish = await off_the_loop(capture.begin, dialect, settled(arguments))
         else:
             arguments, finish = capture.begin(dialect, settled(arguments))
         return hand_back(await method(*args, **arguments), arguments, finish)
 
     return wraps(method)(call_async if is_async(method) else call)
-
-
-def _in_asyncio() -> bool:
-    try:
-        return asyncio.get_running_loop().is_running()
-    except RuntimeError:  # Trio
-        return False

@@ -1,15 +1,10 @@
-"""Listens to a stream without standing between it and the caller, who keeps the SDK's own object.
-
-Anthropic's and OpenAI's SDKs offer no hook for this, so it relies on two of their private attributes: a stream's
-`_iterator` and a stream manager's `__api_request`. Where one is missing, the call goes on unrecorded, with a warning.
-"""
+"""Collects the events of a streamed reply while the app reads them."""
 
 from __future__ import annotations
 
 import inspect
 import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from ctxlab.capture.dialects.base import as_data
@@ -20,13 +15,18 @@ _open: weakref.WeakSet[Tap] = weakref.WeakSet()
 
 
 class Tap:
-    """Collects a stream's events, and hands them over once: when it ends, breaks, is closed or is dropped."""
+    """Hands a stream's events over once: when it ends, breaks, is closed or is dropped."""
 
     def __init__(self, is_last: Callable[[Record], bool], done: Callable[[list[Record]], None]) -> None:
         self._is_last, self._done = is_last, done
         self._events: list[Record] = []
-        self._finished = self._reading = False
+        self._finished = False
         _open.add(self)
+
+    def note(self, event: Record) -> None:
+        self._events.append(event)
+        if self._is_last(event):  # the caller may well stop at it
+            self.finish()
 
     def finish(self) -> None:
         if not self._finished and self._events:
@@ -35,81 +35,121 @@ class Tap:
                 self._done(self._events)
 
     def attach(self, stream: Any) -> Any:
-        """The stream that the caller should get."""
+        """What the caller should get in place of a stream of an SDK's event objects."""
         if inspect.isgenerator(stream):
-            return self._follow(stream)
+            return self.follow(stream, stream.close)
         if inspect.isasyncgen(stream):
-            return self._follow_async(stream)
-        with logged("follow a stream"):
-            events = stream._iterator
-            if isinstance(events, AsyncIterator):
-                stream._iterator = self._follow_async(events)
-                self._hear_closing(stream.response, "aclose")
-            else:
-                stream._iterator = self._follow(events)
-                self._hear_closing(stream.response, "close")
-        return stream
+            return self.follow_async(stream, stream.aclose)
+        return _Stream(stream, self)
 
-    def attach_to_manager(self, manager: Any) -> Any:
-        """A manager sends its request when its `with` block is entered."""
-        with logged("follow a stream"):
-            (name,) = [name for name in vars(manager) if name.endswith("__api_request")]
-            send = getattr(manager, name)
-            tapped = _Sending(send, self) if inspect.isawaitable(send) else lambda: self.attach(send())
-            setattr(manager, name, tapped)
-        return manager
-
-    def _hear_closing(self, response: Any, name: str) -> None:
-        """Every way to close a stream closes its HTTP response."""
-        close = getattr(response, name)
-
-        def closing() -> Any:
-            if not self._reading:  # the SDK closes it too, as it reads the last events
-                self.finish()
-            return close()
-
-        setattr(response, name, closing)
-
-    def _note(self, event: Any) -> None:
-        self._reading = False
+    def _note_object(self, event: Any) -> None:
         with logged("read a stream's event"):
-            self._events.append(data := as_data(event))
-            if self._is_last(data):  # the caller may well stop at it
-                self.finish()
+            self.note(as_data(event))
 
-    def _follow(self, events: Any) -> Iterator[Any]:
+    def follow(self, events: Any, close: Callable[[], Any] | None = None) -> Iterator[Any]:
         try:
-            self._reading = True
             for event in events:
-                self._note(event)
+                self._note_object(event)
                 yield event
-                self._reading = True
         finally:
             self.finish()
-            with suppress(AttributeError):
-                events.close()
+            if close:
+                close()
 
-    async def _follow_async(self, events: Any) -> AsyncIterator[Any]:
+    async def follow_async(self, events: Any, close: Callable[[], Any] | None = None) -> AsyncIterator[Any]:
         try:
-            self._reading = True
             async for event in events:
-                self._note(event)
+                self._note_object(event)
                 yield event
-                self._reading = True
         finally:
             self.finish()
-            with suppress(AttributeError):
-                await events.aclose()
-
-
-class _Sending:
-    def __init__(self, request: Awaitable[Any], tap: Tap) -> None:
-        self._request, self._tap = request, tap
-
-    def __await__(self) -> Any:
-        return self._tap.attach((yield from self._request.__await__()))
+            if close:
+                await close()
 
 
 def finish_open_streams() -> None:
     for tap in list(_open):
         tap.finish()
+
+
+class StandIn:
+    """Passes for its target, also with `isinstance`, and leaves to it whatever a subclass does not define."""
+
+    def __init__(self, target: Any) -> None:
+        vars(self)["_target"] = target
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._target.__class__  # type: ignore[no-any-return]
+
+    def __getattr__(self, name: str) -> Any:
+        if "_target" not in vars(self):  # while being copied or unpickled
+            raise AttributeError(name)
+        return getattr(self._target, name)
+
+
+class _Stream(StandIn):
+    def __init__(self, stream: Any, tap: Tap) -> None:
+        super().__init__(stream)
+        self._tap = tap
+        self._events: Any = tap.follow_async(stream) if hasattr(stream, "__aiter__") else tap.follow(stream)
+
+    def __iter__(self) -> Any:
+        return self._events
+
+    __aiter__ = __iter__
+
+    def __next__(self) -> Any:
+        return next(self._events)
+
+    def __anext__(self) -> Any:
+        return anext(self._events)
+
+    def close(self) -> Any:
+        self._tap.finish()
+        return self._target.close()
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Any:
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self.close()
+
+
+class Manager(StandIn):
+    """Anthropic's `messages.stream()`, whose stream keeps the message so far."""
+
+    def __init__(self, manager: Any, done: Callable[[Record], None]) -> None:
+        super().__init__(manager)
+        self._done = done
+        self._stream: Any = None
+
+    def __enter__(self) -> Any:
+        self._stream = self._target.__enter__()
+        return self._stream
+
+    def __exit__(self, *error: Any) -> Any:
+        self._finish()
+        return self._target.__exit__(*error)
+
+    async def __aenter__(self) -> Any:
+        self._stream = await self._target.__aenter__()
+        return self._stream
+
+    async def __aexit__(self, *error: Any) -> Any:
+        self._finish()
+        return await self._target.__aexit__(*error)
+
+    def _finish(self) -> None:
+        try:
+            message = self._stream.current_message_snapshot
+        except (AssertionError, AttributeError, RuntimeError):  # nothing was read
+            return
+        with logged("record a streamed call"):
+            self._done(as_data(message))

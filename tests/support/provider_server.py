@@ -110,12 +110,14 @@ def gemini_answer(reply, number, model):
     return whole, [answer([piece], piece is pieces[-1]) for piece in pieces]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.answer(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+
+    def answer(self, body):
         reply, number = self.server.take(body)
         error = {"type": "error", "error": {"type": "api_error", "message": "scripted failure", "code": reply.status}}
         if reply.status != 200:
@@ -142,11 +144,32 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class ProviderServer(ThreadingHTTPServer):
+class Clients:
+    """The real SDKs' clients, for whatever is at `self.url`."""
+
+    def anthropic(self, asynchronous=False):
+        import anthropic
+
+        kind = anthropic.AsyncAnthropic if asynchronous else anthropic.Anthropic
+        return kind(base_url=self.url, api_key="test", max_retries=0)
+
+    def openai(self, asynchronous=False):
+        import openai
+
+        kind = openai.AsyncOpenAI if asynchronous else openai.OpenAI
+        return kind(base_url=f"{self.url}/v1", api_key="test", max_retries=0)
+
+    def gemini(self):
+        from google import genai
+
+        return genai.Client(api_key="test", http_options={"base_url": self.url})
+
+
+class ProviderServer(ThreadingHTTPServer, Clients):
     """Use in a `with` block. It gives the replies queued by `say`, then numbered ones, and keeps the `requests`."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, handler=Handler):
+        super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self._replies = deque()
@@ -171,20 +194,3 @@ class ProviderServer(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Clients hang up on purpose here."""
-
-    def anthropic(self, asynchronous=False):
-        import anthropic
-
-        kind = anthropic.AsyncAnthropic if asynchronous else anthropic.Anthropic
-        return kind(base_url=self.url, api_key="test", max_retries=0)
-
-    def openai(self, asynchronous=False):
-        import openai
-
-        kind = openai.AsyncOpenAI if asynchronous else openai.OpenAI
-        return kind(base_url=f"{self.url}/v1", api_key="test", max_retries=0)
-
-    def gemini(self):
-        from google import genai
-
-        return genai.Client(api_key="test", http_options={"base_url": self.url})

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect, Prompt, Request, given, system_dicts
-from ctxlab.core.formats.io.values import Record, parsed
+from ctxlab.core.formats.io.values import Record, as_dict, as_text, parsed
 from ctxlab.core.formats.wire.held import held_history
 from ctxlab.core.formats.wire.usage import read_usage
+
+_BILLING = "x-anthropic-billing-header:"
+
+
+def _system(arguments: Arguments) -> Any:
+    """Claude Code opens it with a block for billing that differs on every call, and that no model is shown."""
+    system = given(arguments, "system")
+    if not isinstance(system, list):
+        return system
+    return [block for block in system if not as_text(as_dict(block).get("text")).startswith(_BILLING)]
 
 
 def request(arguments: Arguments) -> Request:
     return Request(
-        [*system_dicts(given(arguments, "system")), *arguments["messages"]],
+        [*system_dicts(_system(arguments)), *arguments["messages"]],
         given(arguments, "tools"),
         held_history(arguments),
     )
@@ -28,6 +40,8 @@ def fold(events: list[Record]) -> Answer:
     blocks: dict[int, Record] = {}
     pieces: dict[tuple[int, str], list[str]] = {}
     for event in events:
+        if "type" not in event:
+            continue
         if event["type"] == "message_start":
             response = event["message"]
         elif event["type"] == "content_block_start":
@@ -45,14 +59,14 @@ def fold(events: list[Record]) -> Answer:
             blocks[index][name] = blocks[index].get(name, "") + "".join(texts)
         elif text := "".join(texts):
             blocks[index]["input"] = parsed(text)
-    complete = any(event["type"] == "message_delta" for event in events)
+    complete = any(event.get("type") == "message_delta" for event in events)
     return answer(response | {"content": list(blocks.values())}, complete)
 
 
 def prompt(arguments: Arguments) -> Prompt:
-    return Prompt("messages", list(arguments["messages"]), given(arguments, "system"), given(arguments, "tools"))
+    return Prompt("messages", list(arguments["messages"]), _system(arguments), given(arguments, "tools"))
 
 
 ANTHROPIC = Dialect(
-    "anthropic", request, answer, fold, prompt, ends_stream=lambda event: event["type"] == "message_stop"
+    "anthropic", request, answer, fold, prompt, ends_stream=lambda event: event.get("type") == "message_stop"
 )

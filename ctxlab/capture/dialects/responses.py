@@ -34,7 +34,10 @@ def _dicts(items: list[Any]) -> list[Record]:
 
 
 def request(arguments: Arguments) -> Request:
-    messages = [*system_dicts(given(arguments, "instructions")), *_dicts(as_data(_items(arguments)))]
+    messages = [
+        *system_dicts(given(arguments, "instructions")),
+        *_dicts([item if type(item) is dict else as_data(item) for item in _items(arguments)]),
+    ]
     return Request(messages, given(arguments, "tools"), held_history(arguments))
 
 
@@ -67,4 +70,4 @@ def prompt(arguments: Arguments) -> Prompt:
     return Prompt("input", _items(arguments), given(arguments, "instructions"), given(arguments, "tools"))
 
 
-RESPONSES = Dialect("responses", request, answer, fold, prompt, ends_stream=lambda event: event["type"] in _ENDINGS)
+RESPONSES = Dialect("responses", request, answer, fold, prompt, ends_stream=lambda event: event.get("type") in _ENDINGS)

@@ -1,0 +1,159 @@
+"""Captures what an Anthropic or OpenAI client sends over HTTP, whichever of its methods was called."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from ctxlab.capture.calls import Capture
+from ctxlab.capture.events import EventReader
+from ctxlab.capture.exchange import INVALID, Exchange, dialect_of
+from ctxlab.capture.failures import logged
+from ctxlab.detector.streams import StandIn, Tap
+
+_SDKS = ("anthropic", "openai")
+_OWN_WIRE = ("Bedrock", "Vertex", "AWS")  # these sign the body, or have paths and streams of their own
+
+
+def speaks_plain_http(client: Any) -> bool:
+    kinds = [kind for kind in type(client).__mro__ if kind.__module__.partition(".")[0] in _SDKS]
+    special = any(name in kind.__name__ for kind in kinds for name in _OWN_WIRE)
+    return bool(kinds) and not special and hasattr(_http_client(client), "send")
+
+
+def _http_client(client: Any) -> Any:
+    """The SDKs take an HTTP client but have no public way to give it back, and the app's proxies and TLS are in it."""
+    return getattr(client, "_client", None)
+
+
+def capturing(client: Any, capture: Capture) -> Any:
+    """A copy of the client, on the same connections, whose model calls are captured."""
+    http = _http_client(client)
+    return client.copy(http_client=(_AsyncHttp if hasattr(http, "aclose") else _Http)(http, capture))
+
+
+async def off_the_loop(work: Any, *arguments: Any) -> Any:
+    """A strategy may run a model, which must not hold up the event loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:  # Trio
+        return work(*arguments)
+    return await asyncio.to_thread(work, *arguments)
+
+
+class _Capturing(StandIn):
+    def __init__(self, http: Any, capture: Capture) -> None:
+        super().__init__(http)
+        self._capture = capture
+
+    def _exchange(self, request: Any) -> Exchange | None:
+        with logged("read a request"):
+            if dialect := dialect_of(request.method, request.url.path):
+                return Exchange(self._capture, dialect, request.content)
+        return None
+
+
+class _Http(_Capturing):
+    def send(self, request: Any, **options: Any) -> Any:
+        exchange = self._exchange(request)
+        body = exchange.pruned_body() if exchange and self._capture.pruning else None
+        response = self._target.send(_with_body(request, body), **options)
+        if exchange and body and response.status_code in INVALID:
+            response.close()
+            refusal, response = response, self._target.send(request, **options)
+            exchange.resent(refusal.status_code, response.status_code)
+        return _followed(response, exchange)
+
+
+class _AsyncHttp(_Capturing):
+    async def send(self, request: Any, **options: Any) -> Any:
+        exchange = self._exchange(request)
+        body = await off_the_loop(exchange.pruned_body) if exchange and self._capture.pruning else None
+        response = await self._target.send(_with_body(request, body), **options)
+        if exchange and body and response.status_code in INVALID:
+            await response.aclose()
+            refusal, response = response, await self._target.send(request, **options)
+            exchange.resent(refusal.status_code, response.status_code)
+        return _followed(response, exchange)
+
+
+def _with_body(request: Any, body: bytes | None) -> Any:
+    if body is None:
+        return request
+    headers = [(name, value) for name, value in request.headers.raw if name.lower() != b"content-length"]
+    return type(request)(request.method, request.url, headers=headers, content=body, extensions=request.extensions)
+
+
+def _followed(response: Any, exchange: Exchange | None) -> Any:
+    if exchange and response.is_success:
+        streamed = "event-stream" in response.headers.get("content-type", "")
+        if response.is_closed:
+            exchange.answered(response.content, streamed)
+        else:
+            _Body(exchange, streamed).listen(response)
+    return response
+
+
+class _Body:
+    """Hears a response's body as the app reads it. Every way to read one goes through `iter_bytes`."""
+
+    def __init__(self, exchange: Exchange, streamed: bool) -> None:
+        self._exchange = exchange
+        self._events = EventReader()
+        self._tap = Tap(exchange.dialect.ends_stream, exchange.streamed) if streamed else None
+        self._chunks: list[bytes] = []
+        self._reading = False
+
+    def listen(self, response: Any) -> None:
+        read, read_async = response.iter_bytes, response.aiter_bytes
+        response.iter_bytes = lambda *args, **options: self._follow(read(*args, **options))
+        response.aiter_bytes = lambda *args, **options: self._follow_async(read_async(*args, **options))
+        response.close, response.aclose = self._closing(response.close), self._closing(response.aclose)
+
+    def _closing(self, close: Any) -> Any:
+        def closing() -> Any:
+            if self._tap and not self._reading:  # the response also closes itself, as its last bytes are read
+                self._tap.finish()
+            return close()
+
+        return closing
+
+    def _pieces(self, chunk: bytes) -> Iterator[bytes]:
+        """A stream is handed on an event at a time, so that only what the app got to is recorded."""
+        self._reading = False
+        if self._tap is None:
+            self._chunks.append(chunk)
+            yield chunk
+        else:
+            for piece, event in self._events.feed(chunk):
+                if event:
+                    self._tap.note(event)
+                yield piece
+        self._reading = True
+
+    def _ended(self) -> None:
+        if self._chunks:
+            body, self._chunks = b"".join(self._chunks), []
+            self._exchange.answered(body, streamed=False)
+
+    def _follow(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            self._reading = True
+            for chunk in chunks:
+                yield from self._pieces(chunk)
+            self._ended()
+        finally:
+            if self._tap:
+                self._tap.finish()
+
+    async def _follow_async(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        try:
+            self._reading = True
+            async for chunk in chunks:
+                for piece in self._pieces(chunk):
+                    yield piece
+            self._ended()
+        finally:
+            if self._tap:
+                self._tap.finish()

@@ -1,0 +1,59 @@
+"""A folder with a journal for each conversation, so that the proxy's memory and each file stay small."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from cachetools import LRUCache
+
+from ctxlab.core.text.keys import text_key
+from ctxlab.storage.journal import Call, Journal, new_id
+from ctxlab.storage.locks import WriteLock
+
+OPEN_JOURNALS = 128  # any other is read again when its conversation goes on
+KNOWN_REPLIES = 4096  # the newest, which lead to their files
+NAME_LENGTH = 16
+OWNER_ONLY = 0o700
+
+
+class Journals:
+    """A file is named after its conversation's opening, so a restart finds it. Only one thread may `record`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.written: LRUCache[Path, Journal] = LRUCache(OPEN_JOURNALS)
+        self._paths: LRUCache[str, Path] = LRUCache(KNOWN_REPLIES)  # by a reply's key, or the provider's name for it
+        self._lock = WriteLock(folder / "journals")
+        self._run = new_id()
+
+    def prepare(self) -> None:
+        self.folder.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+
+    def record(self, call: Call) -> None:
+        path = self._path(call)
+        self.prepare()
+        with self._lock.held():
+            journal = self.written.get(path) or Journal(path, self._run)
+            if path.exists():
+                journal.append(call)
+            else:
+                self._create(path, call)
+        self.written[path] = journal
+        names = [call.reply.key] if call.reply and call.reply.distinctive else []
+        self._paths.update(dict.fromkeys([*names, *call.handles], path))
+
+    def _path(self, call: Call) -> Path:
+        """That of the reply which the request follows, for apps that trim their opening, or else by its opening."""
+        reply = next((sent.key for sent in reversed(call.request) if sent.role == "assistant"), "")
+        if known := self._paths.get(call.after or reply):
+            return known
+        opening = next((sent.key for sent in call.request if sent.role != "system"), "")
+        return self.folder / f"{call.provider}-{text_key(opening)[:NAME_LENGTH]}.jsonl"
+
+    def _create(self, path: Path, call: Call) -> None:
+        """A kill must not leave an empty file, which would be no journal."""
+        draft = self.folder / ".new"
+        draft.unlink(missing_ok=True)
+        Journal(draft, self._run).append(call)
+        os.replace(draft, path)

@@ -1,0 +1,74 @@
+"""Runs the proxy on loopback."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+import struct
+import sys
+from contextlib import suppress
+
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from ctxlab.core.errors import SpecError
+from ctxlab.proxy.app import HANG_UP, Proxy
+
+ADDRESS = "127.0.0.1"
+IDLE_SECONDS = 600  # longer than any client keeps a connection, so that none is closed as a request sets out on it
+STOP_SECONDS = 5  # for the calls under way, once told to stop
+SWITCH_SECONDS = 0.0005  # Python's 5 ms is what each chunk of a stream would wait while another thread prunes
+_NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)  # with it, closing sends a reset
+
+
+class _Connection(H11Protocol):
+    """ASGI has no way to break a connection, which is how a client must learn that the upstream did."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app_state = {HANG_UP: self._hang_up}
+
+    def _hang_up(self, reset: bool) -> None:
+        if reset and not self.transport.is_closing():
+            self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+        self.transport.close()
+
+
+def listen(port: int) -> socket.socket:
+    # asyncio turns off Nagle's delay only for a socket that names its protocol.
+    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    if sys.platform != "win32":  # there it would let two programs share the port
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((ADDRESS, port))
+        listener.listen()
+    except OSError as error:
+        listener.close()
+        raise SpecError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
+    return listener
+
+
+def server_for(proxy: Proxy) -> uvicorn.Server:
+    config = uvicorn.Config(
+        proxy,
+        http=_Connection,
+        ws="none",
+        lifespan="off",
+        access_log=False,  # some APIs take the key in the query
+        log_config=None,
+        log_level="error",
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=STOP_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+def run(proxy: Proxy, listener: socket.socket) -> None:
+    """Returns after Ctrl-C or SIGTERM."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+    with suppress(KeyboardInterrupt, SystemExit):  # uvicorn raises the signal again once it has stopped
+        server_for(proxy).run([listener])
+    proxy.close()

@@ -1,0 +1,34 @@
+"""Puts together what the proxy does around each call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ctxlab.capture.calls import Capture
+from ctxlab.capture.failures import logged
+from ctxlab.capture.pruning import Pruning
+from ctxlab.capture.refusals import Refusals
+from ctxlab.proxy.journals import Journals
+from ctxlab.pruner import Pruner
+from ctxlab.storage.journal import Call
+
+
+def capture_for(spec: str | None, journals: Journals | None, tell: Callable[[Call], None] | None = None) -> Capture:
+    """`tell` hears of each finished call, whether or not there are journals to keep it in."""
+    pruning = None
+    if spec is not None:
+        pruner = Pruner(spec)
+        pruner([])  # a strategy that cannot run must fail now, and not quietly on every call
+        pruning = Pruning(pruner, refusals=Refusals(journals.folder / ".refused" if journals else None))
+    if journals:
+        with logged(f"make {journals.folder}"):
+            journals.prepare()
+
+    def record(call: Call) -> None:
+        if journals:
+            with logged("record a call"):
+                journals.record(call)
+        if tell:
+            tell(call)
+
+    return Capture(record if journals or tell else None, pruning)

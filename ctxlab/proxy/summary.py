@@ -1,0 +1,49 @@
+"""What the proxy says of each call, and of a whole run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ctxlab.core import formats
+from ctxlab.core.billing.ledger import ledger
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.billing.report import cost_report
+from ctxlab.core.replay.corpus import Runner
+from ctxlab.core.replay.savings import SPECS
+from ctxlab.core.text.wording import dollars, percent
+from ctxlab.storage.journal import Call
+
+MOST_JOURNALS = 10  # the newest are summed up at exit; replaying a long one takes seconds
+
+
+def call_line(call: Call) -> str:
+    """It holds figures and the model's name, and no text of the conversation."""
+    usage, audit = call.usage, call.audit or {}
+    said = ["no usage was reported"]
+    if usage and usage.prompt:
+        said = [f"{usage.prompt:,} tokens in, {percent(usage.cache_read / usage.prompt)} cached, {usage.output:,} out"]
+    if (cut := audit.get("tokens_before", 0) - audit.get("tokens_after", 0)) > 0:
+        said.append(f"pruning cut ~{cut:,}")
+    if call.partial:
+        said.append("cut short")
+    return f"{(call.model or call.provider)[:60]}: {'; '.join(said)}"
+
+
+def run_summary(paths: Sequence[Path], pruned: bool) -> Iterator[str]:
+    """The recorded bill of the newest of these journals and, if nothing was pruned, what a spec would have saved."""
+    newest = sorted((path for path in paths if path.is_file()), key=lambda path: path.stat().st_mtime)[-MOST_JOURNALS:]
+    sessions = [session for path in newest for session in formats.read(path)]
+    if not sessions:
+        return
+    pricing = Pricing()
+    report = cost_report([ledger(session, pricing) for session in sessions], 0)
+    yield f"{'Of the newest conversations, ' if len(newest) < len(paths) else ''}{report.sentence}"
+    yield from report.notes
+    for summary in () if pruned else Runner(pricing).compare(sessions, SPECS, detail=False).summaries:
+        saved = summary.unpruned_cost_usd - summary.net_cost_usd
+        change = f"saved about {dollars(saved)}" if saved >= 0 else f"cost about {dollars(-saved)} more"
+        yield (
+            f"--prune {summary.strategy} would have sent {percent(summary.relative_tokens)} of the tokens and {change},"
+            " counting the cache and reading again what was cut."
+        )

@@ -1,0 +1,180 @@
+"""Tool loops through the real SDKs, against a provider that refuses invalid requests."""
+
+import gzip
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import pytest
+import zstandard
+
+import ctxlab
+from ctxlab.proxy.journals import Journals
+from tests.support.calls import said, tool_round
+from tests.support.chats import agent_run, user
+from tests.support.provider_server import Reply
+from tests.support.proxy import MASK, PATHS, client_of, proxying, reply_to, sessions_in, tool_loop
+from tests.support.strict_provider import look, shelves_in
+
+CHAT = PATHS["chat"]
+REQUEST = {"model": "gpt-4o", "messages": agent_run(4)[:-1]}
+
+
+@pytest.mark.parametrize("streamed", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("api", [*PATHS, "beta"])
+def test_a_tool_loop_is_pruned_and_recorded_whole(provider, folder, caplog, api, streamed):
+    provider.script_loop()
+    with proxying(provider.url, MASK, folder) as proxy:
+        tool_loop(client_of(proxy, api), api, streamed=streamed)
+    assert [shelves_in(request) for request in provider.requests] == ["", "A", "B", "C", "D"]
+    (session,) = sessions_in(folder)
+    assert [result.text for message in session.messages for result in message.results] == list(map(look, "ABCD"))
+    usages = [session.messages[index].usage for index in session.turns]
+    assert [(usage.prompt, usage.cache_read, usage.output) for usage in usages] == [(100, 40, 7)] * 5
+    assert session.messages[-1].text == "All are full."
+    assert not (session.compactions or provider.refused or caplog.records)
+
+
+@pytest.mark.parametrize(
+    "spec", ["window:budget=450", "distill:batch=100,keep=1,patience=0", "relevance:budget=450,recent=1"]
+)
+@pytest.mark.parametrize("api", PATHS)
+def test_other_strategies_send_valid_requests(provider, api, spec):
+    provider.script_loop()
+    with proxying(provider.url, spec) as proxy:
+        tool_loop(client_of(proxy, api), api)
+    assert shelves_in(provider.requests[-1]) in ("D", "CD")
+    assert not provider.refused
+
+
+def test_the_stand_in_does_refuse(provider):
+    with proxying(provider.url) as proxy, pytest.raises(openai.BadRequestError, match="answered by"):
+        reply_to(proxy.openai(), "chat", agent_run(1)[:3])
+
+
+@pytest.mark.parametrize("spec", [None, "mask:keep=10"])
+def test_a_request_with_nothing_to_prune_keeps_its_bytes(provider, folder, http, spec):
+    body = json.dumps(REQUEST, indent=3).encode()
+    with proxying(provider.url, spec, folder) as proxy:
+        http.post(proxy.url + CHAT, content=body)
+    assert provider.received[0].body == body
+
+
+@pytest.mark.parametrize(("encoding", "pack"), [("gzip", gzip.compress), ("zstd", zstandard.compress)])
+@pytest.mark.parametrize("spec", [None, MASK])
+def test_a_compressed_request_is_read(provider, folder, http, spec, encoding, pack):
+    body = pack(json.dumps(REQUEST).encode())
+    with proxying(provider.url, spec, folder) as proxy:
+        assert http.post(proxy.url + CHAT, content=body, headers={"content-encoding": encoding}).status_code == 200
+    assert provider.requests[0]["messages"] == ctxlab.Pruner(spec or "none")(REQUEST["messages"]).messages
+    assert (provider.received[0].body == body) == (spec is None)
+    assert len(sessions_in(folder)[0].messages) == 11
+
+
+def test_half_a_surrogate_pair_survives(provider, folder, http):
+    messages = [*REQUEST["messages"], user("日本語 \\\ud83d")]
+    with proxying(provider.url, MASK, folder) as proxy:
+        http.post(proxy.url + CHAT, content=json.dumps(REQUEST | {"messages": messages}))
+    assert provider.requests[0]["messages"] == ctxlab.Pruner(MASK)(messages).messages != messages
+    assert len(sessions_in(folder)) == 1
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_the_same_past_gives_the_same_bytes_after_a_restart(provider, folder, api):
+    spec = "distill:batch=300,keep=1,patience=0"
+    provider.script_loop("ABCDEF")
+    with proxying(provider.url, spec, folder) as proxy:
+        history = tool_loop(client_of(proxy, api), api, "ABCDEF")
+    with proxying(provider.url, spec, folder) as proxy:
+        reply_to(client_of(proxy, api), api, history)
+    assert provider.received[-1].body == provider.received[-2].body
+    assert "A" not in shelves_in(provider.requests[-1])
+    assert [len(session.turns) for session in sessions_in(folder)] == [8]
+
+
+def test_interleaved_conversations_are_told_apart_even_with_one_opening(provider, folder):
+    histories = {"A": [user("Check.")], "B": [user("Check.")], "C": [user("You are a subagent. Look.")]}
+    with proxying(provider.url, MASK, folder) as proxy:
+        client = proxy.anthropic()
+        for _ in range(3):
+            for shelf, history in histories.items():
+                provider.say(Reply(tool=("look", {"shelf": shelf})))
+                history += tool_round("anthropic", reply_to(client, "anthropic", history), look(shelf))
+    assert [shelves_in(request) for request in provider.requests[3:]] == list("ABCABC")
+    outputs = [[result.text for m in session.messages for result in m.results] for session in sessions_in(folder)]
+    assert sorted(outputs) == [[look(shelf)] * 2 for shelf in "ABC"]
+
+
+def test_one_conversation_does_not_wait_for_anothers_pruning(provider, http, monkeypatch):
+    streams = 50
+    all_pruning, real = threading.Barrier(streams, timeout=20), ctxlab.Pruner._prune_list
+
+    def send(number):
+        request = {"model": "gpt-4o", "stream": True, "messages": [user(f"Task {number}."), *agent_run(2)[2:-1]]}
+        return http.post(proxy.url + CHAT, json=request, timeout=30).status_code
+
+    with proxying(provider.url, MASK) as proxy, ThreadPoolExecutor(streams) as pool:
+        monkeypatch.setattr(ctxlab.Pruner, "_prune_list", lambda *given: (all_pruning.wait(), real(*given))[1])
+        assert list(pool.map(send, range(streams))) == [200] * streams
+    assert not all_pruning.broken
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_a_refused_request_is_sent_whole_once_and_its_conversation_left_alone(provider, folder, caplog, api):
+    provider.also_refuses = lambda body: ["no"] * (shelves_in(body) == "B")
+    provider.script_loop()
+    with proxying(provider.url, MASK, folder) as proxy:
+        history = tool_loop(client_of(proxy, api), api)
+    assert [shelves_in(request) for request in provider.requests] == ["", "A", "AB", "ABC", "ABCD"]
+    assert len(provider.refused) == caplog.text.count("refused a pruned request") == 1
+    (session,) = sessions_in(folder)
+    (alerted,) = [audit for audit in session.meta["audits"].values() if "alert" in audit]
+    assert alerted["tokens_after"] == alerted["tokens_before"]
+    with proxying(provider.url, MASK, folder) as proxy:
+        reply_to(client_of(proxy, api), api, history)
+        reply_to(client_of(proxy, api), api, [said(api, "Another task."), *history[1:]])
+    assert [shelves_in(request) for request in provider.requests[-2:]] == ["ABCD", "D"]
+
+
+def test_a_request_that_is_refused_whole_too_does_not_stop_pruning(provider, http):
+    provider.say(Reply(status=400), Reply(status=400))
+    with proxying(provider.url, MASK) as proxy:
+        assert [http.post(proxy.url + CHAT, json=REQUEST).status_code for _ in range(2)] == [400, 200]
+    assert [request == REQUEST for request in provider.requests] == [False, True, False]
+
+
+def test_an_agents_own_compaction_request_goes_whole(provider, http):
+    asked = user("Your task is to create a detailed summary of the conversation so far.")
+    request = REQUEST | {"messages": [*REQUEST["messages"], asked]}
+    with proxying(provider.url, MASK) as proxy:
+        http.post(proxy.url + CHAT, json=request)
+    assert provider.requests == [request]
+
+
+def test_a_fault_in_pruning_sends_the_request_as_it_came(provider, folder, http, monkeypatch, caplog):
+    with proxying(provider.url, MASK, folder) as proxy:
+        monkeypatch.setattr(ctxlab.Pruner, "_prune_list", lambda *given: 1 / 0)
+        assert http.post(proxy.url + CHAT, json=REQUEST).status_code == 200
+    assert provider.requests == [REQUEST]
+    assert "sent whole" in caplog.text and len(sessions_in(folder)) == 1
+
+
+def test_a_full_disk_fails_no_call(provider, folder, monkeypatch, caplog):
+    def full(*given):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Journals, "record", full)
+    provider.script_loop()
+    with proxying(provider.url, MASK, folder) as proxy:
+        tool_loop(proxy.openai(), "chat", streamed=True)
+    assert len(provider.requests) == 5
+    assert caplog.text.count("No space left") == 1
+
+
+@pytest.mark.parametrize("body", [b"", b"[1]", b"{", b'{"messages": 3}', b'{"messages": [7]}', b"[" * 100_000], ids=len)
+def test_a_body_that_we_cannot_read_is_the_providers_to_judge(provider, folder, http, body):
+    provider.acts.append(lambda handler: handler.send(418, "text/plain", "odd"))
+    with proxying(provider.url, MASK, folder) as proxy:
+        assert http.post(proxy.url + CHAT, content=body).status_code == 418
+    assert [received.body for received in provider.received] == [body]
