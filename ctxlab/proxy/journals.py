@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import takewhile
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -48,8 +49,10 @@ class Journals:
         reply = next((sent.key for sent in reversed(call.request) if sent.role == "assistant"), "")
         if known := self._paths.get(call.after or reply):
             return known
-        opening = next((sent.key for sent in call.request if sent.role != "system"), "")
-        return self.folder / f"{call.provider}-{text_key(opening)[:NAME_LENGTH]}.jsonl"
+        # All that precedes the first reply, since an agent may open every task with the same description of its folder.
+        unanswered = takewhile(lambda sent: sent.role != "assistant", call.request)
+        opening = text_key(*(sent.key for sent in unanswered if sent.role != "system"))
+        return self.folder / f"{call.provider}-{opening[:NAME_LENGTH]}.jsonl"
 
     def _create(self, path: Path, call: Call) -> None:
         """A kill must not leave an empty file, which would be no journal."""

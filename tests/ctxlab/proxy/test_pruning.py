@@ -178,3 +178,12 @@ def test_a_body_that_we_cannot_read_is_the_providers_to_judge(provider, folder, 
     with proxying(provider.url, MASK, folder) as proxy:
         assert http.post(proxy.url + CHAT, content=body).status_code == 418
     assert [received.body for received in provider.received] == [body]
+
+
+def test_tasks_that_open_with_the_same_notes_have_a_journal_each(provider, folder):
+    with proxying(provider.url, None, folder) as proxy:
+        for task in ("Count.", "Sort."):
+            provider.script_loop("A")
+            tool_loop(proxy.openai(), "chat", "A", history=[user("You are in /shop."), user(task)])
+    assert [len(session.turns) for session in sessions_in(folder)] == [2, 2]
+    assert len(list(folder.glob("*.jsonl"))) == 2
