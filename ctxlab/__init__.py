@@ -1,7 +1,7 @@
 """Context Lab: see where a long LLM session went wrong, and which way of pruning it would have worked.
 
-The names in `__all__`, and the modules `llm`, `embedding`, `langchain` and `plugins`, are the public surface. Each is
-imported on first use, so `import ctxlab` loads no model library, Streamlit or provider SDK.
+The names in `__all__`, and the modules `llm`, `embedding`, `langchain`, `integrations` and `plugins`, are the public
+surface. Each is imported on first use, so `import ctxlab` loads no model library, Streamlit or provider SDK.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ _HOMES = {
     "functions": ("drift", "load", "replay", "trouble"),
     "pruner": ("Pruned", "Pruner"),
 }
-_MODULES = ("embedding", "langchain", "llm", "plugins")
+_MODULES = ("embedding", "integrations", "langchain", "llm", "plugins")
 _NAMES = sorted(["Message", "Session", *chain.from_iterable(_HOMES.values())])
 
 if not TYPE_CHECKING:  # a type checker cannot work this list out, and goes by the imports above
