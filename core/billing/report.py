@@ -62,7 +62,10 @@ class CostReport(Struct, frozen=True):
         if total.estimated_usd:
             text += f" Turns without usage would add about {dollars(total.estimated_usd)}."
         if self.whole_usd is not None:
-            text += f" Without the apps' own pruning, the input would have cost about {dollars(self.whole_usd)}."
+            saved = self.whole_usd - total.input_usd
+            change = f"saved about {dollars(saved)}" if saved >= 0 else f"lost about {dollars(-saved)}"
+            text += f" Without the apps' own pruning, the input would have cost about {dollars(self.whole_usd)}"
+            text += f", so pruning {change}."
         return text
 
     @property

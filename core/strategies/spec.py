@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, get_origin
 
 from pydantic import ValidationError
@@ -52,15 +52,6 @@ def build_strategy(name: str, values: Mapping[str, Any]) -> Strategy:
             raise SpecError(f"{name} has no parameter {key!r}. It takes: {', '.join(fields) or 'none'}.") from None
         where = f"{key}={values.get(key, '')}: " if key else ""
         raise SpecError(f"{name}: {where}{first['msg'].removeprefix('Value error, ')}.") from None
-
-
-def as_code(spec: str, pins: Iterable[int] = ()) -> str:
-    """Python to paste into an app."""
-    pinned = f", pins={sorted(pins)}" if pins else ""
-    return (
-        f"import ctxlab\n\npruner = ctxlab.Pruner({spec!r})\n\n"
-        f"# Before each model call, with the whole history:\nto_send = pruner(messages{pinned}).messages\n"
-    )
 
 
 def _split(text: str, separator: str) -> list[str]:

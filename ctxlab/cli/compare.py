@@ -144,6 +144,13 @@ def tune(
         typer.Option(help="The least literal recall, line recall and instructions kept. Default: as the verdict."),
     ] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The most tokens in any one turn.")] = None,
+    route: Annotated[
+        str | None,
+        typer.Option(
+            help="How you will ship it: python, langchain, pydantic-ai, openai-agents, claude-code, codex, sdk or "
+            "context-editing. Default: python, and the route that the logs suggest."
+        ),
+    ] = None,
     model: Model = None,
     price: OwnPrice = None,
     cache_seconds: CacheSeconds = None,
@@ -156,9 +163,12 @@ def tune(
     from msgspec.structs import asdict
 
     from ctxlab.core.replay import tuning
-    from ctxlab.core.strategies.spec import as_code
+    from ctxlab.core.text.tokens import message_tokens
     from ctxlab.workspace import exports
+    from ctxlab.workspace.recipes import ROUTES, recipes
 
+    if route not in (None, *ROUTES):
+        raise SpecError(f"Unknown route {route!r}. Choose from: {', '.join(ROUTES)}.")
     goal = tuning.Goal(min_recall, max_tokens)
     with open_workspace(db) as workspace:
         runner = workspace.replays.runner(
@@ -167,18 +177,33 @@ def tune(
         sessions = read_sessions(paths)
         with progress_bar() as progress:
             result = tuning.tune(sessions, goal, runner, progress)
+        best = result.recommended
+        largest = max(sessions, key=lambda session: sum(map(message_tokens, session.messages)))
+        choice = workspace.replays.choice(best.strategy, largest, model=model) if best else None
     for failure in result.failures:
         warn(f"Left out {failure}")
-    best = result.recommended
     _warn_of_notes([best] if best else [])
-    code = as_code(best.strategy) if best else None
+    offered = recipes(choice) if choice else {}
+    if choice and route and route not in offered:
+        warn(f"The route {route} is for mask alone, so here is the Python.")
+    shown = [] if choice is None else [route] if route and route in offered else ["python", choice.route]
     if as_json:
-        extra = {"spec": best.strategy if best else None, "code": code, "advice": result.advice, "doubt": result.doubt}
+        extra = {
+            "spec": best.strategy if best else None,
+            "code": offered[shown[0]].code if shown else None,
+            "routes": {name: recipe._asdict() for name, recipe in offered.items()},
+            "advice": result.advice,
+            "doubt": result.doubt,
+        }
         print(exports.as_json({**extra, **asdict(result)}), end="")
     else:
         say(f"The frontier of net cost against recall, from {count(len(result.candidates), 'spec')}:\n")
         _print_summaries(result.frontier)
-        say(f"\n{result.advice}" + (f"\n\n{code}" if code else ""))
+        say(f"\n{result.advice}")
+        for recipe in (offered[name] for name in dict.fromkeys(shown)):
+            say("\n".join([f"\nUse this strategy: {recipe.label}\n", recipe.code, *recipe.notes]).rstrip())
+        if shown and route is None:
+            say(f"\nFor another way to ship it, give --route {'|'.join(offered)}.")
     if best is None:
         raise typer.Exit(1)
 

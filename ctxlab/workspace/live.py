@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Literal
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.errors import StoreError
+from ctxlab.core.formats.io.values import as_dict, as_text
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.storage.alerts import Alert, Finding
+from ctxlab.storage.places import proxy_folder
 from ctxlab.workspace import checks, pasting
 from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.library import Library
@@ -36,6 +38,7 @@ class Live:
         self._store = library.store
         self._analyses = analyses
         self._watcher: Watcher | None = None
+        self._proxy_folder: Path | None = None
         self._lock = threading.Lock()
         self._queued: set[str] = set()
         self._unanswered: dict[str, None] = {}  # the sessions to check again, the one that has waited longest first
@@ -47,11 +50,14 @@ class Live:
 
     @property
     def folders(self) -> list[Path]:
-        return self._watcher.folders if self._watcher else []
+        """The proxy's is left out until the proxy has made it."""
+        watched = self._watcher.folders if self._watcher else []
+        return [folder for folder in watched if folder != self._proxy_folder or folder.is_dir()]
 
     @property
     def problems(self) -> list[str]:
-        return [str(problem) for problem in (self._watcher.problems if self._watcher else ())]
+        found = self._watcher.problems if self._watcher else ()
+        return [str(problem) for problem in found if problem.file != str(self._proxy_folder)]
 
     @property
     def watched(self) -> list[str]:
@@ -64,7 +70,9 @@ class Live:
         return self._store.alerts.newest()
 
     def resume(self) -> None:
-        """Watch the folders that were added from a page in an earlier run. One that is missing is waited for."""
+        """Watch the proxy's folder, and those added from a page in an earlier run. A missing one is waited for."""
+        self._proxy_folder = proxy_folder(self._store.path).resolve()
+        self._started().add(self._proxy_folder, missing_ok=True)
         for folder in self._store.docs("watched"):
             self._started().add(folder, missing_ok=True)
 
@@ -135,7 +143,7 @@ class Live:
             self._queue(first)
 
     def _started(self) -> Watcher:
-        from ctxlab.storage.watch import Watcher  # most runs watch nothing
+        from ctxlab.storage.watch import Watcher  # only the dashboard watches
 
         with self._lock:
             self._watcher = self._watcher or Watcher(self._store, self._on_change)
@@ -162,6 +170,8 @@ class Live:
             retried = self._unanswered.pop(session_id, False) is None
         try:
             session = self._library.session(session_id)
+            if session_id in self.changed:
+                self._store.alerts.add(session_id, _refusals(session))  # first, since these need no model
             self._analyses.analyse(session, progress)
             info = self._store.info(session_id)
             if session_id in self.changed:
@@ -197,3 +207,13 @@ class Live:
                 how = "not checked" if check.state == "failed" else "not fully checked"
                 found.append(Finding(mark, NOT_CHECKED, None, f"{_SUBJECTS[kind]} {how}. {check.reason}"))
         self._store.alerts.add(session.id, [finding for finding in found if finding.mark not in raised])
+
+
+def _refusals(session: Session) -> list[Finding]:
+    """The pruned requests that the provider refused, as the session's journal has them."""
+    audits = as_dict(session.meta.get("audits"))
+    return [
+        Finding(f"refused {message.id}", "refused", index, text)
+        for index, message in enumerate(session.messages if audits else ())
+        if (text := as_text(as_dict(audits.get(message.id)).get("alert")))
+    ]

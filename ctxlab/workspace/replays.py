@@ -29,6 +29,7 @@ from ctxlab.core.strategies.summarize import Summarize
 from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
+from ctxlab.workspace.recipes import Choice
 
 
 class Replays:
@@ -58,6 +59,25 @@ class Replays:
         context = session_context(session, parse_spec(spec), self.services(session), pins, binds)
         context.advance(session.history())
         return pruned_session(session, context), session_audit(session, context)
+
+    def choice(self, spec: str, session: Session, plan: HandPlan | None = None, model: str | None = None) -> Choice:
+        """The spec with all that a replay here takes from the store, for the code that ships it."""
+        plan, settings = plan or HandPlan(), self._library.settings
+        return Choice(
+            spec,
+            session,
+            by_hand=any(set(choice.actions) != {"pin"} for choice in plan.choices.values()),
+            model=model or settings.pricing.model,
+            thinking=plan.thinking,
+            pins=plan.pins,
+            dismissed=self._analyses.ruled(session.id, "dismissed"),
+            llm=settings.llm,
+        )
+
+    def largest(self, comparison: Comparison) -> Session:
+        """Of its sessions that are still stored; an empty one if none is."""
+        held = self._library.store.held(comparison.largest_first)
+        return self._library.session(held[0]) if held else Session("", ())
 
     def checked(self, spec: str) -> str:
         """A spec from a page or its URL, in its standard form. A link must not be able to choose a provider."""

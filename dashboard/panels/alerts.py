@@ -18,7 +18,7 @@ from ctxlab.storage.alerts import Alert
 from ctxlab.workspace import Workspace
 
 PAGE = 5
-COLOURS = {"onset": RED, "conflict": PINK}
+COLOURS = {"onset": RED, "conflict": PINK, "refused": RED}
 
 
 def alerts(workspace: Workspace) -> None:
@@ -34,7 +34,7 @@ def alerts(workspace: Workspace) -> None:
         return
     _announce(newest)
     with side_by_side():
-        heading("Alerts", "Each new onset and likely contradiction in a watched session, once. Click one to see it.")
+        heading("Alerts", "Each new onset, likely contradiction and refused pruning, once. Click one to see it.")
         if total:
             note(f"{unread:,} unread of {total:,}", "muted")
         if unread:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import cast
 
 import streamlit as st
@@ -22,8 +23,9 @@ from ctxlab.dashboard.components.errors import keeping_error, show_error, tell
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.text import clean, note
-from ctxlab.dashboard.panels import cutting
+from ctxlab.dashboard.panels import cutting, shipping
 from ctxlab.dashboard.panels.losses import miss_table
+from ctxlab.workspace import shared_workspace
 from ctxlab.workspace.editing import Editing
 
 PAGE = 15
@@ -107,6 +109,7 @@ def _toolbar(editing: Editing, plan: HandPlan, bench: Workbench) -> None:
         if plan.choices:
             st.button(f"Clear {count(len(plan.choices), 'choice')}", key="clear", type="tertiary", on_click=clear)
         st.space("stretch")
+        shipping.use_strategy("plan", partial(shared_workspace().replays.choice, plan.spec, bench.session, plan))
         with st.popover("Export", icon=":material/download:", type="primary", key="export"), st.container(width=440):
             cutting.export(plan, bench)
 

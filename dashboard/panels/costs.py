@@ -66,6 +66,19 @@ def savings(workspace: Workspace, report: CostReport, session_id: str | None) ->
         navigation.link("compare", "Compare pruning strategies", session=costliest, s=["none", *SPECS])
 
 
+def bill_and_saving(workspace: Workspace, session_id: str) -> None:
+    """For a running app: what pruning has saved it or, if it does not prune, what that would have saved."""
+    if (report := progress.outcome(workspace.costs.report_job(session_id), "live-bill")) is None:
+        return
+    sentences = [report.sentence]
+    if report.total.usd and report.whole_usd is None:
+        for saving in progress.outcome(workspace.costs.savings_job(report, session_id), "live-saving") or ():
+            sentences.append(f"{saving.action}? {saving.evidence}" if saving.spec else saving.evidence)
+    with side_by_side(wrap=False):
+        note(" ".join(sentences), "muted")
+        navigation.link("cost", "Cost", session=session_id)
+
+
 def spend(report: CostReport) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:

@@ -11,7 +11,6 @@ import streamlit as st
 from ctxlab.core import formats
 from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.replay.workbench import Figures, Workbench
-from ctxlab.core.strategies.spec import as_code
 from ctxlab.core.text.wording import count, dollars
 from ctxlab.dashboard.components.text import clean, note
 from ctxlab.workspace import exports
@@ -89,5 +88,3 @@ def export(plan: HandPlan, bench: Workbench) -> None:
     with st.container(horizontal=True):
         download("Audit as JSON", lambda: exports.as_json(bench.audit()), f"{stem}.audit.json")
         download("Audit as CSV", lambda: exports.audit_csv(bench.audit()), f"{stem}.audit.csv")
-    note("The strategy and pins as code. Other choices by hand apply to this session only.", "muted")
-    st.code(clean(as_code(plan.spec, bench.positions_of(plan.pins))), "python", wrap_lines=True)

@@ -16,7 +16,7 @@ from ctxlab.dashboard.components.layout import heading, side_by_side, title
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Column, Row, table
 from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.panels import findings, overview, progress, session_list, turn
+from ctxlab.dashboard.panels import costs, findings, overview, progress, session_list, turn
 from ctxlab.dashboard.panels.picker import name_of
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.checks import KINDS
@@ -41,7 +41,8 @@ def state(workspace: Workspace) -> object:
     ids = [*live.watched[:PAGE], *([shown, *live.pasted_with(shown)[:PAGE]] if shown else [])]
     infos = [store.info(id) for id in ids]
     checks = [workspace.analyses.check(info, kind) for info in infos for kind in KINDS]
-    return infos, checks, store.alerts.newest(1), store.alerts.count(), live.problems, sorted(live.unfinished())
+    alerts = store.alerts.newest(1), store.alerts.count()
+    return infos, checks, alerts, live.folders, live.problems, sorted(live.unfinished())
 
 
 def watched(workspace: Workspace, shown: str | None) -> None:
@@ -52,7 +53,7 @@ def watched(workspace: Workspace, shown: str | None) -> None:
     elif workspace.live.folders:
         note("No session has appeared in these folders yet.", "muted")
     else:
-        note("Nothing is watched. Name the folder that your app or agent writes to.", "muted")
+        note("Nothing is watched. Name the folder that your app or agent writes to, or start ctxlab proxy.", "muted")
 
 
 def _sessions(workspace: Workspace, label: str, ids: Sequence[str], shown: str | None) -> None:
@@ -116,6 +117,9 @@ def followed(workspace: Workspace, session_id: str | None) -> None:
             st.toggle("Follow the newest", **controlled("follow", following, follow, value=following))
         navigation.link("session", "Open", session=session_id)
     overview.summary(found)
+    with st.container():
+        if session.format == "journal":
+            costs.bill_and_saving(workspace, session_id)
     with st.container():
         if found.turns:
             findings.gaps(workspace, found, "drift")

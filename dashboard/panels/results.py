@@ -10,7 +10,6 @@ from ctxlab.core.replay.comparison import MISSES_KEPT, Comparison, figures_only
 from ctxlab.core.replay.measures import MEASURES, Measure
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
-from ctxlab.core.strategies.spec import as_code
 from ctxlab.core.text.wording import first_few, percent, times
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import comparison as figures
@@ -20,13 +19,14 @@ from ctxlab.dashboard.components.messages import as_sent, card, message_list, re
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import clean, note, snippet
 from ctxlab.dashboard.palette import strategy_colour
-from ctxlab.dashboard.panels import progress, saving
+from ctxlab.dashboard.panels import progress, saving, shipping
 from ctxlab.dashboard.panels.comparing import Shown
 from ctxlab.dashboard.panels.losses import miss_table
 from ctxlab.dashboard.panels.strategy import may_run
 from ctxlab.dashboard.panels.turn import stepper
 from ctxlab.dashboard.report import report
 from ctxlab.workspace import Workspace, exports
+from ctxlab.workspace.recipes import Choice
 
 MESSAGES = 10
 SESSIONS = 20
@@ -46,8 +46,10 @@ def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
     summary_table("Comparison", comparison.summaries, judged.best, medians)
     with st.container(horizontal=True, vertical_alignment="top", wrap=False):
         note(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
+        if set(_specs(comparison)) != {"none"}:
+            shipping.use_strategy("compared", lambda: _chosen(workspace, comparison, judged.best))
         with st.popover("Save or export", icon=":material/download:"), st.container(width=420):
-            _take_away(workspace, shown, judged.best)
+            _take_away(workspace, shown)
 
 
 def summary_table(
@@ -66,7 +68,15 @@ def summary_table(
     table(label, columns, rows)
 
 
-def _take_away(workspace: Workspace, shown: Shown, best: str | None) -> None:
+def _chosen(workspace: Workspace, comparison: Comparison, best: str | None) -> Choice:
+    specs = [spec for spec in _specs(comparison) if spec != "none"]
+    spec = st.selectbox("Strategy", specs, specs.index(best) if best in specs else 0, clean)
+    if spec != best:
+        note("The verdict does not recommend this one.", "warning")
+    return workspace.replays.choice(spec, workspace.replays.largest(comparison))
+
+
+def _take_away(workspace: Workspace, shown: Shown) -> None:
     def save(name: str, replace: bool) -> None:
         workspace.saved.save_comparison(name, comparison, replace)
 
@@ -81,8 +91,6 @@ def _take_away(workspace: Workspace, shown: Shown, best: str | None) -> None:
         st.download_button("CSV", lambda: exports.comparison_csv(shared), "comparison.csv", on_click="ignore")
     if not bare:
         note("They quote session titles and what was lost, with keys, tokens and passwords masked.", "muted")
-    if best and best != "none":
-        st.code(clean(as_code(best)), "python", wrap_lines=True)
 
 
 def _specs(comparison: Comparison) -> list[str]:

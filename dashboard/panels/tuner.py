@@ -5,12 +5,11 @@ from __future__ import annotations
 import streamlit as st
 
 from ctxlab.core.replay.tuning import Goal
-from ctxlab.core.strategies.spec import as_code
 from ctxlab.dashboard.charts.comparison import cost_against_recall
 from ctxlab.dashboard.components.chart import chart
 from ctxlab.dashboard.components.layout import heading
 from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.panels import progress
+from ctxlab.dashboard.panels import progress, shipping
 from ctxlab.dashboard.panels.comparing import MOST, Shown, add_spec
 from ctxlab.dashboard.panels.results import summary_table
 from ctxlab.dashboard.panels.strategy import LARGEST_NUMBER
@@ -58,7 +57,9 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
         chart(figure, "frontier", "Cost against recall of every spec tried")
     if best:
         with right:
-            st.code(as_code(best), "python", wrap_lines=True)
+            replays = workspace.replays
+            st.code(best, None, wrap_lines=True)
+            shipping.use_strategy("tuned", lambda: replays.choice(best, replays.largest(shown.comparison)))
             st.button(
                 "Add it to the comparison",
                 disabled=best in shown.specs or bool(shown.saved_as) or len(shown.specs) >= MOST,

@@ -206,7 +206,6 @@ def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_pa
         page.keyboard.press("Escape")
         expect(page.get_by_test_id("stMetricValue")).to_have_text(halved)
         press(page, "Export")
-        expect(page.get_by_test_id("stCode")).to_contain_text("ctxlab.Pruner('distill:")
         (exported,) = ctxlab.load(download(page, "Download the pruned session", tmp_path))
         assert (exported.format, exported.messages[0].text) == ("claude-code", "A shorter task.")
 

@@ -7,8 +7,8 @@ from ctxlab.core.errors import SpecError
 from ctxlab.core.pruning.strategy import format_spec, format_value
 from ctxlab.core.strategies import registry
 from ctxlab.core.strategies.parameters import parameters, summary
-from ctxlab.core.strategies.spec import as_code, parse_spec
-from tests.support.chats import agent_run, call, result, user
+from ctxlab.core.strategies.spec import parse_spec
+from tests.support.chats import call, result, user
 from tests.support.provider_rules import openai_refusals
 from tests.support.shared import ROOT
 
@@ -50,13 +50,6 @@ def test_spaces_and_biomas_name_for_the_threshold_are_accepted():
 def test_a_wrong_spec_says_what_is_wrong(spec, message):
     with pytest.raises(SpecError, match=message):
         ctxlab.Pruner(spec)
-
-
-def test_the_code_to_paste_runs():
-    names = {"messages": agent_run(6)}
-    exec(as_code("window:budget=600", pins=[1]), names)
-    assert names["messages"][1] in names["to_send"]
-    assert len(names["to_send"]) < len(names["messages"])
 
 
 def test_the_reference_page_lists_every_strategy_and_parameter_as_declared():

@@ -2,6 +2,8 @@ import csv
 import io
 import json
 
+import pytest
+
 import ctxlab
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.chats import agent_run, reply, user
@@ -42,3 +44,18 @@ def test_tune_recommends_a_spec_as_code(run):
     assert min(result["recommended"]["literal_recall"], result["recommended"]["line_recall"]) >= 0.97
     assert repr(result["spec"]) in result["code"]
     assert result["frontier"]
+    assert f"model={ctxlab.load(AGENT)[0].model!r}" in result["code"] == result["routes"]["python"]["code"]
+
+
+@pytest.mark.parametrize(
+    ("route", "shown"),
+    [((), ["ctxlab.Pruner(", "ANTHROPIC_BASE_URL="]), (("--route", "langchain"), ["PruneMiddleware("])],
+)
+def test_tune_says_how_to_use_the_spec(run, tmp_path, route, shown):
+    (tmp_path / "short.jsonl").write_text("".join(AGENT.read_text().splitlines(keepends=True)[:30]))
+    said = run("tune", "short.jsonl", "--min-recall", "0", "--max-tokens", "100000", *route).stdout
+    assert [text for text in ("ctxlab.Pruner(", "ANTHROPIC_BASE_URL=", "PruneMiddleware(") if text in said] == shown
+
+
+def test_an_unknown_route_is_refused_at_once(run):
+    assert "Choose from: python, " in run("tune", "absent.json", "--route", "cobol", status=1).stderr
