@@ -19,6 +19,7 @@ CLASSES: dict[MessageClass, str] = {
     "tool": ORANGE,
 }
 FATES = {"kept": BLUE, "protected": SKY, "edited": ORANGE, "dropped": RED, "compacted": GREY}
+TROUBLE = {"loop": RED, "failed_streak": ORANGE, "interruption": "#AA4499", "reread": SKY, "lost_in_compaction": GREEN}
 LEVELS = {"on_track": GREEN, "mild": SKY, "significant": ORANGE, "severe": RED}
 STRATEGIES = {
     "none": GREY,

@@ -38,9 +38,11 @@ class Imported:
     report: ReadReport = field(default_factory=ReadReport)
     ids: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)  # added, updated, unchanged
+    messages: int = 0
     errors: list[str] = field(default_factory=list)  # a path or upload of which nothing could be read
     faults: list[str] = field(default_factory=list)
     carried: str = ""  # what an imported store held besides sessions, in words
+    trouble: str = ""  # in words, once `Importer.look_for_trouble` has
 
     @property
     def summary(self) -> str:
@@ -111,6 +113,13 @@ class Importer:
         imported.report.files = list({entry.file: entry for entry in imported.report.files}.values())
         return imported
 
+    def look_for_trouble(self, imported: Imported, progress: Progress = no_progress) -> None:
+        from ctxlab.core.trouble.wording import sessions_in_words
+
+        ids = list(dict.fromkeys(imported.ids))
+        self._store.trouble.count(ids, progress)
+        imported.trouble = sessions_in_words([info.trouble for info in self._store.infos(ids) if info.trouble])
+
     def _import(self, readers: Sequence[Reader], carrier: Carrier | None = None) -> Imported:
         imported = Imported()
         with collector_paused():
@@ -128,6 +137,7 @@ class Importer:
         for session, saved in zip(batch, self._store.save_all(batch, overwrite=overwrite), strict=True):
             imported.ids.append(saved.id)
             imported.counts[saved.status] += 1
+            imported.messages += len(session.messages)
             if faults := describe_faults(session):
                 imported.faults.append(f"{session.source or session.title}: {faults}")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, convert
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, or_, select
 
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.secrets import masked
@@ -15,8 +15,15 @@ from ctxlab.storage import search
 from ctxlab.storage.database import KEYS_PER_QUERY
 from ctxlab.storage.tables import SESSIONS, TAGS
 
-_ORDER_COLUMNS = {name: name for name in ("updated", "messages", "tokens", "conflicts", "worst")}
-_ORDER_COLUMNS |= {"title": "title_key", "cost": "cost_usd", "hit_rate": "hit_rate"}
+_C = SESSIONS.c
+_ORDER_COLUMNS: dict[str, ColumnElement[Any]] = {
+    **{name: _C[name] for name in ("updated", "messages", "tokens", "conflicts")},
+    "worst": func.coalesce(_C.worst + _C.trouble_count, _C.worst, _C.trouble_count),  # as in its index
+    "title": _C.title_key,
+    "cost": _C.cost_usd,
+    "hit_rate": _C.hit_rate,
+    "trouble": _C.trouble_count,
+}
 ORDERS = tuple(_ORDER_COLUMNS)
 
 
@@ -53,12 +60,13 @@ class SessionInfo(Struct, frozen=True):
     priced: bool = False
     cost_estimated: bool = False  # its log has no usage
     hit_rate: float | None = None  # the share of its recorded prompt tokens that the cache served
+    trouble: dict[str, int] | None = None  # how many findings of each kind; None until they are counted
 
 
 def sort_keys(order: str, descending: bool) -> list[Any]:
     if order not in ORDERS:
         raise SpecError(f"Sessions cannot be sorted by {order!r}. Choose from: {', '.join(ORDERS)}.")
-    columns = [SESSIONS.c[_ORDER_COLUMNS[order]], SESSIONS.c.key]
+    columns = [_ORDER_COLUMNS[order], SESSIONS.c.key]
     return [column.desc() if descending else column for column in columns]
 
 

@@ -17,6 +17,7 @@ from ctxlab.core.text.tokens import message_tokens
 from ctxlab.storage import costs, pieces
 from ctxlab.storage.pieces import Piece
 from ctxlab.storage.tables import PIECES, SESSIONS
+from ctxlab.storage.trouble import UNCOUNTED
 
 Status = Literal["added", "updated", "unchanged"]
 
@@ -59,6 +60,7 @@ class Draft:
             "digest": self.digest,
             "partial_usage": False,
             **NO_FINDINGS,
+            **UNCOUNTED,
             **costs.columns_at_import(session, pricing),
         }
 

@@ -29,6 +29,7 @@ from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
 from ctxlab.storage.trash import Trash, discard
+from ctxlab.storage.trouble import StoredTrouble
 from ctxlab.storage.work import Work, add_work, work_on
 
 __all__ = ["ORDERS", "Hit", "NameTakenError", "Saved", "SessionInfo", "Store", "default_path"]
@@ -53,6 +54,7 @@ class Store:
         self.alerts = Alerts(self._database)
         self.trash = Trash(self._database, self._drafts)
         self.costs = StoredCosts(self._database)
+        self.trouble = StoredTrouble(self._database, self.load)
 
     def close(self) -> None:
         self._database.close()

@@ -48,12 +48,14 @@ class SessionRow(StoredRow, table=True):
     onsets: int | None
     conflicts: int | None
     cost_usd: float | None
-    worst: int | None
+    worst: int | None  # onsets and conflicts together
     priced: bool
     cost_estimated: bool
     hit_rate: float | None
     partial_usage: bool
     gaps: dict[str, Any] | None = Field(sa_type=JSON)
+    trouble: dict[str, int] | None = Field(sa_type=JSON)
+    trouble_count: int | None
 
 
 class PieceRow(StoredRow, table=True):

@@ -45,6 +45,16 @@ def kinds(bench: Workbench) -> list[Kind]:
     return [Kind(label, slots) for group in (by_tool, general) for label, slots in sorted(group.items())]
 
 
+def before(bench: Workbench, start: int) -> Slots:
+    """What is left of the work ahead of that message. What the app put before the first prompt holds for every task."""
+    first = next((index for index, message in enumerate(bench.session.messages) if message.typed), 0)
+    return {
+        slot: None
+        for slot, message in enumerate(bench.messages)
+        if first <= bench.positions[slot] < start and message.role != "system"
+    }
+
+
 def choose_all(bench: Workbench, plan: HandPlan, slots: Slots, choice: Choice | None) -> tuple[HandPlan, int]:
     """The plan with this choice, and how many messages a cut spared because they were pinned, kept or edited."""
     if choice is None or choice.action not in ("drop", "shorten"):

@@ -15,6 +15,7 @@ from ctxlab.core.text.literals import decoded
 from ctxlab.core.trouble.finding import excerpt
 
 HEAD_CHARS = 2000  # of an output, at either end, where a complaint would be
+PATH_STEPS = 3  # of a file in evidence; the ones before are the same for a whole session
 STATUS_CHARS = 200  # a longer output says more than that a job is not done
 
 _REWORDED = ("description", "explanation")
@@ -128,8 +129,11 @@ class Action:
 
     @property
     def label(self) -> str:
-        is_whole_file = self.file and len(self.arguments) == 1
-        return excerpt(f"{self.call.name}: {self.command or (self.file if is_whole_file else self.call.arguments)}")
+        if self.command or not self.file:
+            return excerpt(f"{self.call.name}: {self.command or self.call.arguments}")
+        path = "/".join(self.file.replace("\\", "/").split("/")[-PATH_STEPS:])
+        rest = ", ".join(f"{name}={value}" for name, value in self.arguments.items() if value != self.file)
+        return excerpt(f"{self.call.name}: {path}{f' ({rest})' if rest else ''}")
 
     @property
     def summary(self) -> str:

@@ -42,6 +42,10 @@ def _is_numbered(action: Action) -> bool:
     return without_numbering(action.output[:200]) != action.output[:200]
 
 
+def _content(action: Action) -> str:
+    return without_numbering(_REMINDER.sub("", action.output)).strip()
+
+
 def _is_whole(action: Action) -> bool:
     names = " ".join(action.arguments)
     return not (_PART.search(action.command) or _PART.search(names))
@@ -65,7 +69,7 @@ class _Copies:
     first: Action | None = None  # the read that the first repeat repeats
 
     def add(self, action: Action) -> None:
-        text = without_numbering(_REMINDER.sub("", action.output)).strip()
+        text = _content(action)
         held = (one for one, old in self.texts if text in old and one.reply != action.reply)
         earlier = next((one for one in held if _is_numbered(one) or not _is_numbered(action)), None)
         if earlier and text and (_is_whole(action) or text.count("\n") + 1 >= FEWEST_LINES):
@@ -76,7 +80,7 @@ class _Copies:
 
     def finding(self) -> Iterator[Trouble]:
         if self.first:
-            lines = sum(action.output.count("\n") + 1 for action in self.again)
+            lines = sum(_content(action).count("\n") + 1 for action in self.again)
             name = self.first.file_name
             times = "again" if len(self.again) == 1 else f"{len(self.again)} more times"
             explanation = f"{name} was read {times} while the context still held it unchanged ({count(lines, 'line')})."

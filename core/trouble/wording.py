@@ -18,7 +18,7 @@ _NOUNS: dict[Kind, str] = {
 }
 
 
-def kinds_in_words(numbers: Mapping[Kind, int]) -> str:
+def kinds_in_words(numbers: Mapping[str, int]) -> str:
     *others, last = [count(numbers[kind], noun) for kind, noun in _NOUNS.items() if numbers.get(kind)]
     return f"{', '.join(others)} and {last}" if others else last
 
@@ -27,6 +27,14 @@ def trouble_in_words(found: Sequence[Trouble]) -> str:
     if not found:
         return "No loop, failed streak, interruption, repeated read or lossy compaction was found."
     return f"It has {kinds_in_words(Counter(one.kind for one in found))}."
+
+
+def sessions_in_words(numbers: Sequence[Mapping[str, int]]) -> str:
+    """`numbers` has the findings by kind of each session that has any."""
+    total: Counter[str] = Counter()
+    for own in numbers:
+        total.update(own)
+    return f"Trouble in {count(len(numbers), 'session')}: {kinds_in_words(total)}." if total else ""
 
 
 def cost_in_words(found: Trouble) -> str:

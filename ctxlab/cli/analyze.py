@@ -29,13 +29,12 @@ def analyze(
     from msgspec.structs import replace
 
     from ctxlab.workspace import exports
-    from ctxlab.workspace.trouble import Troubles
 
     records = []
     errors: list[str] = []
     sessions = read_sessions([path])
     with open_workspace(db) as workspace:
-        analyses, troubles = workspace.analyses, Troubles(workspace)
+        analyses, troubles = workspace.analyses, workspace.trouble
         for session in sessions:
             drifted = found = None
             failed: dict[str, str] = {}

@@ -16,6 +16,8 @@ from ctxlab.core.text.wording import count
 if TYPE_CHECKING:
     from ctxlab.storage.importing import Imported
 
+COUNTED_AT_ONCE = 2000  # messages, whose trouble takes a tenth of a second to count; a larger import does not wait
+
 
 def import_(
     paths: Annotated[list[Path] | None, typer.Argument(help="Transcripts, zips, folders or stores.")] = None,
@@ -38,11 +40,19 @@ def import_(
             "No agent log was found in the usual folders." if find else "Name a path to import, or give --find."
         )
     with Store(db) as store, progress_bar() as progress:  # a `Workspace` would load the whole engine
-        imported = Importer(store).paths(wanted, progress)
+        importer = Importer(store)
+        imported = importer.paths(wanted, progress)
+        is_small = imported.messages <= COUNTED_AT_ONCE
+        if is_small:
+            importer.look_for_trouble(imported, progress)
     for file in imported.report.files:
         say(str(file))
     report_problems(imported)
     say(imported.summary)
+    if not is_small:
+        warn("The dashboard counts their trouble when it opens.")
+    elif imported.trouble:
+        say(imported.trouble)
     if imported.errors or not imported.ids:
         raise typer.Exit(1)
 

@@ -20,7 +20,7 @@ SPARK_POINTS = 40
 class Check(NamedTuple):
     state: State
     found: int | None = None  # onsets or contradictions; only a check that is done can say 0
-    reason: str = ""  # why it failed or is incomplete
+    reason: str = ""  # why it failed or is incomplete or, of trouble, its kinds
 
 
 def recorded(info: SessionInfo, kind: Kind) -> Check:

@@ -15,10 +15,11 @@ from ctxlab.core.errors import CancelledError, CtxlabError
 from ctxlab.core.progress import Progress
 
 T = TypeVar("T")
-Lane = Literal["models", "replay", "batch", "import", "index", "live", "costs"]
+Lane = Literal["models", "replay", "batch", "import", "index", "live", "costs", "trouble", "counts"]
 
 # Separate lanes, so that a replay never waits for a model, nor the open session for a batch.
 WORKERS: dict[Lane, int] = {"models": 2, "replay": 2, "batch": 1, "import": 1, "index": 1, "live": 1, "costs": 1}
+WORKERS |= {"trouble": 1, "counts": 1}
 CLOSING_SECONDS = 2.0  # work stops at its next report of progress; loading a model makes none, and is not waited for
 REMEMBERED = 48  # finished jobs double as the cache of their results
 

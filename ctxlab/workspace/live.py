@@ -22,6 +22,7 @@ from ctxlab.storage.places import proxy_folder
 from ctxlab.workspace import checks, pasting
 from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.library import Library
+from ctxlab.workspace.trouble import Troubles
 
 if TYPE_CHECKING:
     from ctxlab.storage.watch import Watcher
@@ -33,10 +34,10 @@ _SUBJECTS = {"drift": "Drift was", "conflicts": "Contradictions were"}
 
 
 class Live:
-    def __init__(self, library: Library, analyses: Analyses) -> None:
+    def __init__(self, library: Library, analyses: Analyses, troubles: Troubles) -> None:
         self._library = library
         self._store = library.store
-        self._analyses = analyses
+        self._analyses, self._troubles = analyses, troubles
         self._watcher: Watcher | None = None
         self._proxy_folder: Path | None = None
         self._lock = threading.Lock()
@@ -154,6 +155,7 @@ class Live:
         with suppress(OSError):  # at the start, every file is new to the watcher
             self.changed[session_id] = os.path.getmtime(self._store.info(session_id).source)
         self._queue(session_id)
+        self._troubles.raise_alerts(session_id)  # here, so that it waits for no model
 
     def _queue(self, session_id: str) -> None:
         with self._lock:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ctxlab.core.backends.llm import ProviderLLM
 from ctxlab.core.billing.profile import Profile
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.model import Session
-from ctxlab.core.text.wording import count, dollars
+from ctxlab.core.text.wording import count, dollars, first_few
 from ctxlab.workspace.checks import Kind, State
 from ctxlab.workspace.settings import Settings
 
@@ -18,6 +18,14 @@ from ctxlab.workspace.settings import Settings
 def turn_of(turns: Sequence[int], index: int) -> int:
     """The turn, from 1, whose reply is this message or the first after it. `turns` is `Session.turns`."""
     return max(1, min(bisect_left(turns, index) + 1, len(turns)))
+
+
+def turns_in_words(turns: Sequence[int], indices: Iterable[int]) -> str:
+    """The turns of these messages: a run, or the first few."""
+    numbers = sorted({turn_of(turns, index) for index in indices})
+    if len(numbers) > 2 and numbers[-1] - numbers[0] < len(numbers):
+        return f"turns {numbers[0]:,} to {numbers[-1]:,}"
+    return f"{'turn' if len(numbers) == 1 else 'turns'} {', '.join(first_few(numbers, 4))}"
 
 
 def drift_in_words(report: DriftReport, turns: Sequence[int]) -> str:

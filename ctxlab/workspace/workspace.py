@@ -16,6 +16,7 @@ from ctxlab.workspace.live import Live
 from ctxlab.workspace.replays import Replays
 from ctxlab.workspace.saved import SavedWork
 from ctxlab.workspace.settings import Settings
+from ctxlab.workspace.trouble import Troubles
 
 
 class Workspace(Library):
@@ -28,7 +29,8 @@ class Workspace(Library):
         self.replays = Replays(self, self.analyses)
         self.costs = Costs(self)
         self.saved = SavedWork(self.store)
-        self.live = Live(self, self.analyses)
+        self.trouble = Troubles(self)
+        self.live = Live(self, self.analyses, self.trouble)
 
     def close(self) -> None:
         self.live.stop()
@@ -37,6 +39,7 @@ class Workspace(Library):
     def resume(self) -> None:
         """Take up what a dashboard does by itself. A command that only reads the store has no need to."""
         self.live.resume()
+        self.trouble.catch_up()
         self.jobs.submit("resume", "Tidying the store", "index", self._tidy)
 
     def _tidy(self, progress: Progress) -> None:
@@ -64,6 +67,7 @@ class Workspace(Library):
         def work(progress: Progress) -> Imported:
             imported = run(progress)
             if imported.ids:
+                self.importer.look_for_trouble(imported, progress)
                 self.costs.report_job()
                 self.analyses.analyse_all(imported.ids)
                 self.jobs.submit(("index", time.monotonic_ns()), "Indexing", "index", self.store.index)

@@ -1,7 +1,8 @@
-"""A session's timeline: drift, contradictions, each prompt's make-up and its cost, over one axis of turns."""
+"""A session's timeline: tasks, drift, trouble, contradictions, and each prompt's make-up and cost, by turn."""
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,9 +14,13 @@ from ctxlab.core.billing.profile import OVERHEAD, Profile
 from ctxlab.core.conflicts import TYPE_LABELS, ConflictReport
 from ctxlab.core.drift import DecayLevel, DriftReport
 from ctxlab.core.drift.fingerprint import LEVEL_FLOORS
+from ctxlab.core.drift.tasks import Task
 from ctxlab.core.formats.readers.decay import call_numbers, missing_calls
 from ctxlab.core.model import Session
+from ctxlab.core.text.wording import first_few
+from ctxlab.core.trouble import Trouble
 from ctxlab.dashboard.charts.common import DOTTED, MAX_POINTS, Trace, axis, figure, scatter, thinned, turn_axis, upright
+from ctxlab.dashboard.charts.marks import task_bands, trouble_by_turn, trouble_rows, trouble_traces
 from ctxlab.dashboard.components.messages import preview
 from ctxlab.dashboard.components.text import escaped, snippet
 from ctxlab.dashboard.palette import BLUE, CLASSES, GREY, LEVELS, PINK, RED, faded
@@ -24,6 +29,9 @@ from ctxlab.workspace.wording import turn_in_words, turn_of
 MAX_MARKS = 40  # lines and bands drawn; Plotly is slow with more, and they would hide the chart
 LABEL_FONT = {"size": 10, "color": GREY}
 MAX_TICKS = 12
+TASKS_PIXELS, KIND_PIXELS, ROW_PIXELS, GAP_PIXELS, MARGIN_PIXELS = 22, 15, 38, 16, 76
+CURVE_PIXELS = 230  # at the least; the chart grows rather than squeeze them further
+CURVES = {"drift": 0.5, "tokens": 0.3, "cost": 0.2}  # their shares of what the other rows leave
 LABEL_SHARE = 0.14  # of a narrow chart's width that an event's label takes; one nearer to the last is left out
 
 
@@ -34,16 +42,23 @@ class TimelineData:
     drift: DriftReport | None
     conflicts: ConflictReport | None
     profile: Profile | None
+    trouble: Sequence[Trouble] = ()
+    tasks: Sequence[Task] = ()
 
 
 def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False, height: int = 470) -> go.Figure:
     count = len(data.turns)
     shown = [position + 1 for position in thinned(count)]
     traces, shapes = (_fingerprint if fingerprint else _alignment)(data, shown)
-    traces += _contradictions(data, shown)
+    rows, height = _rows(data, height)
+    if "delta" in rows:
+        traces += _contradictions(data, shown)
+    traces += trouble_traces(data.trouble, data.turns)
+    if "tasks" in rows:
+        shapes += task_bands(data.tasks, data.turns, rows["tasks"])
     if data.profile is not None:
         traces += [*_make_up(data.profile, shown), *_costs(data.profile, shown)]
-    marks, labels = _events(data)
+    marks, labels = _events(data, rows["tokens"][1])
     turns_axis = turn_axis(count, anchor="y5")
     if missing_calls(data.session):
         calls = call_numbers(data.session)
@@ -57,6 +72,12 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
     about = "~" if data.profile and not any(map(data.profile.is_recorded, range(count))) else ""
     if selected is not None:
         shapes.append(upright(selected, {"color": faded(GREY, 0.35), "width": 9}, layer="below"))
+    optional = {}
+    if "delta" in rows:
+        optional["yaxis2"] = axis("Delta", domain=rows["delta"], rangemode="tozero", nticks=2)
+    if kinds := trouble_rows(data.trouble):
+        order = [len(kinds) - 0.5, -0.5]
+        optional["yaxis6"] = axis("Trouble", domain=rows["trouble"], range=order, dtick=1, showticklabels=False)
     return figure(
         [*traces, _click_targets(data, shown)],
         height,
@@ -66,12 +87,32 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
         hoverlabel={"align": "left"},
         bargap=0,
         xaxis=turns_axis,
-        yaxis=axis("Score" if fingerprint else "Alignment", domain=[0.63, 1], range=[-0.1, 1.04]),
-        yaxis2=axis("Delta", domain=[0.48, 0.58], rangemode="tozero", nticks=2),
-        yaxis3=axis(f"{about}Tokens", domain=[0.2, 0.42], rangemode="tozero", nticks=3),
-        yaxis5=axis(f"{about}Cost", domain=[0, 0.15], rangemode="tozero", nticks=3, tickprefix="$"),
+        yaxis=axis("Score" if fingerprint else "Alignment", domain=rows["drift"], range=[-0.1, 1.04]),
+        yaxis3=axis(f"{about}Tokens", domain=rows["tokens"], rangemode="tozero", nticks=3),
+        yaxis5=axis(f"{about}Cost", domain=rows["cost"], rangemode="tozero", nticks=3, tickprefix="$"),
         yaxis4={"domain": [0, 1], "range": [0, 1], "visible": False, "fixedrange": True},
+        **optional,
     )
+
+
+def _rows(data: TimelineData, height: int) -> tuple[dict[str, list[float]], int]:
+    """Each row's part of the height, and that height. A row with nothing to show leaves its room to the curves."""
+    pixels = {
+        "tasks": TASKS_PIXELS * (0 < len(data.tasks) <= MAX_MARKS),
+        "trouble": max(ROW_PIXELS, KIND_PIXELS * len(trouble_rows(data.trouble))) * bool(data.trouble),
+        "delta": ROW_PIXELS * bool(data.conflicts and data.conflicts.conflicts),
+    }
+    pixels = {row: size for row, size in pixels.items() if size}
+    taken = sum(pixels.values()) + GAP_PIXELS * (len(pixels) + len(CURVES) - 1)
+    spare = max(height - MARGIN_PIXELS - taken, CURVE_PIXELS)
+    plot = taken + spare
+    pixels |= {row: round(share * spare) for row, share in CURVES.items()}
+    rows: dict[str, list[float]] = {}
+    top = plot
+    for row in (row for row in ("tasks", "drift", "trouble", "delta", "tokens", "cost") if row in pixels):
+        rows[row] = [max(top - pixels[row], 0) / plot, top / plot]
+        top -= pixels[row] + GAP_PIXELS
+    return rows, plot + MARGIN_PIXELS
 
 
 def _line(name: str, x: Sequence[int], y: Sequence[float | None], colour: str, **line: Any) -> Trace:
@@ -139,7 +180,7 @@ def _fingerprint(data: TimelineData, shown: list[int]) -> tuple[list[Trace], lis
 def _contradictions(data: TimelineData, shown: list[int]) -> list[Trace]:
     report = data.conflicts
     if report is None:
-        return [{**_line("delta", [], [], GREY), "yaxis": "y2"}]
+        return []
     deltas = [0.0] * len(data.turns)
     known = {turn_of(data.turns, index): delta for index, delta in report.delta_by_turn}
     for position in range(len(deltas)):
@@ -193,7 +234,7 @@ def _costs(profile: Profile, shown: list[int]) -> list[Trace]:
     return traces
 
 
-def _events(data: TimelineData) -> tuple[list[Trace], list[Trace]]:
+def _events(data: TimelineData, label_height: float) -> tuple[list[Trace], list[Trace]]:
     """Compactions and the app's restarts, as upright lines with a label."""
     session = data.session
     restarts = set(session.meta.get("restarts", ()))
@@ -206,7 +247,7 @@ def _events(data: TimelineData) -> tuple[list[Trace], list[Trace]]:
     labels: list[Trace] = []
     for x, text in sorted(placed):
         if not labels or x - labels[-1]["x"] >= LABEL_SHARE * len(data.turns):
-            place = {"x": x, "y": 0.45, "yref": "paper", "xanchor": "left"}
+            place = {"x": x, "y": label_height, "yref": "paper", "xanchor": "left", "yanchor": "middle"}
             labels.append({**place, "text": text, "showarrow": False, "font": LABEL_FONT})
     return [upright(x, {"color": GREY, "width": 1, "dash": "dash"}, layer="below") for x, _ in placed], labels
 
@@ -218,7 +259,8 @@ def _click_targets(data: TimelineData, shown: list[int]) -> Trace:
     for conflict in data.conflicts.conflicts[: MAX_POINTS * 4] if data.conflicts else ():
         said = f"{TYPE_LABELS[conflict.conflict_type]}: {snippet(conflict.claim_b.text, 60)}"
         raised[turn_of(data.turns, conflict.claim_b.source_turn)] = said
-    texts = []
+    texts, trouble = [], trouble_by_turn(data.trouble, data.turns)
+    starts = [task.start for task in data.tasks]
     for turn in shown:
         index = data.turns[turn - 1]
         lines = [f"Turn {turn}: {preview(data.session.messages[index], 60)}"]
@@ -226,6 +268,9 @@ def _click_targets(data: TimelineData, shown: list[int]) -> Trace:
             lines.append(f"alignment {point.alignment:.2f} · cumulative {point.score:.2f} · recent {point.recent:.2f}")
         if data.profile is not None:
             lines.append(turn_in_words(data.profile, turn))
+        if number := bisect_right(starts, index):
+            lines.append(f"Task {number}: {snippet(data.tasks[number - 1].title, 60)}")
+        lines += first_few(trouble.get(turn, []), 3)
         texts.append("<br>".join(escaped(line) for line in [*lines, raised.get(turn, "")] if line))
     clear = {"marker": {"opacity": 0}}
     return {

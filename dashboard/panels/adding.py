@@ -133,7 +133,7 @@ def _import_report(imported: Imported) -> None:
     for error in imported.errors:
         note(error, "error")
     if imported.ids:
-        note(imported.summary, "info")
+        note(f"{imported.summary} {imported.trouble}".strip(), "info")
     elif not imported.errors:
         note("No session was found there.", "warning")
     for label, cases in [("Read", imported.report.files), *imported.problems]:

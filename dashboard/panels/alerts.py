@@ -7,18 +7,20 @@ from datetime import datetime
 
 import streamlit as st
 
+from ctxlab.core.trouble import LABELS
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import note, snippet
-from ctxlab.dashboard.palette import GREY, PINK, RED
+from ctxlab.dashboard.palette import GREY, PINK, RED, TROUBLE
 from ctxlab.dashboard.panels.picker import name_of
 from ctxlab.storage.alerts import Alert
 from ctxlab.workspace import Workspace
 
 PAGE = 5
 COLOURS = {"onset": RED, "conflict": PINK, "refused": RED}
+COLOURS |= {label.lower(): TROUBLE[kind] for kind, label in LABELS.items()}
 
 
 def alerts(workspace: Workspace) -> None:
@@ -34,7 +36,7 @@ def alerts(workspace: Workspace) -> None:
         return
     _announce(newest)
     with side_by_side():
-        heading("Alerts", "Each new onset, likely contradiction and refused pruning, once. Click one to see it.")
+        heading("Alerts", "New trouble, onsets, likely contradictions and refused prunings. Click one to see it.")
         if total:
             note(f"{unread:,} unread of {total:,}", "muted")
         if unread:

@@ -146,15 +146,19 @@ def _range(editing: Editing, bench: Workbench) -> None:
         _apply(editing, bench, "range", slots)
 
 
+def choose_all(editing: Editing, bench: Workbench, slots: bulk.Slots, choice: Choice | None) -> None:
+    with keeping_error("choices"):
+        if spared := editing.choose_all(bench, slots, choice):
+            tell("choices", f"{count(spared, 'message')} that you had pinned, kept or edited stayed as before.")
+
+
 def _apply(editing: Editing, bench: Workbench, key: str, slots: Callable[[], bulk.Slots]) -> None:
     """The end of a form that acts on many messages."""
 
     def apply() -> None:
         action = st.session_state[f"{key}-action"].lower()
         st.session_state["shorten-to"] = tokens = st.session_state[f"{key}-tokens"]
-        with keeping_error("choices"):
-            if spared := editing.choose_all(bench, slots(), None if action == "reset" else Choice(action, tokens)):
-                tell("choices", f"{count(spared, 'message')} that you had pinned, kept or edited stayed as before.")
+        choose_all(editing, bench, slots(), None if action == "reset" else Choice(action, tokens))
 
     st.segmented_control("Action", [*ACTIONS[:-1], "Reset"], default="Drop", required=True, key=f"{key}-action")
     st.number_input("Shorten each text to this many tokens", 16, MOST_TOKENS, SHORTEN_TO, 50, key=f"{key}-tokens")

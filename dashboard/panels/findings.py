@@ -10,8 +10,10 @@ import streamlit as st
 from ctxlab.core.billing.profile import Profile
 from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
 from ctxlab.core.drift import Departure, DriftReport
+from ctxlab.core.drift.tasks import Task
 from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
+from ctxlab.core.trouble import Trouble
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.layout import heading, side_by_side
@@ -42,13 +44,22 @@ class Findings:
     checks: dict[Kind, Check]
     profile_job: Job[Profile]
     profile: Profile | None
+    trouble_job: Job[list[Trouble]]
+    trouble: list[Trouble] | None
+    tasks_job: Job[list[Task]] | None  # which prices them, if there are several
+    tasks: list[Task]
+    tasks_priced: bool
 
     @classmethod
     def of(cls, workspace: Workspace, session: Session) -> Findings:
         analyses, profile_job = workspace.analyses, workspace.costs.profile_job(session)
-        profile = progress.settled(profile_job)
+        trouble_job = workspace.trouble.job(session)
+        profile, trouble = progress.settled(profile_job), progress.settled(trouble_job)
         conflict_job, drift_job = analyses.conflict_job(session), analyses.drift_job(session)
         drifted, found = progress.settled(drift_job), progress.settled(conflict_job)
+        tasks = drifted.tasks if drifted else []
+        tasks_job = workspace.trouble.tasks_job(session, tasks) if tasks else None
+        priced = progress.settled(tasks_job) if tasks_job else None
         rulings, info = analyses.rulings(session.id), workspace.store.info(session.id)
         standing = analyses.standing(session.id, found) if found and rulings else found
         return cls(
@@ -63,12 +74,32 @@ class Findings:
             checks={kind: analyses.check(info, kind) for kind in KINDS},
             profile_job=profile_job,
             profile=profile,
+            trouble_job=trouble_job,
+            trouble=trouble,
+            tasks_job=tasks_job,
+            tasks=priced or tasks,
+            tasks_priced=priced is not None,
         )
 
+    # Whether each panel has something to say. A check that is not done, or not whole, has.
 
-def _go_to(found: Findings, index: int, key: str) -> None:
+    @property
+    def has_trouble(self) -> bool:
+        return self.trouble != []
+
+    @property
+    def has_drift(self) -> bool:
+        return self.drift is None or bool(self.drift.departures) or not self.drift.complete
+
+    @property
+    def has_conflicts(self) -> bool:
+        report = self.all_conflicts
+        return report is None or bool(report.conflicts or report.possible) or not report.complete
+
+
+def go_to(found: Findings, index: int, key: str, turn: int | None = None) -> None:
     if found.turns:
-        turn = turn_of(found.turns, index)
+        turn = turn or turn_of(found.turns, index)
         st.button(
             f"Show turn {turn}", key=key, type="tertiary", on_click=partial(navigation.update, turn=turn, message=index)
         )
@@ -85,19 +116,21 @@ def gaps(workspace: Workspace, found: Findings, kind: Kind) -> None:
         progress.retry_button(job, kind, again)
 
 
+def remarks(report: DriftReport | ConflictReport | None) -> None:
+    """What is left of the panel of a check that found nothing."""
+    for text in report.notes if report else ():
+        note(text, "muted")
+
+
 def drift(workspace: Workspace, found: Findings) -> None:
     heading("Drift", "An onset is where a lasting departure from the opening and the anchors begins.")
     gaps(workspace, found, "drift")
     if found.drift is not None:
         departures = found.drift.departures
-        if not departures and found.drift.complete and not found.drift.notes:
-            note("No onset: no run of replies moved away from the opening.", "muted")
         place = st.container()
         for position in navigation.pager("onsets", len(departures), PAGE):
             with place, st.container(border=True, gap="xsmall"):
                 _departure(workspace, found, departures[position])
-    if found.turns:
-        _anchors(workspace, found.session)
 
 
 def _departure(workspace: Workspace, found: Findings, departure: Departure) -> None:
@@ -109,7 +142,7 @@ def _departure(workspace: Workspace, found: Findings, departure: Departure) -> N
     note(departure.explanation)
     for index in departure.replies[:2]:
         note(f"Turn {turn_of(found.turns, index)}: “{preview(found.session.messages[index], 130)}”", "muted")
-    _go_to(found, departure.start, f"onset-{departure.start}")
+    go_to(found, departure.start, f"onset-{departure.start}")
     if (llm := workspace.llm) is not None:
         key = f"explained-{found.session.id}-{departure.start}"
         offer = f"An LLM can explain it. That sends excerpts of the opening and these replies to {llm.destination}."
@@ -122,7 +155,7 @@ def _departure(workspace: Workspace, found: Findings, departure: Departure) -> N
             note(answer, "info")
 
 
-def _anchors(workspace: Workspace, session: Session) -> None:
+def anchors(workspace: Workspace, session: Session) -> None:
     def add() -> None:
         saving.save_asking(form, partial(workspace.analyses.set_anchor, session.id, form["name"], form["text"]))
 
@@ -194,4 +227,4 @@ def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, linked:
             st.button("Confirm", key=f"confirm-{key}", icon=":material/check:", on_click=rule, args=("confirmed",))
             st.button("Dismiss", key=f"dismiss-{key}", icon=":material/close:", on_click=rule, args=("dismissed",))
         if linked:
-            _go_to(found, conflict.claim_b.source_turn, f"conflict-{key}")
+            go_to(found, conflict.claim_b.source_turn, f"conflict-{key}")

@@ -9,19 +9,20 @@ import streamlit as st
 from ctxlab.core.text.wording import count, first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form, controlled
-from ctxlab.dashboard.charts.timeline import TimelineData, timeline
+from ctxlab.dashboard.charts.timeline import timeline
 from ctxlab.dashboard.components.chart import chart
 from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.layout import heading, side_by_side, title
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Column, Row, table
 from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.panels import costs, findings, overview, progress, session_list, turn
+from ctxlab.dashboard.panels import costs, findings, overview, progress, session_list, trouble, turn
 from ctxlab.dashboard.panels.picker import name_of
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.checks import KINDS
 
 PAGE = 6
+COLUMNS = 5  # of the Library's: the name and the findings
 TEXTS = ("A conversation", "RAG chunks")
 
 
@@ -65,8 +66,8 @@ def _sessions(workspace: Workspace, label: str, ids: Sequence[str], shown: str |
         note(count(len(ids), "session"), "muted")
         listed = navigation.pager(label.split()[0].lower(), len(ids), PAGE)
     infos = [workspace.store.info(ids[row]) for row in listed]
-    rows = [Row(info.id, session_list.row(workspace, info).cells[:4], info.id == shown) for info in infos]
-    columns = [Column(column.label, column.align, column.help) for column in session_list.COLUMNS[:4]]
+    rows = [Row(info.id, session_list.row(workspace, info).cells[:COLUMNS], info.id == shown) for info in infos]
+    columns = [Column(column.label, column.align, column.help) for column in session_list.COLUMNS[:COLUMNS]]
     with place:
         table(label, columns, rows, opens=True, on_event=show)
 
@@ -124,14 +125,19 @@ def followed(workspace: Workspace, session_id: str | None) -> None:
         if found.turns:
             findings.gaps(workspace, found, "drift")
             progress.status(found.profile_job, "profile", found.profile is not None)
-            data = TimelineData(session, found.turns, found.drift, found.conflicts, found.profile)
-            figure = timeline(data, None, session.format == "decay", height=380)
+            figure = timeline(overview.timeline_data(found), None, session.format == "decay", height=380)
             chart(figure, "live-timeline", "The session's timeline")
     navigation.ends_with("message", "session", "follow")
     turn.transcript(session, len(session.messages) - 1, "live")
     if not following:  # or the session could change while the user types
         _add_message(workspace, session_id, chunks)
-    findings.contradictions(workspace, found, linked=False)
+    with st.container():
+        if found.has_trouble:
+            trouble.trouble(found, linked=False)
+    if found.has_conflicts:
+        findings.contradictions(workspace, found, linked=False)
+    else:
+        findings.remarks(found.conflicts)
 
 
 def _add_message(workspace: Workspace, session_id: str, chunks: bool) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctxlab.core.text.wording import count
+from ctxlab.core.trouble.wording import tasks_in_words, trouble_in_words
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.survival import survival_map
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline
@@ -25,9 +26,7 @@ from ctxlab.workspace.wording import (
 )
 
 VIEWS = {
-    "Timeline": (
-        "Alignment is how close a reply is to the opening; delta is contradictions per statement. Click a turn."
-    ),
+    "Timeline": ("Alignment is how close a reply is to the opening. Click a turn."),
     "Fingerprint": (
         "contextdecay's scores: cumulative against the opening, recent against the reply before. They are noisy."
     ),
@@ -50,6 +49,13 @@ def summary(found: Findings) -> None:
         if found.conflicts
         else pending("conflicts", found.conflict_job)
     )
+    if found.trouble:
+        sentences.insert(0, trouble_in_words(found.trouble))
+    elif found.trouble is None:
+        sentences.append(f"Trouble {'could not be' if found.trouble_job.error else 'is still being'} checked.")
+    elif any(message.author == "tool" for message in session.messages):  # most kinds cannot occur in a chat
+        sentences.append(trouble_in_words(found.trouble))
+    sentences.append(tasks_in_words(found.tasks))
     sentences.append(bill_in_words(found.profile) if found.profile else "")
     if session.compactions:
         sentences.append(f"The recording holds {count(len(session.compactions), 'compaction')}.")
@@ -71,8 +77,13 @@ def chart(workspace: Workspace, found: Findings, selected: int) -> None:
         if (replayed := turn.audited(workspace, found.session, "survival")) is not None:
             show_chart(survival_map(replayed, selected), "survival", "Messages against turns", _choose)
     else:
-        data = TimelineData(found.session, found.turns, found.drift, found.conflicts, found.profile)
-        show_chart(timeline(data, selected, view == "Fingerprint"), "timeline", "The session's timeline", _choose)
+        figure = timeline(timeline_data(found), selected, view == "Fingerprint")
+        show_chart(figure, "timeline", "The session's timeline", _choose)
+
+
+def timeline_data(found: Findings) -> TimelineData:
+    reports = found.drift, found.conflicts, found.profile
+    return TimelineData(found.session, found.turns, *reports, trouble=found.trouble or (), tasks=found.tasks)
 
 
 def _choose(x: float) -> None:

@@ -34,6 +34,9 @@ COLUMNS = (
         "Likely contradictions that you have not dismissed. + marks an incomplete check.",
         "conflicts",
     ),
+    Column(
+        "Trouble", "right", "Loops, failed streaks, interruptions, repeated reads and lossy compactions.", "trouble"
+    ),
     Column("Messages", "right", sort="messages"),
     Column("Tokens", "right", "The estimated size of all its messages.", "tokens"),
     Column(
@@ -60,6 +63,7 @@ def sessions(workspace: Workspace) -> None:
 
     store = workspace.store
     workspace.costs.catch_up()
+    workspace.trouble.catch_up()
     query, tags = st.query_params.get("q", ""), [ALL_TAGS, *store.tags()]
     tag, order = navigation.choice("tag", tags), navigation.choice("sort", ORDERS)
     descending = navigation.choice("direction", ("down", "up")) == "down"
@@ -75,7 +79,7 @@ def sessions(workspace: Workspace) -> None:
             navigation.select("tag", "Tag", tags, clean, width=170)
         worst = order == "worst"
         state = controlled("worst", worst, lambda on: sort("worst" if on else "updated"), value=worst)
-        st.toggle("Worst first", help="The most onsets and likely contradictions first.", **state)
+        st.toggle("Worst first", help="The most trouble, onsets and likely contradictions first.", **state)
         _analyse(workspace)
 
     wanted = None if tag == ALL_TAGS else tag
@@ -121,6 +125,7 @@ def row(workspace: Workspace, info: SessionInfo) -> Row:
         Cell("–", spark=info.sparkline or (), colour=BLUE if info.sparkline else "", muted=True),
         _finding(workspace.analyses.check(info, "drift"), RED),
         _finding(workspace.analyses.check(info, "conflicts"), PINK),
+        _finding(workspace.trouble.check(info), ORANGE),
         f"{info.messages:,}",
         f"~{info.tokens:,}",
         "–" if info.cost_usd is None else f"{'~' if info.cost_estimated else ''}{dollars(info.cost_usd)}",

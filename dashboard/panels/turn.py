@@ -45,6 +45,8 @@ def selected(found: Findings) -> int:
     first = [index] if index is not None else found.drift.onsets[:1] if found.drift else []
     if not first and found.conflicts:
         first = [conflict.claim_b.source_turn for conflict in found.conflicts.conflicts[:1]]
+    if not first and found.trouble:
+        first = [found.trouble[0].place]
     last = len(found.turns)
     navigation.ends_with("message", "turn")
     return navigation.number("turn", turn_of(found.turns, first[0]) if first else last, 1, max(last, 1))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctxlab.dashboard.panels import choosing, cutting, planning, progress
+from ctxlab.dashboard.panels import choosing, cutting, finished_tasks, planning, progress
 from ctxlab.dashboard.panels.picker import session_header
 from ctxlab.dashboard.panels.strategy import may_run
 from ctxlab.workspace import shared_workspace
@@ -24,6 +24,9 @@ if bench is not None:
         cutting.figures(plan, bench, figures)
     choosing.messages(editing, plan, bench, figures)
 with controls:
+    with st.container():
+        if bench is not None:
+            finished_tasks.offer(editing, bench)
     planning.target(workspace, editing, plan, bench)
     planning.advanced(workspace, editing, plan, bench)
 progress.rerun_when_changed(lambda: editing.plan, plan)

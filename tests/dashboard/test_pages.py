@@ -60,7 +60,7 @@ def test_library_sorts_searches_tags_and_hands_a_selection_to_compare(page, dash
     expect(page).to_have_url(re.compile("sort=worst"))
     settle(page)
     worst = [
-        sum(int(cell) for cell in row.locator("td").all_inner_texts()[3:5] if cell.isdigit()) for row in rows.all()
+        sum(int(cell) for cell in row.locator("td").all_inner_texts()[3:6] if cell.isdigit()) for row in rows.all()
     ]
     assert worst == sorted(worst, reverse=True)
     assert worst[0] > 0

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core import formats
 from ctxlab.core.errors import SpecError, StoreError
 from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.storage.listing import sort_keys
 from ctxlab.storage.store import ORDERS, Store, default_path
 from tests.support.transcripts import (
     CLAUDE_CODE,
@@ -148,6 +149,7 @@ def test_sorting_and_paging(store):
     store.set_findings(b, 1, None, 4, 0, 0.2)
     expected = {"title": [c, b, a], "messages": [c, a, b], "tokens": [a, c, b], "updated": [c, a, b]}
     expected |= {"cost": [b, a, c], "conflicts": [a, b, c], "worst": [b, a, c], "hit_rate": [c, a, b]}
+    expected["trouble"] = [c, a, b]
     assert {order: [row.id for row in store.sessions(order=order)] for order in ORDERS} == expected
     assert [row.id for row in store.sessions(order="title", descending=False, limit=1, offset=1)] == [b]
     with pytest.raises(SpecError, match="Choose from"):
@@ -155,8 +157,9 @@ def test_sorting_and_paging(store):
 
 
 def test_every_order_uses_an_index(store):
-    for column in ("title_key", "updated", "messages", "tokens", "cost_usd", "conflicts", "worst"):
-        plan = query(store, f"EXPLAIN QUERY PLAN SELECT * FROM sessions ORDER BY {column} DESC, key DESC LIMIT 50")
+    for order in ORDERS:
+        keys = ", ".join(map(str, sort_keys(order, descending=True)))
+        plan = query(store, f"EXPLAIN QUERY PLAN SELECT * FROM sessions ORDER BY {keys} LIMIT 50")
         assert [("USING INDEX" in step[-1]) for step in plan] == [True]
 
 

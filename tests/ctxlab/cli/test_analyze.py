@@ -35,6 +35,14 @@ def test_without_models_analyze_says_not_checked_and_compare_still_works(tmp_pat
     assert "distill" in run_afresh("compare", status=0).stdout
 
 
+@pytest.mark.parametrize(("padding", "said"), [(0, "Trouble in 1 session: 1 loop."), (1000, "when it opens.")])
+def test_a_small_import_reports_its_trouble(run, tmp_path, padding, said):
+    steps = [message for number in range(padding) for message in shell(f"ls {number}", "a.py")]
+    (tmp_path / "log.json").write_text(json.dumps([*TWO_TASKS, *steps, *shell("make", FAILED) * 3]))
+    done = run("import", "log.json")
+    assert said in done.stdout + done.stderr
+
+
 @pytest.mark.model
 def test_trouble_and_tasks(run, tmp_path):
     (tmp_path / "log.json").write_text(json.dumps([*TWO_TASKS, *shell("make", FAILED) * 3]))
