@@ -12,6 +12,7 @@ import msgspec
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect
 from ctxlab.capture.failures import logged
 from ctxlab.capture.pruning import Outcome, Pruning
+from ctxlab.capture.references import References
 from ctxlab.core.formats.io.values import as_name, dumps
 from ctxlab.storage.journal import Call
 from ctxlab.storage.journal_index import snapshot
@@ -28,6 +29,7 @@ class Capture:
         self.record = record
         self.pruning = pruning
         self.told: set[str] = set()  # the ways of calling that the app has been told are not captured
+        self._references = References()
 
     def prune(self, dialect: Dialect, arguments: Arguments) -> Outcome:
         """It does not raise: a fault sends the arguments as they came."""
@@ -40,12 +42,23 @@ class Capture:
         """The arguments to send, and what to tell of the answer. The app may change its own meanwhile."""
         call = None
         with logged("record a call"):
-            call = new_call(dialect, arguments, time.time())
+            call = self.new_call(dialect, arguments, time.time())
         if call is None:
             return arguments, None
         outcome = self.prune(dialect, arguments)
         call.audit = msgspec.to_builtins(outcome.audit)
         return outcome.arguments, partial(self.finish, call)
+
+    def new_call(self, dialect: Dialect, arguments: Arguments, started: float) -> Call:
+        request = dialect.request(self._references.resolved(arguments))
+        return Call(
+            provider=dialect.provider,
+            time=started,
+            request=[snapshot(message) for message in request.messages],
+            model=as_name(arguments.get("model")),
+            tools=dumps([_without_keys(tool) for tool in request.tools]) if request.tools else None,
+            after=request.after,
+        )
 
     def finish(self, call: Call, answer: Answer, ended: float | None = None) -> None:
         call.seconds = (ended or time.time()) - call.time
@@ -54,21 +67,10 @@ class Capture:
         call.partial = not answer.complete
         call.handles = list(answer.handles)
         with logged("record a call"):
+            self._references.remember(answer.items)
             call.reply = snapshot(answer.message) if answer.message else None
             if self.record:
                 self.record(call)
-
-
-def new_call(dialect: Dialect, arguments: Arguments, started: float) -> Call:
-    request = dialect.request(arguments)
-    return Call(
-        provider=dialect.provider,
-        time=started,
-        request=[snapshot(message) for message in request.messages],
-        model=as_name(arguments.get("model")),
-        tools=dumps([_without_keys(tool) for tool in request.tools]) if request.tools else None,
-        after=request.after,
-    )
 
 
 def _without_keys(tool: Any) -> Any:

@@ -8,7 +8,7 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
-from ctxlab.capture.calls import Capture, new_call
+from ctxlab.capture.calls import Capture
 from ctxlab.capture.dialects.anthropic import ANTHROPIC
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect
 from ctxlab.capture.dialects.chat import CHAT
@@ -89,6 +89,6 @@ class Exchange:
             self._record(self.dialect.fold(events), ended)
 
     def _record(self, answer: Answer, ended: float | None) -> None:
-        call = new_call(self.dialect, self._arguments, self._started)
+        call = self._capture.new_call(self.dialect, self._arguments, self._started)
         call.audit = self._audit or msgspec.to_builtins(self._outcome and self._outcome.audit)
         self._capture.finish(call, answer, ended)

@@ -88,8 +88,9 @@ def responses_answer(reply, number, model):
     if reply.tool:
         item = {"type": "function_call", "id": f"fc_{number}", "call_id": f"call_{number}", "name": reply.tool[0]}
         steps = [{"type": "response.function_call_arguments.delta", "delta": half} for half in reply.argument_halves]
-        add(item | {"arguments": json.dumps(reply.tool[1])}, {"arguments": ""}, steps)
+        add(item | {"arguments": json.dumps(reply.tool[1]), "status": "completed"}, {"arguments": ""}, steps)
     usage = {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 40}, "output_tokens": 7}
+    usage["total_tokens"] = 107
     whole = head | {"status": "completed", "output": output, "usage": usage}
     events.append({"type": "response.completed", "response": whole})
     return whole, [event | {"sequence_number": index} for index, event in enumerate(events)]

@@ -33,6 +33,7 @@ class Answer(NamedTuple):
     usage: Usage | None
     complete: bool = True
     handles: tuple[str, ...] = ()  # what a later request's `after` may call this one
+    items: tuple[Record, ...] = ()  # what a later request may name by its id, and leave out
 
 
 @dataclass(frozen=True)

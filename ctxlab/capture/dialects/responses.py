@@ -46,7 +46,8 @@ def answer(response: Record) -> Answer:
     handles = tuple(filter(None, (response.get("id"), as_dict(response.get("conversation")).get("id"))))
     complete = response.get("status", "completed") in ("completed", "incomplete")  # the latter met its token limit
     usage = read_usage(response.get("usage"))
-    return Answer(replies[-1] if replies else None, response.get("model"), usage, complete, handles)
+    items = tuple(item for item in response.get("output", []) if item.get("type") != "reasoning")  # never recorded
+    return Answer(replies[-1] if replies else None, response.get("model"), usage, complete, handles, items)
 
 
 def fold(events: list[Record]) -> Answer:

@@ -187,3 +187,15 @@ def test_tasks_that_open_with_the_same_notes_have_a_journal_each(provider, folde
             tool_loop(proxy.openai(), "chat", "A", history=[user("You are in /shop."), user(task)])
     assert [len(session.turns) for session in sessions_in(folder)] == [2, 2]
     assert len(list(folder.glob("*.jsonl"))) == 2
+
+
+def test_replies_that_a_request_only_names_are_recorded_once_and_sent_as_names(provider, folder):
+    history = [user("One.")]
+    with proxying(provider.url, MASK, folder) as proxy:
+        for text in ("Two.", "Three.", "Four."):
+            (item,) = reply_to(proxy.openai(), "responses", history).output
+            history += [{"type": "item_reference", "id": item.id}, user(text)]
+    assert provider.requests[-1]["input"] == history[:5]
+    (session,) = sessions_in(folder)
+    assert [message.role for message in session.messages] == ["system", *["user", "assistant"] * 3]
+    assert not session.compactions
