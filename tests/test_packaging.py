@@ -5,14 +5,19 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 import zipfile
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
 from playwright.sync_api import expect
 
 from tests.support.dashboard import CHROMIUM, chromium, press, serving
+from tests.support.proxy import proxy_command, tool_loop
 from tests.support.shared import ROOT
+from tests.support.strict_provider import StrictProvider, shelves_in
 
 pytestmark = [pytest.mark.build, pytest.mark.skipif(os.name == "nt", reason="it needs links and a POSIX layout")]
 
@@ -137,3 +142,51 @@ def test_an_editable_install_runs_from_the_checkout(links, tmp_path):
     source = checkout(tmp_path / "source", links)
     install(tmp_path / "environment", "--editable", source)
     check_beside_an_apps_own_core(tmp_path / "environment", tmp_path / "app", found_in=source)
+
+
+def project(folder):
+    return tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+
+
+def lend(requirements, site):
+    """Link these packages of this environment, and those that they need, into another."""
+    for requirement in map(Requirement, requirements):
+        if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
+            package = metadata.distribution(requirement.name)
+            tops = {file.parts[0] for file in package.files} - {"..", "__pycache__"}
+            if new := [top for top in tops if not (site / top).exists()]:
+                for top in new:
+                    (site / top).symlink_to(package.locate_file(top))
+                lend(package.requires or (), site)
+
+
+@pytest.mark.parametrize("links", [True, False], ids=["links", "text"])
+def test_the_server_install_prunes_and_proxies_with_only_its_own_dependencies(links, tmp_path):
+    server, whole = project(ROOT / "server"), project(ROOT)
+    assert server["version"] == whole["version"] and set(server["dependencies"]) < set(whole["dependencies"])
+    assert server["optional-dependencies"].items() < whole["optional-dependencies"].items()
+    source, python = checkout(tmp_path / "source", links), tmp_path / "environment" / "bin" / "python"
+    shutil.copytree(ROOT / "server", source / "server", ignore=shutil.ignore_patterns("build", "*.egg-info"))
+    site = install(tmp_path / "environment", source / "server")
+    shutil.rmtree(source)
+    (site / "borrowed.pth").unlink()
+    lend(server["dependencies"], site)
+    assert not any((site / name).exists() for name in ("torch", "streamlit", "sqlalchemy"))
+    code = """
+import ctxlab, ctxlab.integrations.base
+from ctxlab.sample_sessions import SAMPLES
+messages = ctxlab.load(SAMPLES[1].path)[0].to_openai()
+for spec in ("distill", "mask", "window:budget=5000", "relevance:budget=5000", "apoptosis", "dedupe+truncate"):
+    assert ctxlab.Pruner(spec, model="gpt-4o")(messages).audit.reduction > 0, spec
+"""
+    run(python, "-c", code, cwd=tmp_path)
+    with StrictProvider() as provider:
+        for options, sent in ((["--prune", "mask:keep=1"], "D"), ([], "ABCD")):
+            provider.script_loop()
+            with proxy_command(provider.url, *options, python=python, cwd=tmp_path) as proxy:
+                tool_loop(proxy.anthropic(), "anthropic")
+            assert shelves_in(provider.requests[-1]) == sent
+            assert "as recorded" in proxy.said and "could not" not in proxy.said
+    assert "would have sent" in proxy.said
+    refused = subprocess.run([python, "-m", "ctxlab", "serve"], cwd=tmp_path, capture_output=True, text=True)
+    assert refused.returncode == 1 and "server install leaves out" in refused.stderr
