@@ -156,7 +156,7 @@ def streams(upstream: int) -> None:
         return took
 
     with server(url(upstream)) as bare, proxy(upstream, "--prune", "distill") as ours:
-        for name, port, busy in (  # noqa: B007
+        for name, port, busy in (
             ("A bare forwarder", bare, False),
             ("With `distill`", ours.port, False),
             ("The same, while it prunes long histories", ours.port, True),
