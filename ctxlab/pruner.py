@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
+from ctxlab.core.billing.caching import HOUR
 from ctxlab.core.errors import SpecError
 from ctxlab.core.formats.wire.cache_marks import unmarked
 from ctxlab.core.formats.wire.chat import dialect, read_system
@@ -34,6 +35,8 @@ from ctxlab.core.pruning.list_writer import ListWriter
 from ctxlab.core.pruning.outcome import pruned_session, session_audit
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import WAITING, ThinkingMode, binds_prefix
+from ctxlab.core.strategies.distill import lookup
+from ctxlab.core.strategies.distill.originals import Originals
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.tokens import tools_tokens
 
@@ -85,8 +88,9 @@ class _Work:
 class Pruner:
     """Call it before each model call, with the whole history. Reusing one only makes it faster.
 
-    `model` and `thinking` say whether thinking signatures bind the messages before them. `llm` writes the summaries of
-    `summarize`. `dismissed` holds the keys of contradictions that `supersede` must leave alone.
+    `model` gives `distill` its prices. With `thinking`, it says whether thinking signatures bind the messages before
+    them. `llm` writes the summaries of `summarize`. `dismissed` holds the keys of contradictions that `supersede` must
+    leave alone.
     """
 
     def __init__(
@@ -101,7 +105,7 @@ class Pruner:
         self._chain = parse_spec(spec)
         self.spec = format_spec(self._chain)
         self._model, self._thinking = model, check_thinking(thinking)
-        self._services = Services(llm=llm, dismissed=frozenset(dismissed))
+        self._services = Services(llm=llm, dismissed=frozenset(dismissed), keep_original=Originals().keep)
         self._logged: set[str] = set()  # shared with shallow copies, which serve an app's other conversations
         self._lock = threading.Lock()
         self._work = _Work()
@@ -127,28 +131,44 @@ class Pruner:
         pins: Pins = None,
         provider: Api | None = None,
         model: str | None = None,
+        times: Sequence[float | None] = (),
     ) -> Pruned:
         """`pins` are indices of messages that must stay. `provider` names the API where the messages do not show it.
 
-        `model` is this request's, for a `Pruner` that was not given one.
+        `model` is this request's, for a `Pruner` that was not given one. `times` has the Unix time of each message in a
+        list, from which `distill` can tell that the cache has expired.
         """
         if provider is not None and provider not in get_args(Api):
             raise SpecError(f"Unknown provider {provider!r}. Choose from: {', '.join(get_args(Api))}.")
         with self._lock:
             try:
                 if isinstance(messages, Session):
+                    pruned = self._prune_session(as_session(messages, system, tools), pins, self._model or model)
                     model = self._model or model or messages.model
-                    pruned = self._prune_session(as_session(messages, system, tools), pins, model)
                 else:
                     model = self._model or model
-                    pruned = self._prune_list(
-                        as_list_of_messages(messages), system, list(tools or ()), pins, provider, model
-                    )
+                    given = as_list_of_messages(messages)
+                    if times and len(times) != len(given):
+                        raise SpecError(f"times has {len(times)} entries, for {len(given)} messages.")
+                    pruned = self._prune_list(given, system, list(tools or ()), pins, provider, model, times)
             except BaseException:
                 self._work = _Work()  # a half-made step must not leak into the next call
                 raise
         self._log_once(pruned.audit, model)
         return pruned
+
+    def lookup(self, handle: str, messages: Messages | None = None) -> str:
+        """The whole text behind a handle in one of `distill`'s notes, or else a sentence that tells the model why not.
+
+        It is found in `messages`, the unpruned history. By default that is the history of the last call.
+        """
+        history = self._work.history if messages is None else as_session(messages).messages
+        return lookup.original(handle, history) or lookup.NOT_FOUND
+
+    @staticmethod
+    def lookup_tool(provider: str = "openai") -> dict[str, Any]:
+        """The definition of the tool `read_cut` for a request's `tools`. Answer its calls with `lookup`."""
+        return lookup.definition(provider)
 
     def _log_once(self, audit: Audit, model: str | None) -> None:
         """An app that never reads the audit would not otherwise learn that it saves nothing."""
@@ -160,19 +180,25 @@ class Pruner:
 
     def _prune_session(self, session: Session, pins: Pins, model: str | None) -> Pruned:
         work, history = self._work, session.history()
-        binds, held = binds_prefix(session.provider, model, self._thinking), held_by_server(history, session.meta)
-        setting = _Setting(
-            session.provider, binds, tools_tokens(session.tools), self._services.for_session(session), held
-        )
+        binds = binds_prefix(session.provider, model or session.model, self._thinking)
+        services, held = self._services.for_session(session).for_requests(model), held_by_server(history, session.meta)
+        setting = _Setting(session.provider, binds, tools_tokens(session.tools), services, held)
         only_grew = history[: len(work.history)] == work.history
         context, _ = self._advance(history, only_grew, setting, pinned_ids(pins, len(session.messages), session))
         return Pruned(pruned_session(session, context), None, session_audit(session, context))
 
     def _prune_list(
-        self, given: list[Any], system: Any, tools: list[Any], pins: Pins, api: Api | None, model: str | None
+        self,
+        given: list[Any],
+        system: Any,
+        tools: list[Any],
+        pins: Pins,
+        api: Api | None,
+        model: str | None,
+        times: Sequence[float | None],
     ) -> Pruned:
         work, reader = self._work, self._work.reader
-        only_grew = reader.update(given, WIRES.get(api or ""), detect=api is None)
+        only_grew = reader.update(given, WIRES.get(api or ""), api is None, times)
         if tools != work.tools:
             work.tools, work.tools_tokens = copied(tools), tools_tokens([unmarked(tool)[0] for tool in tools])
         opening = read_system(copied(system))
@@ -182,7 +208,9 @@ class Pruner:
             hint = "anthropic"
         provider = rules_for(hint, history[0] if history else None)
         binds, held = binds_prefix(provider, model, self._thinking), held_by_server(history, {})
-        setting = _Setting(provider, binds, work.tools_tokens, self._services, held, [m.parts for m in opening])
+        hour = any(mark.lasts_an_hour for marks in reader.marks.values() for mark in marks)
+        services = self._services.for_requests(model, HOUR if hour else None)
+        setting = _Setting(provider, binds, work.tools_tokens, services, held, [m.parts for m in opening])
         pinned = [reader.messages[n].id for pin in pinned_ids(pins, len(given)) for n in reader.holding(int(pin))]
         context, changed = self._advance(history, only_grew, setting, frozenset(pinned))
         work.writer = work.writer or ListWriter(context.request, reader)

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from copy import deepcopy
+from itertools import zip_longest
 from typing import Any
+
+from msgspec.structs import replace
 
 from ctxlab.core.formats.wire.cache_marks import Mark, as_string, unmarked
 from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
@@ -24,6 +28,7 @@ class ListReader:
         self.places: dict[int, int] = {}  # the index of each copy, by its id()
         self.marks: dict[int, list[Mark]] = {}  # by the index of their record
         self.respelled: list[int] = []  # the records that say the same as in the last call, in another spelling
+        self._times: list[float | None] = []  # of the records, as far as they were given
         self._hints: list[Provider | None] = []
 
     @property
@@ -36,10 +41,13 @@ class ListReader:
         end = bisect_right(self.starts, record)
         return range(bisect_left(self.starts, self.starts[end - 1]), end)
 
-    def update(self, given: list[Any], wire: Wire | None, detect: bool) -> bool:
+    def update(self, given: list[Any], wire: Wire | None, detect: bool, times: Sequence[float | None] = ()) -> bool:
         """Returns whether the list has only grown since the last time, its cache marks aside."""
         self.marks, self.respelled = {}, []
         same = self._same(given)
+        if times or self._times:
+            retimed = (n for n, (new, old) in enumerate(zip_longest(times[:same], self._times[:same])) if new != old)
+            same, self._times = next(retimed, same), list(times)
         only_grew = same == len(self.copies)
         if detect:
             wire = (self.wire or wire_of(given[same:])) if only_grew else wire_of(given)
@@ -78,7 +86,9 @@ class ListReader:
         """Read the records from `start` on. Returns whether the messages before it stay as they were."""
         keep = bisect_left(self.starts, start)
         if self.wire is None:
-            self.messages[keep:] = [read_message(self.copies[n], str(n)) for n in range(start, len(self.copies))]
+            self.messages[keep:] = [
+                self._timed(read_message(self.copies[n], str(n)), n) for n in range(start, len(self.copies))
+            ]
             self.starts[keep:] = range(start, len(self.copies))
             return True
         # The last reply may go on in the new records, and its results may need its calls to be paired.
@@ -86,10 +96,14 @@ class ListReader:
         start = self.starts[reply] if keep else 0
         again = bisect_left(self.starts, start)
         old, new = self.messages[again:keep], self.wire.read(self.copies[start:], start)
+        new = [self._timed(message, position(message)) for message in new]
         stays = new[: len(old)] == old
         self.messages[again:] = old + new[len(old) :] if stays else new
         self.starts[again:] = map(position, new)
         return stays
+
+    def _timed(self, message: Message, record: int) -> Message:
+        return replace(message, time=self._times[record]) if self._times else message
 
 
 def copied(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -21,7 +21,7 @@ _PROCESS_CACHE = MemoryCache()  # shared, so that a new Pruner does not pay for 
 
 @dataclass(frozen=True)
 class Services:
-    """What strategies that use a model need from their caller."""
+    """What some strategies need from their caller."""
 
     cache: Cache = field(default_factory=lambda: _PROCESS_CACHE)
     llm: LLM | None = None  # writes summaries
@@ -31,6 +31,12 @@ class Services:
     conflict_settings: ConflictSettings | None = None
     chunks: bool = False  # the messages are retrieved chunks, not a conversation
     priorities: Sequence[float | None] = ()  # of those chunks
+    model: str | None = None  # that the requests go to, where the messages do not name it
+    cache_seconds: int | None = None  # the lifetime of their cache, where no usage shows it
+    keep_original: Callable[[str, str], None] | None = None  # given a folder and a text; a replay keeps none
+
+    def for_requests(self, model: str | None, cache_seconds: int | None = None) -> Services:
+        return replace(self, model=model, cache_seconds=cache_seconds)
 
     def for_session(self, session: Session) -> Services:
         if session.format != "chunks":

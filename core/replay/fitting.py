@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.replay.workbench import Trial, Workbench
-from ctxlab.core.strategies.distill import Distill
+from ctxlab.core.strategies.distill.settings import SHARE
 
 Depth = Literal["gentle", "firm", "hard"]
 
@@ -42,7 +42,7 @@ def fit(bench: Workbench, plan: HandPlan, target: float, depth: Depth, progress:
     if depth == "hard":
         search.halve(lambda share: f"window:budget={budget(share)}")
         return search.result(depth)
-    least = 0.0 if depth == "gentle" else Distill().share
+    least = 0.0 if depth == "gentle" else SHARE
     if search.size(trimming(least)) <= target:
         search.halve(trimming, least)
         if not search.landed:  # cutting the arguments alone may go too far

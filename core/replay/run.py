@@ -40,6 +40,7 @@ class Replayer:
     def __init__(self, session: Session, pricing: Pricing | None = None, thinking: ThinkingMode = "auto") -> None:
         self.session = session
         pricing = pricing or Pricing()
+        self._pricing = pricing
         whole = as_if_whole(session)  # strategies start from the whole history, whatever the app cut from it
         self.bill = Bill(whole, pricing, what_if=True)
         self.paid = self.bill if whole is session and not self.bill.what_if else Bill(session, pricing)
@@ -97,7 +98,8 @@ class Replayer:
         )
 
     def context(self, chain: Sequence[Strategy], services: Services | None, pins: Collection[str]) -> Context:
-        return session_context(self.session, chain, services or Services(), pins, self.binds)
+        services = (services or Services()).for_requests(self._pricing.model, self._pricing.cache_seconds)
+        return session_context(self.session, chain, services, pins, self.binds)
 
     def describe(self, fault: Fault) -> str:
         return fault.describe(self.indices)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -24,6 +25,8 @@ from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.replay.tuning import Goal, Tuning, tune
 from ctxlab.core.replay.workbench import Workbench
+from ctxlab.core.strategies.distill import Distill
+from ctxlab.core.strategies.distill.originals import Originals
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.strategies.summarize import Summarize
 from ctxlab.workspace.analyses import Analyses
@@ -56,7 +59,8 @@ class Replays:
     ) -> tuple[Session, Audit]:
         """The context for the turn after the session's last message."""
         binds = binds_prefix(session.provider, session.model, thinking)
-        context = session_context(session, parse_spec(spec), self.services(session), pins, binds)
+        services = replace(self.services(session), keep_original=Originals().keep)
+        context = session_context(session, parse_spec(spec), services, pins, binds)
         context.advance(session.history())
         return pruned_session(session, context), session_audit(session, context)
 
@@ -87,6 +91,8 @@ class Replays:
                 raise SpecError("In the dashboard, summarize uses the LLM chosen in Settings. Leave out llm=.")
             if isinstance(strategy, Summarize) and self._library.settings.llm is None:
                 raise SpecError("summarize needs an LLM. Choose one in Settings.")
+            if isinstance(strategy, Distill) and strategy.folder is not None:
+                raise SpecError("The dashboard keeps no cut text. Leave out folder= here, and add it where you prune.")
         return format_spec(chain)
 
     def calls_llm(self, spec: str) -> bool:
@@ -101,7 +107,7 @@ class Replays:
                 session, replayer.run(parse_spec(spec), self.services(session), progress=progress, net=False)
             )
 
-        return self._library.jobs.submit(self._key("timeline", [session.id], [spec]), "Replaying", "replay", work)
+        return self._library.jobs.submit(self.key("timeline", [session.id], [spec]), "Replaying", "replay", work)
 
     def workbench(self, session: Session, plan: HandPlan, owner: str) -> Job[Workbench]:
         """A workbench holds one user's choices, so each `owner` (a browser tab) has its own."""
@@ -109,7 +115,7 @@ class Replays:
         def work(progress: Progress) -> Workbench:
             return Workbench(session, plan, self._library.settings.pricing, self.services(session), progress)
 
-        key = self._key("workbench", [session.id], [plan.spec]), plan.pins, plan.thinking, owner
+        key = self.key("workbench", [session.id], [plan.spec]), plan.pins, plan.thinking, owner
         return self._library.jobs.submit(key, "Planning", "replay", work)
 
     def fit(self, bench: Workbench, plan: HandPlan, target: float, depth: Depth) -> Job[Fit]:
@@ -120,18 +126,18 @@ class Replays:
         def work(progress: Progress) -> Comparison:
             return self.runner().compare(self._load(session_ids), specs, progress)
 
-        return self._library.jobs.submit(self._key("compare", session_ids, specs), "Replaying", "replay", work)
+        return self._library.jobs.submit(self.key("compare", session_ids, specs), "Replaying", "replay", work)
 
     def tuning(self, session_ids: Sequence[str], goal: Goal) -> Job[Tuning]:
         def work(progress: Progress) -> Tuning:
             return tune(self._load(session_ids), goal, self.runner(), progress)
 
-        return self._library.jobs.submit((self._key("tune", session_ids, []), goal), "Tuning", "replay", work)
+        return self._library.jobs.submit((self.key("tune", session_ids, []), goal), "Tuning", "replay", work)
 
     def _load(self, session_ids: Sequence[str]) -> list[Session]:
         return [self._library.session(session_id) for session_id in session_ids]
 
-    def _key(self, kind: str, session_ids: Sequence[str], specs: Sequence[str]) -> Hashable:
+    def key(self, kind: str, session_ids: Sequence[str], specs: Sequence[str]) -> Hashable:
         """Everything that a result depends on."""
         library = self._library
         needs_rulings = any(strategy.needs_model for spec in specs for strategy in parse_spec(spec))

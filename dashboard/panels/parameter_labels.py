@@ -7,6 +7,11 @@ _RESULTS_KEPT = "Newest left whole (tool results)"
 
 LABELS: dict[str, dict[str, str]] = {
     "distill": {
+        "strength": "How hard to cut",
+        "exclude": "Tools never cut",
+        "folder": "Folder for what is cut",
+        "clock": "Use recorded times and usage",
+        "cache_seconds": "The cache lasts (seconds)",
         "keep": _RESULTS_KEPT,
         "first_share": "Left after the first cut (0 to 1)",
         "share": "Left after the last cut (0 to 1)",

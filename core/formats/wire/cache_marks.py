@@ -19,6 +19,10 @@ class Mark(NamedTuple):
     value: Any
     block: int | None  # None for a mark on the message itself
 
+    @property
+    def lasts_an_hour(self) -> bool:
+        return "'ttl': '1h'" in repr(self.value)  # each API nests it at another depth
+
 
 def unmarked(record: Any) -> tuple[Any, list[Mark]]:
     """The record without its marks, and those. A record that has none is returned as it is."""

@@ -1,125 +1,137 @@
-"""Decides when `distill` edits, and which messages."""
+"""Decides when `distill` edits, and how far back."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
+from ctxlab.core.pruning.strategy import Services
+from ctxlab.core.strategies.distill.budget import Budget
+from ctxlab.core.strategies.distill.cache import CacheWatch
 from ctxlab.core.strategies.distill.cutting import Cutter
-from ctxlab.core.strategies.outputs import cuttable, exclude_param, from_excluded
+from ctxlab.core.strategies.distill.pieces import SMALL, Piece
+from ctxlab.core.strategies.distill.settings import Settings
+from ctxlab.core.strategies.outputs import cuttable
 
-WRITE_OVER_READ = 11.5  # writing a cached token again costs (1.25 - 0.1) / 0.1 times as much as reading it
-
-
-class Distill(Strategy):
-    """Now and then, cut old tool output down to the names and lines that are likeliest to be needed again.
-
-    Output is cut twice, since most of what replies need is recent: lightly at first, and further by the next batch.
-    """
-
-    name = "distill"
-    stateless = False
-
-    keep: int = param(2, "How many of the newest tool results stay whole.", ge=0, tune=(2, 6))
-    first_share: float = param(0.3, "How much of its output the newest batch keeps.", ge=0, le=1, tune=(0.15, 0.3, 0.5))
-    share: float = param(0.1, "How much of their output older batches keep.", ge=0, le=1, tune=(0.03, 0.1, 0.2))
-    batch: int = param(3_000, "The fewest tokens of old output that are worth an edit.", ge=0)
-    patience: float = param(
-        0.7, "Edit once sending the old output has cost this many times the cache write that the edit causes.", ge=0
-    )
-    inputs: bool = param(True, "Also cut, from old tool arguments, the lines that other messages repeat.")
-    budget: int | None = param(None, "The most tokens to send. The oldest messages go first, typed ones last.", ge=1)
-    headroom: float = param(
-        0.25, "The share of the budget that a cut frees, so that the cache holds for a while.", ge=0, le=1
-    )
-    exclude: tuple[str, ...] = exclude_param()
-
-    def planner(self, services: Services) -> Planner:
-        return _Batches(self)
+# These were chosen by replay, on the sessions that the trees were fitted to.
+PATIENCE = 1.0
+TURNS_AHEAD = 5  # for which a cut is counted on to save
+SURE_TURNS = 3  # for which it may be counted on without risk
+SURE_SHARE = 0.5  # of the turns so far, on top of those
+MAX_LOSS = 0.02  # the share of the bill that may be lost if the session ends then
+LEAST_BATCH = 200  # tokens
+REVIEW_AFTER = 8  # turns, and then each time that a piece's age has doubled
+REVIEW_SAVES = 0.4  # the share of what is left of a piece that a review is expected to cut
+USED_THE_CLOCK = (
+    "distill cut while the recorded times or usage showed a cold cache. Without them, as in the proxy and the "
+    "adapters, it does what distill:clock=false replays."
+)
 
 
-class _Batches:
-    def __init__(self, params: Distill) -> None:
+class _Due(NamedTuple):
+    saving: float  # tokens
+    since: int  # the turn
+
+
+class Batches:
+    def __init__(self, params: Settings, services: Services) -> None:
         self._params = params
-        self._cutter = Cutter(params.exclude)
+        lifetime = services.cache_seconds if params.cache_seconds is None else params.cache_seconds
+        self._cache = CacheWatch(services.model, lifetime, params.clock)
+        self._cutter = Cutter(params, self._cache, services.keep_original)
+        self._budget = Budget(params, self._cutter)
         self._seen = 0
-        self._done = 0  # the messages before this one have been through a batch
-        self._young: list[int] = []  # those of the newest batch, which the next cuts further
         self._whole: deque[int] = deque()  # the message of each output that stays whole
-        self._due = 0  # tokens of output that have left the newest `keep`
-        self._sent = 0  # those tokens, added up over the turns since
-        self._dropped: set[int] = set()
-        self._evicted = {False: 0, True: 0}  # how far the budget has dropped other messages, and typed ones
+        self._young: list[Piece] = []  # those that may not be cut yet
+        self._due: dict[Piece, _Due] = {}
+        self._reviews: dict[int, list[Piece]] = {}  # by turn
 
     def step(self, history: History, plan: Plan, changed: Sequence[int]) -> None:
-        params = self._params
-        changed = [index for index in changed if index not in self._dropped]
+        changed = [index for index in changed if index not in self._budget.dropped]
         for index in changed:
             self._note(history, index)
         self._seen = len(history)
-        if again := [index for index in changed if index < self._done]:  # an earlier strategy has changed them
-            self._cut(history, plan, again, params.share, final=True)
+        self._cache.begin_turn(history, min(changed, default=len(history)))
         end = history.unit(self._whole[0]).start if self._whole else len(history)
-        self._sent += self._due
-        if self._due >= max(params.batch, 1):
-            # The rule for renting or buying: pay for the write once waiting has cost about as much.
-            saved = 1 - params.share
-            written = sum(history.sizes[self._done :]) - self._due * saved
-            if self._sent * saved >= params.patience * WRITE_OVER_READ * written:
-                self._batch(history, plan, end)
-        if params.budget is not None and plan.exceeds(params.budget):
-            self._fit(history, plan, end, params.budget)
+        self._ripen(plan, end)
+        start, price = self._best_start(plan)
+        edited = None if start is None else self._cut_from(start, plan)
+        if edited is not None and self._cache.cold:
+            plan.notes.append(USED_THE_CLOCK)
+        if self._params.budget is not None and plan.exceeds(self._params.budget):
+            self._cut_from(0, plan)
+            self._budget.fit(plan, end, self._params.budget)
+            edited = 0
+        self._cache.end_turn(history, history.tokens - plan.result.tokens, edited, 0.0 if edited is None else price)
 
     def _note(self, history: History, index: int) -> None:
-        message = history.messages[index]
-        if message is None:
-            self._cutter.forget(index)
-            return
-        self._cutter.note(history, index, message, new=index >= self._seen)
-        if index >= self._seen:
+        is_new = index >= self._seen
+        self._young += self._cutter.note(history, index, is_new)
+        if is_new:
+            self._cache.note(history, index)
             self._whole.extend([index] * len(cuttable(history, index, self._params.exclude)))
             while len(self._whole) > self._params.keep:
-                old = self._whole.popleft()
-                if old >= self._done and old not in self._whole:
-                    self._due += history.sizes[old]
+                self._whole.popleft()
 
-    def _batch(self, history: History, plan: Plan, end: int) -> None:
-        params = self._params
-        young = [index for index in self._young if index not in self._dropped]
-        self._cutter.cut_outputs(history, plan, young, params.share, final=True)
-        indices = [index for index in range(self._done, end) if index not in self._dropped]
-        self._young = self._cut(history, plan, indices, max(params.first_share, params.share), final=False)
-        self._done = max(self._done, end)
-        self._due = self._sent = 0
+    def _is_live(self, piece: Piece) -> bool:
+        return piece in self._cutter.pieces.get(piece.index, ())
 
-    def _cut(self, history: History, plan: Plan, indices: Sequence[int], share: float, final: bool) -> list[int]:
-        if self._params.inputs:
-            self._cutter.cut_arguments(history, plan, indices)
-        return self._cutter.cut_outputs(history, plan, indices, share, final)
+    def _ripen(self, plan: Plan, end: int) -> None:
+        """Weigh the pieces that have left the newest few, and list those whose review has come."""
+        turn, waiting = self._cutter.memory.turn, []
+        for piece in filter(self._is_live, self._young):
+            if piece.index >= end or plan.history.protected(piece.index):
+                waiting.append(piece)
+            elif saving := self._cutter.saving(piece, plan):
+                self._due[piece] = _Due(saving, turn)
+            else:
+                self._plan_review(piece)
+        self._young = waiting
+        for review in [review for review in self._reviews if review <= turn]:
+            self._due.update({piece: _Due(REVIEW_SAVES * piece.left, turn) for piece in self._reviews.pop(review)})
 
-    def _fit(self, history: History, plan: Plan, end: int, budget: int) -> None:
-        """Cut what is due, then all output before the newest round, and only then drop messages."""
-        target = int(budget * (1 - self._params.headroom))
-        self._batch(history, plan, end)
-        if plan.exceeds(target):
-            self._batch(history, plan, history.recording.rounds.newest_whole or end)
-        for typed, limit in ((False, target), (True, budget)):
-            # The newest output goes only if the budget itself demands it, not just for headroom.
-            while (start := self._evicted[typed]) < len(history) and plan.exceeds(limit if start < end else budget):
-                self._evicted[typed] = history.unit(start).stop
-                goes_last = history.holds_answer(start) or self._has_excluded(history, start)
-                for index in range(start, self._evicted[typed]):
-                    recorded = history.recording.messages[index]
-                    if recorded.role != "system" and (typed or not (recorded.typed or goes_last)):
-                        plan.drop(index, f"the oldest left, and over the budget of {budget:,} tokens")
-                        self._dropped.add(index)
-                        self._cutter.forget(index)
+    def _plan_review(self, piece: Piece) -> None:
+        turn = self._cutter.memory.turn
+        if piece.left > SMALL:
+            self._reviews.setdefault(turn + max(REVIEW_AFTER, turn - piece.turn), []).append(piece)
 
-    def _has_excluded(self, history: History, start: int) -> bool:
-        return any(
-            from_excluded(history, index, result, self._params.exclude)
-            for index in history.unit(start)
-            for result in history.recording.messages[index].results
-        )
+    def _best_start(self, plan: Plan) -> tuple[int | None, float]:
+        """From which message on to cut all that is due, if any, and what that costs.
+
+        An edit is made once carrying what it would cut has cost, or soon will, as much as writing the cache again.
+        """
+        params, cache, turn = self._params, self._cache, self._cutter.memory.turn
+        by_start: dict[int, list[_Due]] = {}
+        for piece, due in self._due.items():
+            by_start.setdefault(cache.start_of_rewrite(piece.index), []).append(due)
+        by_user = params.patience is not None or params.batch is not None
+        patience = PATIENCE if params.patience is None else params.patience
+        least = LEAST_BATCH if params.batch is None else params.batch
+        spare = max(0.0, cache.saved + MAX_LOSS * cache.bill)
+        best: tuple[float, int | None, float] = 0.0, None, 0.0
+        saving = carried = tokens = 0.0
+        later = cache.cached
+        for start in sorted(by_start, reverse=True):
+            for due in by_start[start]:
+                saving += due.saving
+                carried += due.saving * (turn - due.since + (TURNS_AHEAD if params.patience is None else 1))
+            tokens += sum(plan.result.sizes[start:later])
+            later = min(start, later)
+            price = cache.price_of_rewrite(start, tokens - saving)
+            gain = cache.read * carried - patience * price
+            at_risk = price - cache.read * saving * (SURE_TURNS + SURE_SHARE * turn)
+            if gain > best[0] and saving >= least and (by_user or at_risk <= spare):
+                best = gain, start, price
+        return best[1:]
+
+    def _cut_from(self, start: int, plan: Plan) -> int | None:
+        pieces = [piece for piece in self._due if piece.index >= start]
+        for piece in pieces:
+            del self._due[piece]
+        pieces = list(filter(self._is_live, pieces))
+        edited = self._cutter.cut(pieces, plan)
+        for piece in pieces:
+            self._plan_review(piece)
+        return edited

@@ -1,121 +1,109 @@
-"""Cuts one batch of messages, knowing what the rest of the context still holds."""
+"""Cuts pieces, and knows what cutting each of the others would save."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from ctxlab.core.model import Message, Part, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.distill.arguments import shorten_arguments
-from ctxlab.core.strategies.distill.excerpt import Excerpt, keys_in
-from ctxlab.core.strategies.distill.worth import Output, choose
-from ctxlab.core.strategies.outputs import cuttable, is_excluded, output_tokens, outputs, rewritten, with_changes
-from ctxlab.core.text.literals import shown_texts, unpacked
+from ctxlab.core.strategies.distill.cache import CacheWatch
+from ctxlab.core.strategies.distill.memory import Memory
+from ctxlab.core.strategies.distill.originals import handle_of, whereabouts
+from ctxlab.core.strategies.distill.pieces import Piece, pieces_of, with_cuts
+from ctxlab.core.strategies.distill.settings import FIRST_SHARE, SHARE, Settings
+from ctxlab.core.strategies.distill.worth import Appraiser, Kept
 from ctxlab.core.text.tokens import text_tokens
 
-SMALL_OUTPUT = 40  # tokens; the note on a cut would take most of the saving
-ASKED_LENGTH = 300  # characters of a call that say what it was about
+# The price of carrying a token, in turns. It is high because needs come in clusters that one reading mends.
+CARRIED_TURNS = {"gentle": 100.0, "normal": 300.0, "hard": 900.0}
+YOUNG, GROWN = 10, 20
+LOSS = 20_000  # tokens; what a miss is taken to cost besides reading again, since an agent may guess instead
+MAX_LEFT = 0.85  # a cut that leaves more than this share is not worth the harder reading
+STILL_FRESH = 2  # turns for which an appraisal is used again
 
 
-class _Pool:
-    """The literals and lines that some of the messages hold."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._by_message: dict[int, set[str]] = {}
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._counts
-
-    def put(self, index: int, keys: set[str]) -> None:
-        self.remove(index)
-        self._by_message[index] = keys
-        self._counts.update(keys)
-
-    def remove(self, index: int) -> None:
-        for key in self._by_message.pop(index, ()):
-            self._counts[key] -= 1
-            if not self._counts[key]:
-                del self._counts[key]
+class _Offer(NamedTuple):
+    turn: int
+    kept: Kept
+    text: str
 
 
 class Cutter:
-    def __init__(self, exclude: Sequence[str]) -> None:
-        self._exclude = exclude
-        self._held = _Pool()  # everything in the context
-        self._settled = _Pool()  # the part of it that no later batch will cut
-        self._shown: Counter[str] = Counter()
+    def __init__(self, params: Settings, cache: CacheWatch, keep_original: Callable[[str, str], None] | None) -> None:
+        self.memory = Memory()
+        self.pieces: dict[int, list[Piece]] = {}  # by message
+        self._params, self._cache, self._keep_original = params, cache, keep_original
+        self._appraisers: dict[Piece, Appraiser] = {}
+        self._offers: dict[Piece, _Offer] = {}
 
-    def note(self, history: History, index: int, message: Message, new: bool) -> None:
-        keys = self._hold(index, message, settled=not message.calls and not cuttable(history, index, self._exclude))
-        if new:
-            self._shown.update(keys)
+    def note(self, history: History, index: int, is_new: bool) -> list[Piece]:
+        """Take in a message that is new, or that an earlier strategy has changed. Returns its pieces."""
+        old, memory = self.forget(index), self.memory
+        when = memory.begin(history.recording.messages[index]) if is_new else (memory.turn, memory.typed)
+        if (message := history.messages[index]) is None:
+            return []
+        when = (old[0].turn, old[0].typed_before) if old else when
+        found = pieces_of(history, index, when, self._params.exclude, self._params.inputs)
+        memory.note(index, message, found, is_new)
+        if found:
+            self.pieces[index] = found
+        return found
 
-    def forget(self, index: int) -> None:
-        self._held.remove(index)
-        self._settled.remove(index)
+    def forget(self, index: int) -> list[Piece]:
+        old = self.pieces.pop(index, [])
+        for piece in old:
+            self._appraisers.pop(piece, None)
+            self._offers.pop(piece, None)
+        return old
 
-    def cut_arguments(self, history: History, plan: Plan, indices: Sequence[int]) -> None:
-        for index in reversed(indices):
-            message = history.messages[index]
-            if message is None or not message.calls:
-                continue
-            changes: dict[int, Part] = {
-                position: replace(part, arguments=arguments)
-                for position, part in enumerate(message.parts)
-                if type(part) is ToolCall
-                and not is_excluded(part.name, self._exclude)
-                and (arguments := shorten_arguments(part.arguments, self._settled)) != part.arguments
-            }
-            if changes:
-                message = with_changes(message, changes)
-                plan.replace(index, message, "old tool arguments, less the lines that other messages repeat")
-            self._hold(index, message, settled=True)
+    def saving(self, piece: Piece, plan: Plan) -> int:
+        """The tokens that cutting it now would save."""
+        offer = self._offers[piece] = self._offer(piece, plan, 1)
+        return piece.left - left if (left := text_tokens(offer.text)) <= MAX_LEFT * piece.left else 0
 
-    def cut_outputs(self, history: History, plan: Plan, indices: Sequence[int], share: float, final: bool) -> list[int]:
-        """Leave `share` of these messages' tool output. Returns the messages that had any worth cutting."""
-        sources: dict[tuple[int, int], Output] = {}
-        messages: dict[int, Message] = {}
-        quota = 0.0
-        for index in indices:
-            message = history.messages[index]
-            for position, part in cuttable(history, index, self._exclude):
-                if message and output_tokens(part) > SMALL_OUTPUT:
-                    messages[index] = message
-                    sources[index, position] = Output(Excerpt(part.text, unpack=True), _asked(history, index, part))
-                    quota += share * text_tokens(part.text)
-                    self.forget(index)
-        choose(list(sources.values()), quota, self._held, self._shown)
-        for index, message in messages.items():
-            changes: dict[int, Part] = {}
-            for position, part in outputs(message):
-                if (source := sources.get((index, position))) is not None:
-                    text = source.excerpt.render(
-                        "Old output, less its pictures" if getattr(part, "media", ()) else "Old output"
-                    )
-                    if text_tokens(text) < output_tokens(part):
-                        changes[position] = rewritten(part, text)
-            if changes:
-                message = with_changes(message, changes)
-                plan.replace(index, message, "old tool output, cut to the names and lines likeliest to be needed")
-            self._hold(index, message, settled=final)
-        return list(messages)
+    def cut(self, pieces: Iterable[Piece], plan: Plan, harder: float = 1) -> int | None:
+        """Returns the first message that changed."""
+        changed: dict[int, None] = {}
+        for piece in pieces:
+            offer = self._offers.pop(piece, None)
+            if offer is None or harder != 1 or self.memory.turn - offer.turn > STILL_FRESH:
+                offer = self._offer(piece, plan, harder)
+            if (left := text_tokens(offer.text)) <= MAX_LEFT * piece.left:
+                if piece.text is None and self._keep_original and self._params.folder:
+                    self._keep_original(self._params.folder, piece.whole)
+                self._appraisers[piece].kept, piece.text, piece.left = offer.kept, offer.text, left
+                changed[piece.index] = None
+        for index in changed:
+            message = plan.history.messages[index]
+            assert message is not None
+            what = "arguments" if message.calls else "output"
+            reason = f"old tool {what}, cut to the lines and names likeliest to be needed"
+            plan.replace(index, with_cuts(message, self.pieces[index]), reason)
+        return min(changed, default=None)
 
-    def _hold(self, index: int, message: Message, settled: bool) -> set[str]:
-        keys = keys_in("\n".join(shown_texts(message, thinking=False)))
-        self._held.put(index, keys)
-        if settled:
-            self._settled.put(index, keys)
+    def _offer(self, piece: Piece, plan: Plan, harder: float) -> _Offer:
+        if piece not in self._appraisers:
+            self._appraisers[piece] = Appraiser(piece, self.memory)
+        appraiser, cache, excerpt = self._appraisers[piece], self._cache, piece.excerpt
+        odds = appraiser.odds(plan.result.messages)
+        if (share := self._share(piece)) is not None:
+            kept = appraiser.best_share(odds, share / harder)
         else:
-            self._settled.remove(index)
-        return keys
+            age = self.memory.turn - piece.turn
+            carrying = (
+                harder * cache.read * CARRIED_TURNS[self._params.strength] * min(1, (age + YOUNG) / (GROWN + YOUNG))
+            )
+            reading_again = cache.read * (cache.opening + plan.result.tokens) + cache.write * piece.tokens + LOSS
+            kept = appraiser.worth_keeping(odds, carrying / reading_again)
+        names = [excerpt.names[number].written for number in kept.names]
+        where = whereabouts(handle_of(piece.whole), self._params.folder)
+        return _Offer(self.memory.turn, kept, excerpt.render(piece.what, kept.rows, names, where))
 
-
-def _asked(history: History, index: int, part: Part) -> str:
-    if isinstance(part, ToolResult):
-        origin = history.call_of(index, part.call_id)
-        return "\n".join(unpacked(origin[1].arguments))[:ASKED_LENGTH] if origin else ""
-    return history.recording.messages[index - 1].text[-ASKED_LENGTH:] if index else ""
+    def _share(self, piece: Piece) -> float | None:
+        """The fixed share of this output to keep, if any."""
+        params = self._params
+        if piece.path is not None or not params.by_hand:
+            return None
+        later = SHARE if params.share is None else params.share
+        first = FIRST_SHARE if params.first_share is None else params.first_share
+        return max(first, later) if piece.text is None else later

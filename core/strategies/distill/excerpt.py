@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxlab.core.text.literals import MIN_LINE, decoded, forms, literals_in, without_numbering
 
 GAP = "…"
 SMALL_GAP = 12  # characters; a closing brace or a blank line reads better than a mark for it, and costs no more
-_NAME = re.compile(r"(?:(?<![\w./-])(?:--?|[.~]*/|[.#@$]))?(\w+(?:[./@:-]+\w+)*)", re.ASCII)
-_PLAIN_NAME = re.compile(r"[A-Z]{4}|[a-z]-[a-z]")
+NAME_LIMIT = 120  # characters; anything longer is encoded data
+_NAME = re.compile(r"(?:(?<![\w./-])(?:--?|[.~]*+/|[.#@$]))?(\w++(?:[./@:-]++\w++)*+)", re.ASCII)
 _PADDING = re.compile(r"^ +(?=\d+[→\t])")
 
 
+class Name(NamedTuple):
+    written: str
+    literals: tuple[str, ...]
+    rows: list[int]
+
+
 class Excerpt:
-    """One output or argument. `kept` and `names` start empty and are filled by whoever chooses."""
+    """One output or argument."""
 
     def __init__(self, text: str, unpack: bool) -> None:
         data = decoded(text) if unpack else None
@@ -26,22 +32,33 @@ class Excerpt:
         except RecursionError:
             lines = [text]
         self.lines = [_PADDING.sub("", line) for line in lines]
-        self.exact = [_exact(line) for line in lines]
-        self.kept: set[int] = set()
-        self.names: list[str] = []
+        self.plain = [without_numbering(line) for line in lines]
+        self.exact = [line.strip() for line in self.plain]  # with a diff's sign or grep's prefix it is another line
 
     @cached_property
-    def named(self) -> list[list[tuple[str, tuple[str, ...]]]]:
-        """Each line's names as they are written, with the literals that each holds."""
-        return [list(_names(line)) for line in self.lines]
+    def names(self) -> list[Name]:
+        """Each once, in the order of first mention."""
+        found: dict[str, Name] = {}
+        for row, line in enumerate(self.exact):
+            for match in _NAME.finditer(line):
+                if name := found.get(match[1]):
+                    name.rows.append(row)
+                elif len(match[1]) <= NAME_LIMIT and (literals := forms(match[1])):
+                    found[match[1]] = Name(match[0], literals, [row])
+        return list(found.values())
 
-    def render(self, what: str) -> str:
-        """What was cut and the names in it, then the kept lines in order with a mark at each gap."""
+    @cached_property
+    def keys(self) -> set[str]:
+        lines = {line for line in self.exact if len(line) >= MIN_LINE}
+        return lines.union(*[name.literals for name in self.names])
+
+    def render(self, what: str, rows: Collection[int], names: Sequence[str], whereabouts: str) -> str:
+        """A note on what was cut, then the kept lines in order with a mark at each gap."""
         body: list[str] = []
-        last, shown = -1, len(self.kept)
-        for row in sorted(self.kept):
+        last, shown = -1, len(rows)
+        for row in sorted(rows):
             skipped = self.lines[last + 1 : row]
-            if not skipped or (last >= 0 and sum(len(line.strip()) + 1 for line in skipped) <= SMALL_GAP):
+            if not skipped or (last >= 0 and sum(map(len, self.exact[last + 1 : row])) + len(skipped) <= SMALL_GAP):
                 body += skipped
                 shown += len(skipped)
             else:
@@ -52,27 +69,14 @@ class Excerpt:
             body.append(GAP)
         cut = len(self.lines) - shown
         note = f"{cut} of {len(self.lines)} lines cut" if body else f"{cut} {'line' if cut == 1 else 'lines'} cut"
-        names = f". They named: {' '.join(self.names)}" if self.names else ""
-        return "\n".join([f"[{what}: {note}{names}]", *body])
+        named = f". They named: {' '.join(names)}" if names else ""
+        return "\n".join([f"[{what}: {note}, {whereabouts}{named}]", *body])
 
 
 def keys_in(text: str) -> set[str]:
     """The literals and lines that a text holds."""
-    return literals_in(text).union([line for line in map(_exact, text.split("\n")) if len(line) >= MIN_LINE])
-
-
-def _exact(line: str) -> str:
-    """A line less its number and indentation. With a diff's sign or grep's prefix it is another line to quote."""
-    return without_numbering(line).strip() if len(line) >= MIN_LINE else ""
-
-
-def _names(line: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for match in _NAME.finditer(without_numbering(line)):
-        token = match[1]
-        if literals := forms(token):
-            yield match[0], literals
-        elif _PLAIN_NAME.search(token) or match[0][:2] == "--":  # a constant, a hyphenated name or a flag
-            yield match[0], (token,)
+    lines = map(str.strip, without_numbering(text).split("\n"))
+    return literals_in(text).union([line for line in lines if len(line) >= MIN_LINE])
 
 
 def _flatten(value: Any, path: str) -> Iterator[str]:

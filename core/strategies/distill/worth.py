@@ -1,90 +1,116 @@
-"""Chooses the lines and names of old tool output that later replies are likeliest to need.
-
-The signals come from logistic fits, on real agent sessions, of whether a reply used a line or name that nothing else
-in the context held. The odds were then rounded and checked by replay. Nearness to recently used names and lines added
-nothing there, so it is not a signal.
-"""
+"""Chooses the lines and names of a piece that are worth carrying."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ctxlab.core.strategies.distill.excerpt import Excerpt
+from ctxlab.core.model import Message
+from ctxlab.core.strategies.distill import forest
+from ctxlab.core.strategies.distill.memory import Memory
+from ctxlab.core.strategies.distill.pieces import Piece
+from ctxlab.core.strategies.distill.signals import Matrix, layout, line_signals, name_signals
 from ctxlab.core.text.literals import MIN_LINE
-from ctxlab.core.text.tokens import CHARS_PER_TOKEN, text_tokens
+from ctxlab.core.text.tokens import CHARS_PER_TOKEN
 
-LINE_ODDS = 0.8  # of a line, against a name
-FILE_ODDS = 3.0  # the output is of a call that names a file
-CODE_ODDS = 2.5  # the line is indented or defines something
-NOISE_ODDS = 0.15  # hashes, times and test names from logs, which agents rarely write again
-LENGTH_POWER = -0.5  # a short output was asked for more exactly, so each of its lines counts for more
-LINE_REPEAT_POWER = 0.5  # what has been shown several times tends to be wanted again
-NAME_REPEAT_POWER = 0.25
-NAME_LIMIT = 120  # characters; anything longer is encoded data
-
-_CODE = re.compile(r"^ *(?:\d+[→\t:])?(?:  |\t)|\b(?:def|class|func|function|type|interface|struct|fn|export)\b")
-_NOISE = re.compile(r"^[Tt]est|^\d\w*[.:-]\d|\d[a-f]+\d[a-f]|^\d{5}")
-_FILE = re.compile(r"\w\.[a-z]{1,4}\b")
+NAME_WORTH = 0.5  # of a name, against a line that is as likely to be needed
+GAP_TOKENS = 0.5  # about every other line brings a gap mark
+ROWS_AT_ONCE = 2000  # given to the trees, which bounds their memory
 
 
-class Output(NamedTuple):
-    excerpt: Excerpt
-    asked: str  # the call, or the reply, that brought this output
+class Kept(NamedTuple):
+    """Rows of an excerpt, and numbers of its names."""
+
+    rows: Sequence[int]
+    names: Sequence[int]
 
 
-class _Item(NamedTuple):
-    density: float  # odds per token
-    cost: float
-    source: int
-    row: int
-    name: str | None  # None for the whole line
+class Odds(NamedTuple):
+    """The chance that a later reply needs each, from this piece."""
+
+    rows: dict[int, float]
+    names: dict[int, float]
 
 
-def choose(sources: Sequence[Output], quota: float, held: Container[str], shown: Counter[str]) -> None:
-    """Fill the excerpts with up to `quota` tokens of what `held` lacks. `shown` counts the messages that had each."""
-    offered: set[str] = set()
+class Appraiser:
+    """Weighs one piece, again and again as it ages. What has been cut is not weighed again."""
 
-    def fresh(keys: Iterable[str]) -> list[str]:
-        found = [key for key in keys if key not in offered and key not in held]
-        offered.update(found)
-        return found
+    def __init__(self, piece: Piece, memory: Memory) -> None:
+        self._piece, self._memory = piece, memory
+        self._layout = layout(piece)
+        self.kept = Kept(range(len(piece.excerpt.lines)), ())
 
-    def items(number: int) -> Iterator[_Item]:
-        excerpt, asked = sources[number]
-        odds = len(excerpt.lines) ** LENGTH_POWER * (FILE_ODDS if _FILE.search(asked) else 1)
-        counts = Counter(name for names in excerpt.named for name, _ in names)
-        for row, (line, exact, names) in enumerate(zip(excerpt.lines, excerpt.exact, excerpt.named, strict=True)):
-            line_odds = odds * (CODE_ODDS if _CODE.search(line) else 1)
-            listed = 0.0
-            for name, literals in names:
-                if len(name) <= NAME_LIMIT and (keys := fresh(literals)):
-                    repeats = max(1, *(shown[key] for key in keys)) * counts[name]
-                    worth = line_odds * repeats**NAME_REPEAT_POWER * (NOISE_ODDS if _NOISE.search(name) else 1)
-                    cost = (len(name) + 1) / CHARS_PER_TOKEN
-                    listed += cost
-                    yield _Item(worth / cost, cost, number, row, name)
-            if len(exact) >= MIN_LINE and fresh((exact,)):
-                worth = line_odds * LINE_ODDS * max(1, shown[exact]) ** LINE_REPEAT_POWER
-                cost = text_tokens(line) + 0.5  # about every other line brings a gap mark
-                yield _Item(worth / max(cost - listed, 2), cost, number, row, None)
+    def candidates(self, sent: Sequence[Message | None]) -> Kept:
+        """What is left of it that no newer message, and none that is never cut, holds too."""
+        piece, memory, excerpt = self._piece, self._memory, self._piece.excerpt
+        keeper, settled = memory.keeper, memory.settled
 
-    # Newest first: of two copies, the newer is the one to keep.
-    ranked = sorted((item for n in reversed(range(len(sources))) for item in items(n)), key=lambda item: -item.density)
-    taken: dict[tuple[int, int], list[_Item]] = {}
-    for item in ranked:
-        excerpt, place = sources[item.source].excerpt, (item.source, item.row)
-        # A line makes the names already taken from it unnecessary.
-        cost = item.cost - (0 if item.name else sum(name.cost for name in taken.get(place, ())))
-        if item.row in excerpt.kept or cost > quota:
-            continue
-        quota -= cost
-        if item.name:
-            taken.setdefault(place, []).append(item)
-        else:
-            excerpt.kept.add(item.row)
-            taken.pop(place, None)
-    for (number, _), names in sorted(taken.items()):
-        sources[number].excerpt.names += [item.name for item in names if item.name]
+        def is_ours(key: str) -> bool:
+            return keeper.get(key) is piece and (key not in settled or sent[settled[key]] is None)
+
+        rows, listed = set(self.kept.rows), set(self.kept.names)
+        return Kept(
+            [row for row in self.kept.rows if len(excerpt.exact[row]) >= MIN_LINE and is_ours(excerpt.exact[row])],
+            [
+                number
+                for number, name in enumerate(excerpt.names)
+                if (number in listed or not rows.isdisjoint(name.rows)) and any(map(is_ours, name.literals))
+            ],
+        )
+
+    def signals(self, candidates: Kept) -> tuple[Matrix, Matrix | None]:
+        lines = line_signals(self._piece, self._layout, self._memory)
+        names = (
+            name_signals(self._piece, self._layout, self._memory, lines, candidates.names) if candidates.names else None
+        )
+        return lines[list(candidates.rows)], names
+
+    def odds(self, sent: Sequence[Message | None]) -> Odds:
+        candidates = self.candidates(sent)
+        if not candidates.rows and not candidates.names:
+            return Odds({}, {})
+        lines, names = self.signals(candidates)
+        return Odds(_chances("line", candidates.rows, lines), _chances("name", candidates.names, names))
+
+    def worth_keeping(self, odds: Odds, least: float) -> Kept:
+        """All whose chance of being needed, for each token that it takes, is over `least`."""
+        names, tokens = self._piece.excerpt.names, self._layout.line_tokens
+        listed = {
+            number: cost
+            for number, chance in odds.names.items()
+            if NAME_WORTH * chance > least * (cost := (len(names[number].written) + 1) / CHARS_PER_TOKEN)
+        }
+        # A line spares the listing of its names, and is worth the chances of those that would not be listed.
+        worth, left = dict(odds.rows), set(self.kept.rows)
+        for number, chance in odds.names.items():
+            if (row := next((row for row in names[number].rows if row in left), None)) is not None:
+                worth[row] = worth.get(row, 0.0) + (least * listed[number] if number in listed else NAME_WORTH * chance)
+        rows = {row for row, chance in worth.items() if chance > least * (tokens[row] + GAP_TOKENS)}
+        return Kept(sorted(rows), [number for number in listed if rows.isdisjoint(names[number].rows)])
+
+    def best_share(self, odds: Odds, share: float) -> Kept:
+        """The best that fits in this share of the piece's tokens."""
+        low, high = -30.0, 0.0  # powers of two
+        for _ in range(12):
+            middle = (low + high) / 2
+            fits = self._tokens(self.worth_keeping(odds, 2**middle)) <= share * self._piece.tokens
+            low, high = (low, middle) if fits else (middle, high)
+        kept = self.worth_keeping(odds, 2**high)
+        rows, room = set(kept.rows), share * self._piece.tokens - self._tokens(kept)
+        for row in self.worth_keeping(odds, 2**low).rows:  # lines with equal odds: the first ones fill what is left
+            if row not in rows and (tokens := self._layout.line_tokens[row] + GAP_TOKENS) <= room:
+                rows.add(row)
+                room -= tokens
+        return Kept(sorted(rows), kept.names)
+
+    def _tokens(self, kept: Kept) -> float:
+        names = sum(len(self._piece.excerpt.names[number].written) + 1 for number in kept.names) / CHARS_PER_TOKEN
+        return names + sum(self._layout.line_tokens[row] + GAP_TOKENS for row in kept.rows)
+
+
+def _chances(kind: str, keys: Sequence[int], signals: Matrix | None) -> dict[int, float]:
+    chances: list[float] = []
+    for start in range(0, len(keys), ROWS_AT_ONCE):
+        assert signals is not None
+        chances += forest.forests()[kind].chances(signals[start : start + ROWS_AT_ONCE])
+    return dict(zip(keys, chances, strict=True))

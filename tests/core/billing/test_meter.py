@@ -12,22 +12,31 @@ from ctxlab.core.billing.prices import Pricing
 from tests.support.caching_provider import CachingProvider, agent_script
 from tests.support.transcripts import jsonl, read_one
 
-SPECS = ["mask:keep=10,step=10", "mask:keep=3", "window:budget=20000,step=8000", "window:budget=20000", "distill"]
+SPECS = [
+    "mask:keep=10,step=10",
+    "mask:keep=3",
+    "window:budget=20000,step=8000",
+    "window:budget=20000",
+    "distill",
+    "distill:strength=hard",
+]
 PROVIDERS = [("claude-sonnet-4-5", 300), ("claude-opus-4-5", 3600), ("gpt-5.1", 300)]
 
 
 def run(spec, model, lifetime, seed=1):
     """What the provider billed for input, and the run's log."""
-    (messages, times), provider, pruner = agent_script(seed), CachingProvider(model, lifetime), ctxlab.Pruner(spec)
-    lines, audits = [], []
+    (messages, times), provider = agent_script(seed), CachingProvider(model, lifetime)
+    told = f"{',' if ':' in spec else ':'}cache_seconds={lifetime}" if spec.startswith("distill") else ""
+    pruner = ctxlab.Pruner(spec + told, model=model)
+    lines, audits, clock = [], [], [times[index // 2] for index in range(2 * len(times))]
     for index, message in enumerate(messages):
         line = {"type": message["role"], "uuid": f"u{index}", "parentUuid": f"u{index - 1}" if index else None}
         if message["role"] == "assistant":
-            now, pruned = times[index // 2], pruner(messages[:index])
+            now, pruned = times[index // 2], pruner(messages[:index], times=clock[:index])
             usage = provider.call(pruned.messages, message, now)
             message = {**message, "id": f"m{index}", "model": model, "usage": usage}
-            line["timestamp"] = datetime.fromtimestamp(now, UTC).isoformat()
             audits.append(msgspec.to_builtins(pruned.audit))
+        line["timestamp"] = datetime.fromtimestamp(clock[min(index, len(clock) - 1)], UTC).isoformat()
         lines.append({**line, "sessionId": "s", "message": message})
     session = read_one(jsonl(*lines))
     replies = [session.messages[index].id for index in session.turns]

@@ -1,7 +1,12 @@
 import json
 
+import pytest
+
 import ctxlab
+from ctxlab.sample_sessions import FOLDER
 from tests.support.chats import agent_run, bulk, call, reply, result, user
+
+STRENGTHS = "gentle", "normal", "hard"
 
 
 def with_first_result(text, rounds=40):
@@ -11,7 +16,7 @@ def with_first_result(text, rounds=40):
 
 
 def test_an_old_output_keeps_its_identifiers_and_says_what_was_cut():
-    messages = with_first_result(f"{bulk(0)}\nthe vendor code is ACME_7731 as of today\n{bulk(99)}")
+    messages = with_first_result(f"{bulk(0)}\nthe vendor code is ACME_7731 as of today\n{bulk(99)}", rounds=120)
     left = ctxlab.Pruner("distill")(messages).messages[3]["content"]
     assert left.startswith("[Old output: ")
     assert "lines cut" in left
@@ -32,15 +37,65 @@ def test_it_edits_rarely_and_saves_money():
     assert summary.instructions_kept == 1
 
 
-def test_arguments_lose_only_lines_that_stand_elsewhere_and_stay_json():
-    old = "\n".join(f"    total = total + price_of(item_{number})" for number in range(12))
-    messages = agent_run(40)
+def test_old_arguments_are_cut_and_stay_json():
+    old = "\n".join(f"    total = total + price_of(item_{number})" for number in range(40))
+    messages = agent_run(120)
     messages[2] = call("c0", "edit", path="cart.py", old=f"{old}\n    return legacy_rounding(total)", new=old)
     sent = ctxlab.Pruner("distill")(messages).messages[2]
     arguments = json.loads(sent["tool_calls"][0]["function"]["arguments"])
-    assert (arguments["path"], arguments["new"]) == ("cart.py", old)
-    assert arguments["old"].split("\n")[1:] == ["…", "    return legacy_rounding(total)"]
+    assert (list(arguments), arguments["path"]) == (["path", "old", "new"], "cart.py")
+    assert arguments["old"].startswith("[Shortened after the call")
+    assert "price_of" not in arguments["old"]  # the new text has those lines
     assert ctxlab.Pruner("distill:inputs=false")(messages).messages[2] is messages[2]
+
+
+def test_each_strength_cuts_more_than_the_one_before():
+    (session,) = ctxlab.load(FOLDER / "coding-agent.jsonl")
+    gentle, normal, hard = (ctxlab.replay(session, f"distill:strength={each}").summary.tokens for each in STRENGTHS)
+    assert gentle > normal > hard
+
+
+def test_a_short_session_is_not_edited_unless_the_cuts_are_set_by_hand():
+    messages = agent_run(8)
+    assert not ctxlab.Pruner("distill")(messages).audit.edits
+    left = ctxlab.Pruner("distill:batch=1,patience=0")(messages).messages[3]["content"]
+    assert 0.15 < len(left) / len(messages[3]["content"]) < 0.4
+
+
+def first_edit(spec, times=None, **options):
+    """How many messages there were then."""
+    messages, pruner = agent_run(80), ctxlab.Pruner(spec, **options)
+    for end in range(2, len(messages), 2):
+        if pruner(messages[:end], times=(times or ())[:end]).audit.edits:
+            return end
+    return None
+
+
+def test_it_edits_as_soon_as_a_pause_has_let_the_cache_expire():
+    times, spec = [0] * 31 + [1000] * 200, "distill:cache_seconds=300"
+    assert first_edit(spec, times) == 32 < first_edit(spec)
+    assert first_edit(f"{spec},clock=false", times) == first_edit(spec, [0] * 231) == first_edit(spec)
+
+
+def test_a_reused_pruner_follows_times_that_change():
+    messages, pruner = agent_run(15)[:-1], ctxlab.Pruner("distill:cache_seconds=300")
+    paused = [0] * 31 + [1000]
+    assert not pruner(messages).audit.edits
+    assert pruner(messages, times=paused).audit.edits
+    assert not pruner(messages, times=[0] * 32).audit.edits
+    with pytest.raises(ctxlab.CtxlabError, match="2 entries, for 32 messages"):
+        pruner(messages, times=[0, 1])
+
+
+def test_a_dearer_cache_write_makes_it_wait_longer():
+    assert first_edit("distill", model="gpt-5.1") < first_edit("distill:cache_seconds=3600")
+
+
+def test_a_one_hour_mark_counts_as_the_lifetime():
+    messages = agent_run(first_edit("distill") // 2)[:-1]
+    marked = [*messages[:-1], {**messages[-1], "cache_control": {"type": "ephemeral", "ttl": "1h"}}]
+    assert ctxlab.Pruner("distill")(messages).audit.edits
+    assert not ctxlab.Pruner("distill")(marked).audit.edits
 
 
 def test_what_a_person_said_inside_a_result_stays():

@@ -1,0 +1,37 @@
+"""What a user can set of `distill`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ctxlab.core.pruning.strategy import Strategy, param
+from ctxlab.core.strategies.outputs import exclude_param
+
+FIRST_SHARE, SHARE = 0.3, 0.1  # where cuts are set by hand, and these are not
+
+
+class Settings(Strategy):
+    strength: Literal["gentle", "normal", "hard"] = param(
+        "normal", "How hard to cut.", tune=("gentle", "normal", "hard")
+    )
+    keep: int = param(2, "How many of the newest tool results stay whole.", ge=0, tune=(1, 2, 6))
+    inputs: bool = param(True, "Also cut old tool arguments.")
+    exclude: tuple[str, ...] = exclude_param()
+    folder: str | None = param(None, "Keep the whole of each cut text in this folder, and name its file in the note.")
+    clock: bool = param(True, "Use the messages' times and usage, where they have any, to tell when the cache is cold.")
+    cache_seconds: int | None = param(None, "How long the cache lasts, where no usage or cache mark shows it.", ge=0)
+    budget: int | None = param(None, "The most tokens to send. The oldest messages go first, typed ones last.", ge=1)
+    headroom: float = param(
+        0.25, "The share of the budget that a cut frees, so that the cache holds for a while.", ge=0, le=1
+    )
+    first_share: float | None = param(None, "How much of an output its first cut keeps.", ge=0, le=1)
+    share: float | None = param(None, "How much of an output later cuts keep.", ge=0, le=1)
+    batch: int | None = param(None, "The fewest tokens that an edit must save.", ge=0)
+    patience: float | None = param(
+        None, "Edit once sending the old output has cost this many times the cache write that the edit causes.", ge=0
+    )
+
+    @property
+    def by_hand(self) -> bool:
+        """Whether fixed shares stand in for the judgement of what is worth keeping."""
+        return any(value is not None for value in (self.first_share, self.share, self.batch, self.patience))
