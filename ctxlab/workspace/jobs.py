@@ -8,18 +8,17 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from queue import LifoQueue
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Generic, Literal, TypeVar, cast, get_args
 from weakref import WeakSet
 
 from ctxlab.core.errors import CancelledError, CtxlabError
 from ctxlab.core.progress import Progress
 
 T = TypeVar("T")
-Lane = Literal["models", "replay", "batch", "import", "index", "live", "costs", "trouble", "counts"]
+Lane = Literal["models", "replay", "batch", "import", "index", "live", "costs", "trouble", "counts", "verify"]
 
 # Separate lanes, so that a replay never waits for a model, nor the open session for a batch.
-WORKERS: dict[Lane, int] = {"models": 2, "replay": 2, "batch": 1, "import": 1, "index": 1, "live": 1, "costs": 1}
-WORKERS |= {"trouble": 1, "counts": 1}
+WORKERS: dict[Lane, int] = dict.fromkeys(get_args(Lane), 1) | {"models": 2, "replay": 2}
 CLOSING_SECONDS = 2.0  # work stops at its next report of progress; loading a model makes none, and is not waited for
 REMEMBERED = 48  # finished jobs double as the cache of their results
 

@@ -17,6 +17,7 @@ from ctxlab.workspace.replays import Replays
 from ctxlab.workspace.saved import SavedWork
 from ctxlab.workspace.settings import Settings
 from ctxlab.workspace.trouble import Troubles
+from ctxlab.workspace.verifying import Verifying
 
 
 class Workspace(Library):
@@ -27,6 +28,7 @@ class Workspace(Library):
         self.importer = Importer(self.store)
         self.analyses = Analyses(self)
         self.replays = Replays(self, self.analyses)
+        self.verifying = Verifying(self, self.replays)
         self.costs = Costs(self)
         self.saved = SavedWork(self.store)
         self.trouble = Troubles(self)

@@ -2,7 +2,7 @@
 
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.text import note
-from ctxlab.dashboard.panels import comparing, results, tuner
+from ctxlab.dashboard.panels import comparing, results, tuner, verifying
 from ctxlab.workspace import shared_workspace
 
 workspace = shared_workspace()
@@ -14,7 +14,7 @@ if shown is not None:
     results.verdict_and_table(workspace, shown)
     if comparison.summaries:
         section = navigation.switch(
-            "show", "Details", ["Charts", "Context at a turn", "What was lost", "By session", "Tune"]
+            "show", "Details", ["Charts", "Context at a turn", "What was lost", "By session", "Tune", "Verify"]
         )
         if section == "Charts":
             results.charts(comparison)
@@ -24,5 +24,7 @@ if shown is not None:
             results.losses(comparison)
         elif section == "By session":
             results.by_session(comparison)
-        else:
+        elif section == "Tune":
             tuner.tuner(workspace, shown)
+        else:
+            verifying.verify(workspace, shown)

@@ -31,7 +31,7 @@ def simple_judge(prompt):
 
 
 class LLMServer(ThreadingHTTPServer):
-    """`answer(prompt)` gives each reply's text.
+    """`answer(prompt)` gives each reply's text. If `act` is set, `act(body)` gives a tool's name and arguments instead.
 
     `faults` spoil the next requests, one each: an HTTP status, "hang", "html", "nonsense", "refusal", "cut"
     or "small context".
@@ -43,6 +43,7 @@ class LLMServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answer = answer
+        self.act = None
         self.faults = []
         self.requests = []  # (headers, body)
         self.closing = threading.Event()
@@ -78,6 +79,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, "<html>Sign in to this network</html>", "text/html")
         elif isinstance(fault, int):
             self._send(fault, json.dumps({"type": "error", "error": {"type": "error", "message": "Bad key sk-test"}}))
+        elif server.act:
+            shape = {"/v1/messages": _anthropic_call, "/v1/chat/completions": _openai_call}[self.path]
+            self._send(
+                200, json.dumps({"id": "reply", "model": body["model"], **shape(body, *server.act(body), fault)})
+            )
         else:
             text = (
                 "Purple monkey [dishwasher" if fault == "nonsense" else server.answer(body["messages"][-1]["content"])
@@ -117,3 +123,16 @@ def _openai(text, fault):
     }
     usage = {"usage": {"prompt_tokens": 4096}} if fault == "small context" else {}
     return {"object": "chat.completion", "created": 0, "choices": [choice]} | usage
+
+
+def _anthropic_call(body, name, arguments, fault):
+    usage = {"input_tokens": len(json.dumps(body)) // 4, "output_tokens": 20}
+    use = {"type": "tool_use", "id": "toolu_1", "name": name, "input": arguments}
+    return {**_anthropic("", fault), "content": [use], "usage": usage}
+
+
+def _openai_call(body, name, arguments, fault):
+    reply = _openai(None, fault)
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    reply["choices"][0]["message"]["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
+    return {"usage": {"prompt_tokens": len(json.dumps(body)) // 4, "completion_tokens": 20}, **reply}

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
 from ctxlab.core.backends.llm.base import ProviderLLM
+from ctxlab.core.backends.models import encodable
 from ctxlab.core.errors import ModelUnavailableError
+from ctxlab.core.model import ToolCall, Usage
 from ctxlab.core.text.tokens import text_tokens
 
 MAX_TOKENS = 4096  # Anthropic requires a limit; a batch of verdicts or a summary needs far fewer
@@ -20,6 +27,7 @@ _REFUSED = "it refused"
 _CUT_SHORT = "its answer was cut short"
 _ERROR_CAUSES = {"APITimeoutError": "it timed out", "APIConnectionError": "it could not be reached"}
 _STATUS_CAUSES = {
+    400: "the request was refused, perhaps as too long for the model",
     401: "the key was not accepted",
     403: "the key may not use this model",
     404: "the model or the address was not found",
@@ -27,7 +35,17 @@ _STATUS_CAUSES = {
 }
 
 
-class _SdkLLM(ProviderLLM):
+class Step(Struct, frozen=True):
+    """A model's reply to a whole history."""
+
+    text: str
+    calls: tuple[ToolCall, ...]
+    usage: Usage | None
+    flaw: str | None  # why it is no whole answer
+
+
+class SdkLLM(ProviderLLM):
+    wire: ClassVar[str]  # whose form its requests have
     _title: str
     _default_url: str
     _variable: str  # the prefix of its environment variables
@@ -59,13 +77,26 @@ class _SdkLLM(ProviderLLM):
     def _connect(self) -> Any: ...
 
     @abstractmethod
-    def _request(self, messages: list[dict[str, str]]) -> str: ...
+    def _step(self, request: dict[str, Any]) -> Step: ...
+
+    def next_step(self, request: dict[str, Any]) -> Step:
+        """`request` has the messages, and any tools and system prompt. Raises `ModelUnavailableError` on a failure."""
+        with self._connected():
+            return self._step(json.loads(encodable(json.dumps(request, ensure_ascii=False))))
 
     def _send(self, prompt: str) -> str:
+        with self._connected():
+            step = self._step({"messages": [{"role": "user", "content": prompt}]})
+        if step.flaw:
+            raise self._failure(step.flaw)
+        return step.text
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
         try:
             if self._client is None:
                 self._client = self._connect()
-            return self._request([{"role": "user", "content": prompt}])
+            yield
         except ModelUnavailableError:
             raise
         except Exception as error:  # a server that sends nonsense makes an SDK fail in many ways
@@ -75,10 +106,10 @@ class _SdkLLM(ProviderLLM):
         return {"base_url": self._url, "timeout": self.timeout, "max_retries": self.retries}
 
 
-class AnthropicLLM(_SdkLLM):
+class AnthropicLLM(SdkLLM):
     """Claude through the Anthropic API. The key is `api_key` or ANTHROPIC_API_KEY; or pass a sync `client`."""
 
-    provider = "anthropic"
+    provider = wire = "anthropic"
     _title, _default_url, _variable = "Anthropic", "https://api.anthropic.com", "ANTHROPIC"
 
     def __init__(self, model: str = "claude-haiku-4-5-20251001", timeout: float = 60.0, **options: Any) -> None:
@@ -91,18 +122,21 @@ class AnthropicLLM(_SdkLLM):
 
         return anthropic.Anthropic(api_key=self._api_key, **self._options())
 
-    def _request(self, messages: list[dict[str, str]]) -> str:
-        reply = self._client.messages.create(model=self.model, max_tokens=MAX_TOKENS, messages=messages)
-        stop = getattr(reply, "stop_reason", None)
-        if stop in ("refusal", "max_tokens"):
-            raise self._failure(_REFUSED if stop == "refusal" else _CUT_SHORT)
-        return "".join(block.text for block in reply.content if block.type == "text")
+    def _step(self, request: dict[str, Any]) -> Step:
+        reply = self._client.messages.create(model=self.model, **request, max_tokens=MAX_TOKENS)
+        text = "".join(block.text for block in reply.content if block.type == "text")
+        uses = [block for block in reply.content if block.type == "tool_use"]
+        calls = tuple(ToolCall(use.id, use.name, json.dumps(use.input, ensure_ascii=False)) for use in uses)
+        usage = getattr(reply, "usage", None)
+        flaw = {"refusal": _REFUSED, "max_tokens": _CUT_SHORT}.get(getattr(reply, "stop_reason", ""))
+        return Step(text, calls, _usage(usage, "input_tokens", "output_tokens"), flaw)
 
 
-class OpenAILLM(_SdkLLM):
+class OpenAILLM(SdkLLM):
     """A model at OpenAI, or at a compatible server named by `base_url` or OPENAI_BASE_URL."""
 
-    provider = "openai"
+    provider = wire = "openai"
+    _limit = "max_completion_tokens"
     _title, _default_url, _variable = "OpenAI", "https://api.openai.com/v1", "OPENAI"
 
     def __init__(self, model: str = "gpt-4o-mini", timeout: float = 60.0, **options: Any) -> None:
@@ -117,15 +151,20 @@ class OpenAILLM(_SdkLLM):
         # Local servers need no key, but the SDK does.
         return openai.OpenAI(api_key=key or "none", **self._options())
 
-    def _request(self, messages: list[dict[str, str]]) -> str:
-        completion = self._client.chat.completions.create(model=self.model, messages=messages)
-        self._check_read(messages[0]["content"], getattr(getattr(completion, "usage", None), "prompt_tokens", None))
+    def next_step(self, request: dict[str, Any]) -> Step:
+        return super().next_step({**request, self._limit: MAX_TOKENS})
+
+    def _step(self, request: dict[str, Any]) -> Step:
+        completion = self._client.chat.completions.create(model=self.model, **request)
+        usage = _usage(getattr(completion, "usage", None), "prompt_tokens", "completion_tokens")
+        prompt = " ".join(message.get("content") or "" for message in request["messages"])
+        self._check_read(prompt, usage.prompt if usage else None)
         choice = completion.choices[0]
-        if getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
-            raise self._failure(_REFUSED)
-        if choice.finish_reason == "length":
-            raise self._failure(_CUT_SHORT)
-        return str(choice.message.content or "")
+        refused = getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter"
+        flaw = _REFUSED if refused else _CUT_SHORT if choice.finish_reason == "length" else None
+        uses = getattr(choice.message, "tool_calls", None) or ()
+        calls = tuple(ToolCall(use.id or "", use.function.name, str(use.function.arguments)) for use in uses)
+        return Step(str(choice.message.content or ""), calls, usage, flaw)
 
     def _check_read(self, prompt: str, tokens_read: int | None) -> None:
         """OpenAI refuses a prompt that is too long, so an answer shows that all was read."""
@@ -135,6 +174,7 @@ class OllamaLLM(OpenAILLM):
     """A model served by Ollama, at `base_url`, OLLAMA_HOST or this machine."""
 
     provider = "ollama"
+    _limit = "max_tokens"
 
     def __init__(
         self, model: str = "gemma3:27b", timeout: float = 120.0, *, retries: int = 2, base_url: str | None = None
@@ -160,6 +200,12 @@ class OllamaLLM(OpenAILLM):
                 f"it read only {tokens_read:,} tokens of a prompt of about {sent:,}. "
                 "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
             )
+
+
+def _usage(usage: Any, prompt: str, output: str) -> Usage | None:
+    """Compatible servers leave out some or all of it."""
+    read = getattr(usage, prompt, None)
+    return Usage(int(read), int(getattr(usage, output, None) or 0)) if read else None
 
 
 def _host(url: str) -> str:

@@ -1,0 +1,98 @@
+"""Compares a model's next step with the recorded one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ctxlab.core.calls import COMMAND_KEYS, file_of
+from ctxlab.core.formats.wire.convert import legal_name
+from ctxlab.core.model import Message, ToolCall
+from ctxlab.core.strategies.distill.actions import action_of
+from ctxlab.core.strategies.distill.lookup import NAME
+from ctxlab.core.strategies.distill.originals import HANDLE
+from ctxlab.core.text.literals import decoded, forms, literals_in, shown_texts, tokens_in, unpacked
+from ctxlab.core.text.wording import first_few
+from ctxlab.core.verify.sampling import Probe
+
+SHARED_FOR_SAME = 0.5  # of the words of the two calls together
+_COMMAND = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
+_WORD = re.compile(r"\w+")
+
+
+class Marks(Struct, frozen=True):
+    same_tool: bool
+    same_target: bool
+    made_up: tuple[str, ...]  # literals that neither the whole history nor the recorded reply has
+    reads_cut: bool
+
+    @property
+    def in_words(self) -> str:
+        step = "The recorded step" if self.same_target else "Another target" if self.same_tool else "Another step"
+        made_up = f" Makes up {', '.join(first_few(list(self.made_up), 3))}." if self.made_up else ""
+        return f"{step}.{made_up}{' Reads what was cut.' if self.reads_cut else ''}"
+
+
+class Marker:
+    """Both answers at a turn are held to the same things, so the control shows how often each happens anyway."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._in_text = any(message.role == "user" and message.author == "tool" for message in probe.whole)
+        self._recorded = self._calls(probe.recorded)
+        self._known = literals_in(_text([*probe.whole, *probe.pruned, probe.recorded]))
+        self._handles = set(HANDLE.findall(_text(probe.pruned))) - set(HANDLE.findall(_text(probe.whole)))
+
+    def __call__(self, answer: Message) -> Marks:
+        calls, text = self._calls(answer), _text([answer])
+        both_talk = not calls and not self._recorded
+        peers = [call for call in self._recorded if calls and legal_name(call.name) == legal_name(calls[0].name)]
+        made_up = [token for token in dict.fromkeys(tokens_in(text)) if self._is_made_up(token)]
+        return Marks(
+            same_tool=both_talk or bool(peers),
+            same_target=both_talk or any(_same_target(calls[0], call) for call in peers),
+            made_up=tuple(made_up),
+            reads_cut=any(map(self._reads_cut, calls)),
+        )
+
+    def _calls(self, reply: Message) -> list[ToolCall]:
+        """An agent without tool calls writes its command in a code block."""
+        if reply.calls or not self._in_text:
+            return reply.calls
+        return [ToolCall("", "command", command) for command in _COMMAND.findall(reply.text)[-1:]]
+
+    def _is_made_up(self, token: str) -> bool:
+        """A known name that is only joined to another, as in `cart.total_due`, is not made up."""
+        literals = forms(token)
+        return any(form not in self._known for form in literals if len(forms(form)) == 1)
+
+    def _reads_cut(self, call: ToolCall) -> bool:
+        if call.name == NAME or not self._handles.isdisjoint(HANDLE.findall(call.arguments)):
+            return True
+        if action_of(call).kind not in ("read", "span", "search", "other"):
+            return False
+        file, values = file_of(call), unpacked(call.arguments)
+        return any(
+            file_of(cut) == file if file else legal_name(cut.name) == call.name and unpacked(cut.arguments) == values
+            for cut in self._probe.cut_calls
+        )
+
+
+def _text(messages: Sequence[Message]) -> str:
+    return "\n".join(text for message in messages for text in shown_texts(message))
+
+
+def _same_target(one: ToolCall, other: ToolCall) -> bool:
+    if (file := file_of(one)) and (other_file := file_of(other)):
+        return f"/{file}".endswith(f"/{other_file}") or f"/{other_file}".endswith(f"/{file}")
+    ours, theirs = _words(one), _words(other)
+    return len(ours & theirs) >= SHARED_FOR_SAME * len(ours | theirs)
+
+
+def _words(call: ToolCall) -> set[str]:
+    """Of a command, leaving out how the model describes it."""
+    arguments = decoded(call.arguments)
+    commands = [str(arguments[key]) for key in COMMAND_KEYS if key in arguments] if isinstance(arguments, dict) else []
+    return set(_WORD.findall(" ".join(commands or unpacked(call.arguments))))
