@@ -191,8 +191,8 @@ def memory(upstream: int) -> None:
     print_table(("Requests", "Conversations", "Resident memory"), rows)
 
 
-def kills(upstream: int, times: int = KILLS) -> tuple[int, int, int]:
-    """Four clients keep it writing long lines to one folder. Returns the calls answered, those read, and the warnings."""
+def kills(upstream: int, times: int = KILLS) -> None:
+    """Four clients keep it writing long lines to one folder."""
     chance, numbers, answered = random.Random(0), count(), []
     histories: list[Messages] = [[], [], [], []]
 
@@ -211,7 +211,7 @@ def kills(upstream: int, times: int = KILLS) -> tuple[int, int, int]:
         warnings.simplefilter("ignore", ResourceWarning)
         for _ in range(times):
             with proxy_command(url(upstream), "--record-to", folder) as running, ThreadPoolExecutor(4) as pool:
-                send(connect(running.port), task(next(numbers)))
+                send(connect(running.port), task(number := next(numbers)), number)
                 talking = pool.map(talk, histories)
                 time.sleep(chance.uniform(0, 0.4))
                 running.process.kill()
@@ -221,7 +221,8 @@ def kills(upstream: int, times: int = KILLS) -> tuple[int, int, int]:
     read = {call.id for session in sessions for m in session.messages if m.usage for call in m.calls}
     figures = len(answered), len(read.intersection(answered)), len(warned)
     print_table(("Kills", "Calls answered", "Of those, recorded", "Warnings on opening"), [(times, *figures)])
-    return figures
+    for warning in warned:
+        print(warning.message)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What the proxy is measured against, each run as `python -m benchmarks.proxy_servers [UPSTREAM]`.
 
-With no argument it is a provider that does no work. With one, it is the least forwarder that the proxy's libraries make.
+With no argument it is a provider that does no work. With one, it is a bare forwarder on the proxy's libraries.
 """
 
 from __future__ import annotations
@@ -9,12 +9,13 @@ import asyncio
 import json
 import sys
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 import httpx
 import uvicorn
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
@@ -30,7 +31,8 @@ def scripted(number: int) -> tuple[dict[str, object], list[dict[str, object]]]:
 
 
 async def answer(request: Request) -> StreamingResponse:
-    await request.body()
+    with suppress(ClientDisconnect):  # the proxy was killed
+        await request.body()
     pause = float(request.headers.get("x-pause", 0))
 
     async def events() -> AsyncIterator[str]:

@@ -17,7 +17,7 @@ from ctxlab.capture.dialects.gemini import GEMINI
 from ctxlab.capture.dialects.responses import RESPONSES
 from ctxlab.capture.failures import logged, warn
 from ctxlab.detector.streams import Manager, StandIn, Tap
-from ctxlab.detector.transport import capturing, off_the_loop, speaks_plain_http
+from ctxlab.detector.transport import capturing, is_sdks, off_the_loop, speaks_plain_http
 
 Path = tuple[str, ...]
 Form = Literal["reply", "stream", "manager"]  # "reply" gives a stream too, when called with stream=True
@@ -67,12 +67,10 @@ class Wrapped(StandIn):
         return value
 
     def _sends_over_http(self, name: str) -> bool:
-        """Not if a test has put a mock in place of the resource or of its `create`."""
+        """Not if a tracing library or a test has replaced one of these methods, since a copy would not have that."""
         if not speaks_plain_http(self._target):
             return False
-        resource = getattr(self._target, name)
-        resource = getattr(resource, "completions", resource) if name == "chat" else resource
-        return not any(hasattr(part, "mock_calls") for part in (resource, getattr(resource, "create", None)))
+        return not any(_is_replaced(self._target, path) for path in _METHODS if path[0] == name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_") or hasattr(type(self), name):
@@ -96,6 +94,17 @@ class Wrapped(StandIn):
 
     async def __aexit__(self, *error: Any) -> Any:
         return await self._target.__aexit__(*error)
+
+
+def _is_replaced(owner: Any, path: Path) -> bool:
+    """An SDK keeps each resource in its owner's `vars` once it has been used, and no method."""
+    *resources, method = path
+    for name in resources:
+        if (owner := vars(owner).get(name)) is None:
+            return False
+        if not is_sdks(type(owner)):
+            return True
+    return method in vars(owner) or hasattr(getattr(owner, method, None), "mock_calls")
 
 
 def is_async(method: Any) -> bool:

@@ -10,16 +10,22 @@ from ctxlab.capture.calls import Capture
 from ctxlab.capture.events import EventReader
 from ctxlab.capture.exchange import INVALID, Exchange, dialect_of
 from ctxlab.capture.failures import logged
+from ctxlab.core.pruning.rules.whole_characters import whole
 from ctxlab.detector.streams import StandIn, Tap
 
 _SDKS = ("anthropic", "openai")
 _OWN_WIRE = ("Bedrock", "Vertex", "AWS")  # these sign the body, or have paths and streams of their own
 
 
+def is_sdks(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in _SDKS
+
+
 def speaks_plain_http(client: Any) -> bool:
-    kinds = [kind for kind in type(client).__mro__ if kind.__module__.partition(".")[0] in _SDKS]
+    kinds = list(filter(is_sdks, type(client).__mro__))
     special = any(name in kind.__name__ for kind in kinds for name in _OWN_WIRE)
-    return bool(kinds) and not special and hasattr(_http_client(client), "send")
+    copyable = bool(kinds) and type(client).__init__ is kinds[0].__init__  # not a subclass with arguments of its own
+    return copyable and not special and hasattr(_http_client(client), "send")
 
 
 def _http_client(client: Any) -> Any:
@@ -30,7 +36,20 @@ def _http_client(client: Any) -> Any:
 def capturing(client: Any, capture: Capture) -> Any:
     """A copy of the client, on the same connections, whose model calls are captured."""
     http = _http_client(client)
-    return client.copy(http_client=(_AsyncHttp if hasattr(http, "aclose") else _Http)(http, capture))
+    copy = client.copy(http_client=(_AsyncHttp if hasattr(http, "aclose") else _Http)(http, capture))
+    if capture.pruning:
+        post = copy.post
+        copy.post = lambda *given, body=None, **options: post(*given, body=_encodable(body), **options)
+    return copy
+
+
+def _encodable(value: Any) -> Any:
+    """The SDKs raise on half a character, before repair could see the request and replace it."""
+    if type(value) is dict:
+        return {key: _encodable(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_encodable(item) for item in value]
+    return whole(value) if type(value) is str else value
 
 
 async def off_the_loop(work: Any, *arguments: Any) -> Any:

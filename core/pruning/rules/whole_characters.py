@@ -15,17 +15,19 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def _is_broken(part: Part) -> bool:
     text = part.arguments if type(part) is ToolCall else part.text if isinstance(part, Text | ToolResult) else ""
-    return not text.isascii() and _SURROGATE.search(text) is not None
+    return whole(text) is not text
 
 
-def _whole(text: str) -> str:
+def whole(text: str) -> str:
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _mended(part: Part) -> Part:
     if type(part) is ToolCall:
-        return replace(part, arguments=_whole(part.arguments))
-    return replace(part, text=_whole(part.text)) if isinstance(part, Text | ToolResult) else part
+        return replace(part, arguments=whole(part.arguments))
+    return replace(part, text=whole(part.text)) if isinstance(part, Text | ToolResult) else part
 
 
 def check(message: Message, place: Place) -> Iterator[str]:

@@ -11,7 +11,7 @@ from ctxlab.capture.pruning import Pruning
 from ctxlab.detector.clients import Wrapped
 from ctxlab.storage.journal import Journal
 from tests.support import frameworks
-from tests.support.calls import CLAUDE
+from tests.support.calls import CLAUDE, call
 from tests.support.chats import user
 from tests.support.proxy import MASK, client_of, sessions_in, tool_loop
 from tests.support.strict_provider import StrictProvider, look, shelves_in
@@ -134,3 +134,33 @@ def test_a_client_with_a_wire_of_its_own_is_told_once_what_is_not_followed(provi
     for _ in range(2):
         client.messages.with_raw_response.create(**CLAUDE, messages=[user("Hi.")])
     assert len(sessions_in(tmp_path)[0].turns) == caplog.text.count("with_raw_response") == 1
+
+
+def test_a_method_that_a_tracing_library_replaced_is_still_called(provider, wrap, tmp_path):
+    client, traced = provider.openai(), []
+    create = client.chat.completions.create
+    client.chat.completions.create = lambda **request: traced.append(request) or create(**request)
+    tool_loop(wrap(client), "chat")
+    assert len(traced) == 5
+    check_the_loop(provider, tmp_path)
+
+
+def test_a_subclass_with_arguments_of_its_own_is_followed(provider, wrap, tmp_path):
+    from openai import OpenAI
+
+    class Gateway(OpenAI):
+        def __init__(self, address):
+            super().__init__(base_url=f"{address}/v1", api_key="test")
+
+    tool_loop(wrap(Gateway(provider.url)), "chat")
+    check_the_loop(provider, tmp_path)
+
+
+@pytest.mark.parametrize("api", ["anthropic", "chat", "responses"])
+def test_half_a_character_is_replaced_for_an_async_stream_too(provider, wrap, api):
+    async def ask():
+        async with frameworks.async_client(provider, api) as client:
+            await call(wrap(client), api, "manager", True, [user("Half \ud83d.")])
+
+    asyncio.run(ask())
+    assert "Half \\ufffd." in json.dumps(provider.requests)
