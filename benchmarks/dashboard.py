@@ -16,13 +16,14 @@ from msgspec.structs import replace
 
 from benchmarks.common import print_table
 from benchmarks.long_session import real_session, repeated
-from ctxlab.core.model import Session
+from ctxlab.core.model import Session, Usage
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.workspace import Workspace
 from tests.support.dashboard import Dashboard, chromium, free_port, serving, settle, wait_for_port
 
 REPEATS = 9
 STARTS = 5
+FIRST_TIME = 1_767_225_600  # 1 January 2026; 5,000 sessions then span three months
 PATIENCE = 3_600_000  # milliseconds: the long session's analysis runs first, with the real models
 EMPTY_APP = "import plotly.graph_objects, sqlmodel, streamlit\nstreamlit.text('Ready')\n"
 IDLE = "() => document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'"
@@ -62,27 +63,43 @@ def session_times(browser: Any, dashboard: Dashboard, session: Session) -> list[
     return [turn, toggle]
 
 
+def _billed(model: Session, number: int) -> Session:
+    """One of a library's sessions, with its own times and usage. Every fifth turn misses the cache."""
+    messages, prompt = [], 0
+    for at, message in enumerate(model.messages[: 4 + number % 20]):
+        if message.is_reply:
+            cached, prompt = (prompt if at % 5 else 0), 20_000 + 900 * at
+            usage = Usage(prompt, 200, cached, prompt - cached)
+            message = replace(message, usage=usage, model="claude-sonnet-4-5", time=FIRST_TIME + 1500 * number + at)
+        messages.append(message)
+    return replace(model, id=f"s{number}", title=f"Session {number}", messages=tuple(messages))
+
+
+def _loads(page: Any, url: str, table: str) -> float:
+    times = []
+    for _ in range(REPEATS):
+        started = time.perf_counter()
+        page.goto(url)
+        page.get_by_role("table", name=table).wait_for(timeout=PATIENCE)
+        page.wait_for_function(IDLE)
+        times.append((time.perf_counter() - started) * 1000)
+    return median(times)
+
+
 def library_times(browser: Any, folder: Path, sessions: int, model: Session) -> list[float]:
     db = folder / f"library-{sessions}.db"
     with closing(Workspace(db)) as workspace:
         for number in range(sessions):
-            saved = workspace.store.save(
-                replace(model, id=f"s{number}", title=f"Session {number}", messages=model.messages[: 4 + number % 20])
-            )
-            workspace.store.set_findings(
-                saved.id, 1, [0.9, 0.5, number % 10 / 10], number % 3, number % 7, number / 1000
-            )
+            saved = workspace.store.save(_billed(model, number))
+            workspace.store.set_findings(saved.id, 1, [0.9, 0.5, number % 10 / 10], number % 3, number % 7)
+        workspace.costs.savings(workspace.costs.report())  # as the background does after an import
     with serving(db) as dashboard:
-        page, loads = browser.new_page(viewport={"width": 1440, "height": 1200}), []
-        for _ in range(REPEATS):
-            started = time.perf_counter()
-            page.goto(dashboard.url())
-            page.locator("tbody tr").first.wait_for()
-            page.wait_for_function(IDLE)
-            loads.append((time.perf_counter() - started) * 1000)
+        page = browser.new_page(viewport={"width": 1440, "height": 1200})
+        load = _loads(page, dashboard.url(), "Sessions")
         sort = _clicks(page, lambda _: page.get_by_role("button", name="Conflicts"))
+        cost = _loads(page, dashboard.url("cost"), "Cache misses")
         page.close()
-    return [median(loads), sort]
+    return [load, sort, cost]
 
 
 def start_up(browser: Any, folder: Path) -> list[float]:
@@ -134,6 +151,7 @@ def main() -> None:
         ("Toggle a message", "100 and 10,000 messages", small[1], large[1]),
         ("Load the Library", "50 and 5,000 sessions", few[0], many[0]),
         ("Sort the Library", "50 and 5,000 sessions", few[1], many[1]),
+        ("Load the Cost page", "50 and 5,000 sessions", few[2], many[2]),
         ("Start to first page", "an empty app and ours", empty, ours),
     ]
     rows = [[what, sizes, f"{a:,.0f} ms", f"{b:,.0f} ms", f"{b / a:.2f}"] for what, sizes, a, b in pairs]

@@ -5,6 +5,7 @@ from contextlib import suppress
 import streamlit as st
 
 from ctxlab.core.errors import CtxlabError, StoreError
+from ctxlab.dashboard.components.errors import PAGE, show_error
 from ctxlab.dashboard.components.text import load_styles, note
 from ctxlab.dashboard.navigation import PAGES, start_page
 from ctxlab.workspace import shared_workspace
@@ -29,6 +30,7 @@ page = st.navigation(
 st.set_page_config(page_title=f"{page.title} · Context Lab")
 load_styles()
 start_page()
+show_error(PAGE)
 try:
     if refusal := shared_workspace().store.refusal:
         note(f"Nothing can be saved. {refusal}", "warning")

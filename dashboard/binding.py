@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 
 from ctxlab.core.errors import SpecError
+from ctxlab.dashboard.components.errors import guarded
 
 
 def controlled(
@@ -33,6 +34,7 @@ def controlled(
     if key not in state and default == {"value": None}:
         state[key] = value
 
+    @guarded
     def report() -> None:
         if on_change is not None and state[key] != value:
             on_change(state[key])

@@ -13,7 +13,9 @@ from ctxlab.dashboard.binding import controlled
 
 Value = str | int | Sequence[str] | None
 
-_IMPLIED, _DEPENDENTS = "url-implied", "url-dependents"
+_IMPLIED, _DEPENDENTS, _DRAWN = "url-implied", "url-dependents", "url-drawn"
+
+PAGER_WIDTH = 340
 
 PAGES = {
     "library": "folder_open",
@@ -35,9 +37,13 @@ def link(page: str, label: str, **params: str | list[str]) -> None:
     st.page_link(f"views/{page}.py", label=label, icon=f":material/{PAGES[page]}:", query_params=params)
 
 
+def _parameters() -> dict[str, list[str]]:
+    return {name: st.query_params.get_all(name) for name in st.query_params}
+
+
 def update(**params: Value) -> None:
     """Set parameters, or remove those that are empty, as one step of the browser's history."""
-    before = {name: st.query_params.get_all(name) for name in st.query_params}
+    before = _parameters()
     after = {**st.session_state.get(_IMPLIED, {}), **before}
     for name, value in params.items():
         values = [str(value)] if isinstance(value, str | int) else list(value or ())
@@ -48,6 +54,7 @@ def update(**params: Value) -> None:
     after = {name: values for name, values in after.items() if any(values)}
     if after != before:
         st.query_params.from_dict(after)
+        st.session_state[_DRAWN] = after
 
 
 def put(name: str, value: Value) -> None:
@@ -56,6 +63,13 @@ def put(name: str, value: Value) -> None:
 
 def start_page() -> None:
     st.session_state[_IMPLIED], st.session_state[_DEPENDENTS] = {}, {}
+    st.session_state[_DRAWN] = _parameters()
+
+
+def redraw() -> None:
+    """For a poll. One that left the browser before the last change of the URL would undo that, so the next must do."""
+    if _parameters() == st.session_state[_DRAWN]:
+        st.rerun()
 
 
 def imply(name: str, values: list[str]) -> None:
@@ -111,5 +125,6 @@ def pager(name: str, total: int, size: int, ends: Sequence[str] = ()) -> range:
     pages = max(1, math.ceil(total / size))
     page = number(name, 1, 1, pages)
     if pages > 1:
-        st.pagination(pages, max_visible_pages=7, **bound(name, page, default=page))
+        # At its content's width, it shrinks to one button in a row and never grows again.
+        st.pagination(pages, max_visible_pages=7, width=PAGER_WIDTH, **bound(name, page, default=page))
     return range((page - 1) * size, min(total, page * size))

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.copies import precedence, turn_key, without_copies
 from ctxlab.core.billing.ledger import Ledger, ledger
-from ctxlab.core.billing.prices import price_stamp
+from ctxlab.core.billing.prices import Pricing, price_stamp
 from ctxlab.core.billing.profile import Profile, profile
 from ctxlab.core.billing.report import CostReport, Saving, cost_report
 from ctxlab.core.errors import StoreError
@@ -80,6 +80,16 @@ class Costs:
         """Price, in the background, the sessions that an import or an earlier release left without a cost."""
         if self._store.costs.any_unpriced() and all(job.finished for job in self._library.jobs.in_lane("costs")):
             self.report_job()
+
+    def redo_stale(self) -> None:
+        """Work the library's cost columns out again if another release, or another price list, made them."""
+        now, before = f"{METHOD} {price_stamp(Pricing())}", self._store.get_doc(KIND, "method")
+        if before == now:
+            return
+        if before is not None:
+            self._store.costs.clear()
+        self._store.put_doc(KIND, "method", now)
+        self.report_job()
 
     def _new_report(self, progress: Progress) -> CostReport:
         stored = self._store.docs_by_session(KIND, "account")

@@ -48,6 +48,7 @@ class Workspace(Library):
         if not self.store.refusal:
             self.store.trash.expire()
         self.analyses.redo_stale()
+        self.costs.redo_stale()
 
     def change_settings(self, make: Callable[[Settings], Settings]) -> None:
         """The analyses that the change affects are redone in the background."""

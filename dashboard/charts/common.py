@@ -52,7 +52,7 @@ def upright(x: float, line: dict[str, Any], **more: Any) -> Trace:
 
 
 def figure(traces: list[Trace], height: int, **layout: Any) -> go.Figure:
-    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "traceorder": "normal"}
+    legend = {"orientation": "h", "yref": "container", "yanchor": "top", "y": 1, "x": 0, "traceorder": "normal"}
     base = {"height": height, "margin": {"l": 64, "r": 16, "t": 34, "b": 42}, "legend": legend, "template": "none"}
     clear = dict.fromkeys(("plot_bgcolor", "paper_bgcolor"), "rgba(0,0,0,0)")
     return go.Figure({"data": traces, "layout": {**base, **clear, **layout}})

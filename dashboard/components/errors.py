@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import streamlit as st
 
 from ctxlab.core.errors import CtxlabError
 from ctxlab.dashboard.components.text import Tone, note
+
+PAGE = "page"  # the key of what is shown at the top of any page
 
 
 @contextmanager
@@ -17,6 +19,16 @@ def keeping_error(key: str, prefix: str = "") -> Iterator[None]:
         yield
     except CtxlabError as error:
         tell(key, f"{prefix}{error}", "error")
+
+
+def guarded(callback: Callable[..., object]) -> Callable[..., None]:
+    """For a callback that writes, and has no place of its own for an error. The store may be locked or changed."""
+
+    def call(*arguments: object) -> None:
+        with keeping_error(PAGE, "That was not done. "):
+            callback(*arguments)
+
+    return call
 
 
 def tell(key: str, text: str, tone: Tone = "info") -> None:

@@ -10,6 +10,7 @@ import streamlit as st
 from msgspec import Struct, convert, to_builtins
 from streamlit.runtime import get_instance
 
+from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.text import asset, clean
 
 
@@ -31,6 +32,7 @@ def _component(name: str, runtime: int) -> Callable[..., Any]:
 def mount(name: str, key: str, data: dict[str, Any], on_event: Callable[[Event], None] | None) -> Event | None:
     """Returns what the user just did. `on_event` hears of it before the page is drawn again."""
 
+    @guarded
     def relay() -> None:
         if on_event is not None and (sent := st.session_state[key].event):
             on_event(convert(sent, Event))

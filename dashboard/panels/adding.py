@@ -12,7 +12,7 @@ from ctxlab.core.formats.discover import find_logs
 from ctxlab.core.progress import Progress
 from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.errors import keeping_error, show_error
+from ctxlab.dashboard.components.errors import guarded, keeping_error, show_error
 from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress
@@ -101,7 +101,13 @@ def watched_folders(workspace: Workspace) -> None:
     for folder in workspace.live.folders:
         with side_by_side(wrap=False):
             note(f"Watching {folder}", "muted")
-            st.button("Stop", key=f"unwatch-{folder}", type="tertiary", on_click=workspace.live.unwatch, args=(folder,))
+            st.button(
+                "Stop",
+                key=f"unwatch-{folder}",
+                type="tertiary",
+                on_click=guarded(workspace.live.unwatch),
+                args=(folder,),
+            )
 
 
 def _typed_path(key: str) -> str:

@@ -9,6 +9,7 @@ import streamlit as st
 
 from ctxlab.core.trouble import LABELS
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
@@ -40,7 +41,9 @@ def alerts(workspace: Workspace) -> None:
         if total:
             note(f"{unread:,} unread of {total:,}", "muted")
         if unread:
-            st.button("Mark all as read", type="tertiary", on_click=stored.mark_read, args=(newest[0].key, True))
+            st.button(
+                "Mark all as read", type="tertiary", on_click=guarded(stored.mark_read), args=(newest[0].key, True)
+            )
     if waiting := workspace.live.unfinished():
         states = ", ".join(f"{number:,} {state}" for state, number in sorted(Counter(waiting).items()))
         note(f"An alert may be missing, since not every check is done: {states}.", "muted")

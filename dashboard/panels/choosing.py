@@ -19,7 +19,7 @@ from ctxlab.core.replay.workbench import Figures, Workbench
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.context_map import context_map
-from ctxlab.dashboard.components.errors import keeping_error, show_error, tell
+from ctxlab.dashboard.components.errors import guarded, keeping_error, show_error, tell
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.text import clean, note
@@ -94,6 +94,7 @@ def _listed(listing: str, bench: Workbench, now: Figures) -> Sequence[int]:
 
 
 def _toolbar(editing: Editing, plan: HandPlan, bench: Workbench) -> None:
+    @guarded
     def clear() -> None:
         editing.change(lambda now: now.merging(plan, replace(plan, choices={})))
 
@@ -104,8 +105,8 @@ def _toolbar(editing: Editing, plan: HandPlan, bench: Workbench) -> None:
                 _kind(editing, bench)
         with st.popover("Range", icon=":material/select:"):
             _range(editing, bench)
-        st.button("Undo", icon=":material/undo:", disabled=not editing.past, on_click=editing.undo)
-        st.button("Redo", icon=":material/redo:", disabled=not editing.future, on_click=editing.redo)
+        st.button("Undo", icon=":material/undo:", disabled=not editing.past, on_click=guarded(editing.undo))
+        st.button("Redo", icon=":material/redo:", disabled=not editing.future, on_click=guarded(editing.redo))
         if plan.choices:
             st.button(f"Clear {count(len(plan.choices), 'choice')}", key="clear", type="tertiary", on_click=clear)
         st.space("stretch")

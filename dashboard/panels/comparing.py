@@ -51,6 +51,7 @@ def chosen(workspace: Workspace) -> Shown | None:
             max_selections=MOST,
             accept_new_options=True,
             select_all=False,
+            wrap=True,
             help="Pick two to six, or type a spec such as dedupe+window:budget=32000.",
             format_func=clean,
             **controlled("specs", specs, lambda new: navigation.put("s", new or ["none"]), default=specs),

@@ -14,7 +14,7 @@ from ctxlab.core.text.wording import count, dollars, percent
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import cost as figures
 from ctxlab.dashboard.components.chart import chart
-from ctxlab.dashboard.components.layout import heading, side_by_side
+from ctxlab.dashboard.components.layout import heading, side_by_side, title
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import note, snippet
 from ctxlab.dashboard.panels import picker, progress
@@ -35,8 +35,8 @@ def scope(workspace: Workspace) -> str | None:
     """The heading, and the session that the page is about; None for the whole library."""
     asked = picker.chosen_ids(workspace)[:1] if st.query_params.get("session") else []
     labels = {LIBRARY: "The whole library", **picker.options(workspace, asked)}
-    with side_by_side(wrap=False):
-        note("Cost", "heading")
+    with side_by_side():
+        title("Cost", "Where the money went, and what would save most.")
         if asked:
             navigation.link("session", "Open the session", session=asked[0])
         return navigation.select("session", "Sessions", list(labels), labels.__getitem__, width=340) or None
@@ -80,7 +80,7 @@ def bill_and_saving(workspace: Workspace, session_id: str) -> None:
 
 
 def spend(report: CostReport) -> None:
-    left, right = st.columns([3, 2], gap="large")
+    left, right = st.columns(2, gap="large")
     with left:
         heading("By day")
         if days := [day for day in report.by_day if day.name != UNDATED]:
@@ -122,11 +122,11 @@ def misses(workspace: Workspace, report: CostReport) -> None:
     place, rows = st.container(), []
     for at in navigation.pager("cost-miss-page", len(report.misses), ROWS):
         miss = report.misses[at]
-        title, cause = snippet(report.titles[miss.session_id], 70), Cell(miss.cause, snippet(miss.detail))
+        name, cause = snippet(report.titles[miss.session_id], 70), Cell(miss.cause, snippet(miss.detail))
         rows.append(
             Row(
                 f"{miss.index} {miss.session_id}",
-                [title, f"{miss.turn:,}", cause, f"{miss.tokens:,}", dollars(miss.usd)],
+                [name, f"{miss.turn:,}", cause, f"{miss.tokens:,}", dollars(miss.usd)],
             )
         )
     columns = (

@@ -16,6 +16,7 @@ from ctxlab.core.text.wording import count
 from ctxlab.core.trouble import Trouble
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form
+from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.messages import preview
 from ctxlab.dashboard.components.text import in_place, note, snippet
@@ -108,7 +109,7 @@ def go_to(found: Findings, index: int, key: str, turn: int | None = None) -> Non
 def gaps(workspace: Workspace, found: Findings, kind: Kind) -> None:
     """A check that is running, has failed or is incomplete says so."""
     job, report = (found.drift_job, found.drift) if kind == "drift" else (found.conflict_job, found.conflicts)
-    again = partial(workspace.analyses.discard, found.session.id, kind)
+    again = guarded(partial(workspace.analyses.discard, found.session.id, kind))
     progress.status(job, kind, report is not None, "Not checked.", again)
     for text in report.notes if report else ():
         note(text, "muted" if report and report.complete else "warning")
@@ -219,7 +220,7 @@ def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, linked:
     st.markdown(f"**{TYPE_LABELS[conflict.conflict_type]}**, confidence {conflict.confidence:.2f} {badge}")
     side(conflict.claim_a)
     side(conflict.claim_b)
-    rule = partial(workspace.analyses.rule, found.session.id, key)
+    rule = guarded(partial(workspace.analyses.rule, found.session.id, key))
     with side_by_side():
         if ruling:
             st.button("Undo", key=f"undo-{key}", on_click=rule, args=(None,))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import streamlit as st
 
@@ -22,8 +23,8 @@ from ctxlab.workspace import Workspace
 from ctxlab.workspace.checks import KINDS
 
 PAGE = 6
-COLUMNS = 5  # of the Library's: the name and the findings
 TEXTS = ("A conversation", "RAG chunks")
+_FINDINGS = itemgetter(0, 2, 3, 4)  # of the Library's columns: the name and the counts
 
 
 def current(workspace: Workspace) -> str | None:
@@ -66,8 +67,8 @@ def _sessions(workspace: Workspace, label: str, ids: Sequence[str], shown: str |
         note(count(len(ids), "session"), "muted")
         listed = navigation.pager(label.split()[0].lower(), len(ids), PAGE)
     infos = [workspace.store.info(ids[row]) for row in listed]
-    rows = [Row(info.id, session_list.row(workspace, info).cells[:COLUMNS], info.id == shown) for info in infos]
-    columns = [Column(column.label, column.align, column.help) for column in session_list.COLUMNS[:COLUMNS]]
+    rows = [Row(info.id, _FINDINGS(session_list.row(workspace, info).cells), info.id == shown) for info in infos]
+    columns = [Column(column.label, column.align, column.help) for column in _FINDINGS(session_list.COLUMNS)]
     with place:
         table(label, columns, rows, opens=True, on_event=show)
 

@@ -15,6 +15,7 @@ from ctxlab.core.replay.fitting import Depth, Fit
 from ctxlab.core.replay.workbench import Workbench
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
+from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.panels import progress, saving
@@ -130,6 +131,7 @@ def _saved_plans(workspace: Workspace, editing: Editing, plan: HandPlan) -> None
     def save(name: str, replace: bool) -> None:
         workspace.saved.save_plan(editing.session_id, name, plan, replace)
 
+    @guarded
     def reopen(name: str) -> None:
         editing.change(lambda now: plans[name])
 

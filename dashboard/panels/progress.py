@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from ctxlab.core.backends.models import model_states
+from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.text import note
 from ctxlab.workspace import shared_workspace
@@ -53,7 +54,7 @@ def retry_button(job: Job[Any], key: str, on_retry: Callable[[], None] | None = 
 @st.fragment(run_every=POLL)
 def _follow(job: Job[Any], key: str) -> None:
     if job.finished:
-        st.rerun()
+        navigation.redraw()
     text, share = describe(job)
     with side_by_side():
         with st.container(gap=None):
@@ -81,4 +82,4 @@ def describe(job: Job[Any]) -> tuple[str, float]:
 def rerun_when_changed(state: Callable[[], object], drawn: object) -> None:
     """Keeps a page up to date, without redrawing it under the user's hands while nothing happens."""
     if state() != drawn:
-        st.rerun()
+        navigation.redraw()

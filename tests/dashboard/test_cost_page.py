@@ -20,3 +20,5 @@ def test_the_cost_page_agrees_with_the_library_and_leads_to_a_message(page, tmp_
         expect(page.locator(".note.lead")).to_contain_text(f"1 session cost ${row.cost_usd:.2f} as recorded")
         page.get_by_role("table", name="Costliest messages").locator("tbody tr td").first.click()
         expect(page).to_have_url(re.compile(rf"session\?session={id}&turn=\d+&message=\d+"))
+        index = re.search(r"message=(\d+)", page.url)[1]
+        expect(page.get_by_role("article", name=f"Message {index}", exact=True)).to_be_in_viewport()

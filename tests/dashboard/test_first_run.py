@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import ctxlab
+from benchmarks import restarts
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.dashboard import chart_data, choose, click_turn, download, press, serving, settle
 from tests.support.provider_rules import openai_refusals
@@ -76,3 +77,8 @@ def test_it_listens_on_loopback_only_whatever_streamlit_is_told(tmp_path):
         rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
         listening = [row[1] for row in rows if row[3] == "0A" and row[1].endswith(f":{dashboard.port:04X}")]
     assert listening == [f"0100007F:{dashboard.port:04X}"]
+
+
+@pytest.mark.model
+def test_a_restart_under_an_open_live_page_gives_no_traceback(browser, tmp_path):
+    assert restarts.tracebacks(browser, tmp_path, 1) == []

@@ -74,6 +74,29 @@ def test_a_delete_names_what_goes_and_can_be_undone_and_back_keeps_the_search(pa
     expect(rows).to_have_count(25)
 
 
+def test_a_poll_that_was_under_way_does_not_undo_a_search(page, dashboard, workspace):
+    def connect(browser):
+        server = browser.connect_to_server()
+        server.on_message(lambda data: held.append((browser, data)) if slow else browser.send(data))
+
+    held, slow = [], False
+    page.route_web_socket(re.compile("stream"), connect)
+    add(workspace, "Quince")
+    visit(page, dashboard.url())
+    slow = True
+    page.get_by_label("Search", exact=True).fill("quince")
+    page.keyboard.press("Enter")
+    page.wait_for_timeout(2500)
+    add(workspace, "Quince too")  # which the next poll notices, still with the old URL
+    page.wait_for_timeout(2500)
+    slow = False
+    for browser, data in held:
+        browser.send(data)
+    settle(page)
+    expect(page.get_by_label("Search", exact=True)).to_have_value("quince", timeout=5000)
+    expect(page.locator("tbody tr")).to_have_count(2)
+
+
 def test_search_leads_to_the_phrase_however_deep_it_lies(page, dashboard, workspace):
     messages = agent_run(9)
     messages[5]["content"] = "filler line\n" * 4000 + "the Quokka sleeps"
@@ -91,6 +114,7 @@ def test_search_leads_to_the_phrase_however_deep_it_lies(page, dashboard, worksp
     card(page, 5).get_by_text("Show more").click()
     card(page, 5).get_by_text(re.compile("Show the other .* characters")).click()
     expect(card(page, 5)).to_contain_text("the Quokka sleeps")
+    expect(page.get_by_role("heading", name="Turn 3 of")).to_be_visible()
 
     page.get_by_text("Anchors (0)").click()
     page.get_by_label("What it is about").fill("Typed with care.")
@@ -157,6 +181,15 @@ def test_saved_items_survive_a_double_click_and_a_name_in_use(page, dashboard, w
     assert workspace.saved.plans("Planned") == plans
 
 
+def test_a_write_that_the_store_refuses_says_so(page, dashboard, workspace):
+    add(workspace, "Brief")
+    visit(page, dashboard.url("prune", session="Brief"))
+    press(page, "Pin message 1")
+    workspace.store.put_doc("draft", "plan", "no plan", "Brief")
+    press(page, "Undo")
+    expect(page.get_by_role("alert").first).to_contain_text("That was not done. The stored plan cannot be read")
+
+
 def test_compare_never_picks_a_session_or_a_value_by_itself(page, dashboard, workspace):
     ids = [add(workspace, "Stays"), add(workspace, "Goes")]
     workspace.saved.save_comparison("Old", finished(workspace.replays.comparison(ids[1:], ["none", "mask"])))
@@ -173,6 +206,14 @@ def test_compare_never_picks_a_session_or_a_value_by_itself(page, dashboard, wor
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Clear all").first.click()
     expect(page.get_by_text("Choose at least one session.")).to_be_visible()
+
+    six = ["none", *(f"mask:keep={number}" for number in range(1, 6))]
+    visit(page, dashboard.url("compare", session="Stays", s=six, show="Tune"))
+    page.get_by_role("spinbutton", name="Least recall").fill("0")
+    press(page, "Run the tuner")
+    expect(page.get_by_text(re.compile("a recall of 0% or more"))).to_be_visible()
+    press(page, "Build a strategy")
+    expect(page.get_by_role("button", name="Add to the comparison")).to_be_disabled()
 
 
 def test_settings_keep_each_change_and_say_what_is_in_force(page, context, dashboard, workspace):

@@ -65,6 +65,16 @@ def test_a_store_of_the_first_schema_opens_with_everything_in_it(path):
         assert store.load(store.sessions("half")[0].id).messages[0].text == "half \ud83d"
 
 
+def test_a_store_of_the_third_schema_keeps_its_alerts_and_its_trash(tmp_path):
+    with Store(shutil.copy(FIXTURES / "schema-3.db", tmp_path / "store.db")) as store:
+        assert [(alert.text, alert.read) for alert in store.alerts.newest()] == [("The port changed.", False)]
+        assert store.info("stays").gaps["drift"].reason == "No model."
+        for item in store.trash.contents():
+            store.trash.restore(item.key)
+        assert (store.load("deleted").messages[0].text, store.info("deleted").tags) == ("Hello, deleted.", ("kept",))
+        assert store.docs("plan", "deleted") == {"short": {"spec": "mask"}}
+
+
 def test_what_the_first_release_had_alerted_is_not_raised_again(path):
     run(path, """INSERT INTO documents SELECT NULL, key, 'alerts', 'raised', CAST('["old"]' AS BLOB) FROM sessions""")
     with Store(path) as store:

@@ -42,8 +42,8 @@ class Dashboard:
 
 
 @contextmanager
-def serving(db, *arguments, env=None, command=(sys.executable, "-m", "ctxlab"), cwd=None):
-    port, log = free_port(), Path(db).with_suffix(".log")
+def serving(db, *arguments, env=None, command=(sys.executable, "-m", "ctxlab"), cwd=None, port=None):
+    port, log = port or free_port(), Path(db).with_suffix(".log")
     with log.open("ab") as output:
         process = subprocess.Popen(
             [*command, "serve", "--no-browser", "--port", str(port), "--db", str(db), *map(str, arguments)],

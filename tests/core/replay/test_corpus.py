@@ -93,6 +93,13 @@ def test_tuning_meets_a_recall_floor_and_reports_on_sessions_it_did_not_see():
         assert not any(s.net_cost_usd < point.net_cost_usd and s.recall >= point.recall for s in tuning.candidates)
 
 
+def test_a_spec_that_misses_the_goal_on_the_held_out_sessions_is_not_recommended_and_zero_is_a_goal():
+    tuning = tune([session(0, 3)], Goal(0.0), Runner())
+    assert "a recall of 0% or more" in tuning.advice
+    missed = replace(tuning, goal=Goal(max_tokens=8000), held_out=replace(tuning.recommended, peak_tokens=9000))
+    assert missed.advice.startswith("The evidence is too thin to choose: it misses the goal")
+
+
 def test_tuning_meets_a_token_ceiling_or_says_that_nothing_does():
     assert tune(SESSIONS[:1], Goal(max_tokens=3000), Runner()).recommended.peak_tokens <= 3000
     impossible = tune([session(0, 3)], Goal(max_tokens=5), Runner())

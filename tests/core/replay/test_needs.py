@@ -39,6 +39,11 @@ def test_literals_are_names_paths_and_numbers_that_the_history_held_and_not_word
     assert found == [("literal", "src/tax.py"), ("literal", "vat_rate"), ("literal", "4417")]
 
 
+@pytest.mark.parametrize("path", ["/srv/app/tax_rates.py", "./app/billing/tax_rates.py"])
+def test_a_path_on_a_line_of_its_own_is_one_need(path):
+    assert len(needs_of(f"Found:\n{path}", reply(f"It is here:\n{path}"))) == 1
+
+
 def test_a_line_number_or_a_name_in_the_tool_definitions_is_no_need():
     tools = [{"name": "read", "description": "Try max_lines."}]
     assert needs_of("  417→ max_lines", reply("See 417, max_lines."), tools=tools) == []

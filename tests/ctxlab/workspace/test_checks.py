@@ -16,6 +16,7 @@ from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.checks import KINDS
 from ctxlab.workspace.settings import model_name
 from tests.support.calls import DECAY_FIXTURES
+from tests.support.shared import ROOT
 from tests.support.workspace import finished, idle
 
 pytestmark = pytest.mark.usefixtures("crude_models")
@@ -136,3 +137,17 @@ def test_a_model_folder_must_be_there(tmp_path):
     for name in (str(tmp_path / "absent"), "./absent", "~/absent", "a/b/c"):
         with pytest.raises(SpecError, match="no model folder"):
             model_name(name)
+
+
+def test_costs_from_an_earlier_release_are_redone_at_the_start(workspace, monkeypatch):
+    (id,) = workspace.importer.paths([ROOT / "tests/fixtures/bill/one-hour-cache-verdict.jsonl.gz"]).ids
+    right = workspace.store.info(id)
+    with monkeypatch.context() as patch:
+        patch.setattr("ctxlab.workspace.costs.METHOD", 0)
+        workspace.resume()
+        idle(workspace)
+    workspace.store.costs.put(id, right.revision, {"cost_usd": 99.0})
+    with closing(Workspace(workspace.store.path)) as upgraded:
+        upgraded.resume()
+        idle(upgraded)
+        assert upgraded.store.info(id).cost_usd == pytest.approx(right.cost_usd)
