@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
+from urllib.parse import urlencode
 
 import streamlit as st
 
 from ctxlab.dashboard.binding import controlled
+from ctxlab.dashboard.components.mount import mount
 
 Value = str | int | Sequence[str] | None
 
@@ -29,8 +31,9 @@ PAGES = {
 
 
 def go(page: str, **params: str | int | Sequence[str]) -> NoReturn:
-    query = {name: str(value) if isinstance(value, str | int) else list(value) for name, value in params.items()}
-    st.switch_page(f"views/{page}.py", query_params=query)
+    """As one step of the history. `st.switch_page` makes two, and Back then finds this page without its parameters."""
+    mount("go", "go", {"address": f"{page}?{urlencode(params, doseq=True)}"}, None)
+    st.stop()
 
 
 def link(page: str, label: str, **params: str | list[str]) -> None:
