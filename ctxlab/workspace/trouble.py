@@ -17,6 +17,7 @@ from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace.checks import Check
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
+from ctxlab.workspace.wording import turn_of
 
 _MARK = "trouble "
 
@@ -73,10 +74,13 @@ class Troubles:
         marked = {_mark(session, one): one for one in found}
         raised = {mark for mark in alerts.marks(session_id) if mark.startswith(_MARK)}
         alerts.withdraw(session_id, raised - marked.keys())
-        new = [(mark, one) for mark, one in marked.items() if mark not in raised]
-        alerts.add(
-            session_id, [Finding(mark, LABELS[one.kind].lower(), one.index, one.explanation) for mark, one in new]
-        )
+        turns = session.turns
+        new = [
+            Finding(mark, LABELS[one.kind].lower(), one.index, f"Turn {turn_of(turns, one.place)}: {one.explanation}")
+            for mark, one in marked.items()
+            if mark not in raised
+        ]
+        alerts.add(session_id, new)
 
     @property
     def _counting(self) -> bool:

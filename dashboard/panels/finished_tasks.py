@@ -34,7 +34,8 @@ def offer(editing: Editing, bench: Workbench) -> None:
     output = {slot: None for slot in earlier if bench.messages[slot].author == "tool"}
     note(
         f"The context still holds {count(len(earlier), 'message')} from before {task}. "
-        "The system prompt stays, as does whatever you pinned, kept or edited.",
+        "Dropping them drops the instructions typed there too. The system prompt stays, as does whatever you "
+        "pinned, kept or edited.",
         "info",
     )
     with side_by_side():

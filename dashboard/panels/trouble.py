@@ -58,8 +58,8 @@ def task(found: Findings, selected: int) -> None:
     if shown.carried_tokens:
         carrying = f" Carrying the finished tasks through it cost about {dollars(shown.carried_usd)}."
     with side_by_side():
-        start = f"Task {number} of {len(found.tasks)} begins at turn {turn_of(found.turns, shown.start):,}"
-        note(f"{start}: “{snippet(shown.title)}”{carrying}")
+        start = turn_of(found.turns, shown.start)
+        note(f"Task {number} of {len(found.tasks)}, “{snippet(shown.title)}”, begins at turn {start:,}.{carrying}")
         go_to(found, shown.start, "task")
         navigation.link(
             "prune", "Prune from here", session=found.session.id, task=found.session.messages[shown.start].id

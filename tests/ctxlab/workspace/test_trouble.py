@@ -100,7 +100,7 @@ def test_an_alert_is_raised_once_and_taken_back_if_it_proves_false(workspace, tm
     folder.mkdir()
     workspace.live.watch(folder)
     first = grow(LOOP, ["loop"])
-    assert (first.position, first.text) == (1, "The same Bash call failed in the same way 3 times, in a row.")
+    assert (first.position, first.text) == (1, "Turn 1: The same Bash call failed in the same way 3 times, in a row.")
     stopped = [*shell("make", FAILED), *typed("Now tset."), *typed("[Request interrupted by user]")]
     assert grow(stopped, ["interruption", "loop"]) == first
     assert grow(typed("Now test."), ["loop"]) == first
