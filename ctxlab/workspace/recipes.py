@@ -11,6 +11,7 @@ from ctxlab.core.formats.export.request import api_of, has_system_apart, positio
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.strategy import Strategy, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
+from ctxlab.core.strategies.distill import Distill
 from ctxlab.core.strategies.mask import Mask
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.strategies.summarize import Summarize
@@ -75,12 +76,16 @@ def recipes(choice: Choice) -> dict[str, Recipe]:
     if choice.dismissed and any(isinstance(strategy, Supersede) for strategy in chain):
         options["dismissed"] = sorted(choice.dismissed)
     shared = [_DROP_BLOCK] if choice.thinking == "drop_block" else []
+    if any(message.usage or message.time for message in choice.session.messages):
+        shared += dict.fromkeys(_timing(strategy) for strategy in chain if isinstance(strategy, Distill))
     if choice.by_hand:
         shared.append("Choices by hand, other than pins, apply to this session only.")
     if any(isinstance(strategy, Supersede) for strategy in chain):
         shared.append("supersede runs local models, so it needs the whole install and not the one for servers.")
     unpinned = [*shared, *(["Pins apply only on the Python route."] if choice.pins else [])]
     bare = [*unpinned, *(["The proxy does not know which contradictions you dismissed."] * ("dismissed" in options))]
+    if any(isinstance(strategy, Distill) and not strategy.folder for strategy in chain):
+        bare.append("Give distill folder=DIR, and an agent can read the whole of a cut text with its own file tool.")
     if choice.thinking == "wait":
         bare.append("The proxy goes by each request's model to decide whether edits wait for a tool loop's end.")
     found = {
@@ -91,6 +96,15 @@ def recipes(choice: Choice) -> dict[str, Recipe]:
     if len(chain) == 1 and isinstance(chain[0], Mask):
         found["context-editing"] = _context_editing(chain[0], bool(choice.pins))
     return found
+
+
+def _timing(distill: Distill) -> str:
+    text = "The replay timed distill's edits by the log's usage, which no request holds, so it may edit on other turns."
+    if distill.clock:
+        text += (
+            " Nor does it see a cold cache, unless Pruner is given times=. Replay with clock=false to see the effect."
+        )
+    return text
 
 
 def _with_llm(strategy: Strategy, llm: str | None) -> Strategy:

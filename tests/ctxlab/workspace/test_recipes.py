@@ -67,13 +67,25 @@ def test_the_python_gives_the_pages_context_on_each_apis_own_list(workspace, api
     assert ran(code, messages=first, system=SYSTEM, tools=TOOLS)["to_send"] == first  # too short for the pin
 
 
-@pytest.mark.parametrize("spec", [MASK, "distill", "window:budget=12000"])
+@pytest.mark.parametrize("spec", [MASK, "window:budget=12000"])
 def test_the_python_gives_the_pages_context_on_a_claude_code_logs_requests(workspace, spec):
     (session,) = ctxlab.load(SAMPLES[1].path)
     plan = pinning(spec, session, 3, 9)
     request = json.loads(formats.write(session, "anthropic"))
     sent = ran(python_for(workspace, session, plan), **request)["to_send"]
     assert outputs(read_one(request | {"messages": sent})) == shown(session, plan) != outputs(session)
+
+
+def test_distill_gives_the_pages_context_on_a_request_and_says_why_it_may_not_on_a_log(workspace):
+    (log,) = ctxlab.load(SAMPLES[1].path)
+    request = json.loads(formats.write(log, "anthropic")) | {"model": log.model}
+    session = read_one(request)
+    plan = pinning("distill", session, 3, 9)
+    sent = ran(python_for(workspace, session, plan), **request)["to_send"]
+    assert outputs(read_one(request | {"messages": sent})) == shown(session, plan) != outputs(session)
+    for recipe in recipes(Choice("distill", log)).values():
+        assert "clock=false" in " ".join(recipe.notes)
+    assert not recipes(Choice("distill", session))["python"].notes
 
 
 @pytest.mark.parametrize(
