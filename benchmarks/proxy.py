@@ -5,6 +5,7 @@ Each server is a process of its own on loopback, and each request is a streamed 
 
 from __future__ import annotations
 
+import math
 import random
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
-from itertools import count, pairwise
+from itertools import count, pairwise, product
 from pathlib import Path
 from statistics import mean, median, quantiles
 from typing import Any
@@ -36,7 +37,7 @@ from tests.support.proxy import proxy_command
 Messages = list[dict[str, Any]]
 
 HISTORY_TOKENS = 100_000
-TURNS = 60
+TURNS, PASSES = 40, 5  # each turn counts with its best time, which other programs disturb least
 THINK_SECONDS = 0.05  # between requests, so that none is timed while another server records the last
 STREAMS, EVENT_SECONDS = 50, 0.2
 CONVERSATIONS, ROUNDS, AT_ONCE = 1000, 10, 10
@@ -118,14 +119,14 @@ def delay(upstream: int) -> None:
             "With `distill`": stack.enter_context(proxy(upstream, "--prune", "distill")).port,
         }
         connections = {name: connect(port) for name, port in ports.items()}
-        times: dict[str, list[float]] = {name: [] for name in ports}
-        order = random.Random(0)
+        times = {name: [math.inf] * (TURNS + 1) for name in ports}
+        order, histories = random.Random(0), long_histories()
         for connection in connections.values():
             send(connection, task(0))
-        for history in long_histories():
+        for number, (turn, history) in product(range(PASSES), enumerate(histories)):
             for name in order.sample(list(ports), len(ports)):
                 time.sleep(THINK_SECONDS)
-                times[name].append(send(connections[name], history)[0])
+                times[name][turn] = min(times[name][turn], send(connections[name], task(number) + history[1:])[0])
     direct = median(times.pop("direct"))
     added = {name: [seconds - direct for seconds in each] for name, each in times.items()}
     bare = added["A bare forwarder"][1:]

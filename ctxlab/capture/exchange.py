@@ -17,7 +17,7 @@ from ctxlab.capture.events import events_in, without_nulls
 from ctxlab.capture.failures import log, logged
 from ctxlab.capture.pruning import Outcome
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.io.values import Record, dumps, loads
+from ctxlab.core.formats.io.values import Record, dump_bytes, loads
 
 INVALID = (400, 422)  # the statuses with which providers and gateways refuse a request's content
 REFUSED = (
@@ -58,7 +58,7 @@ class Exchange:
             if outcome.arguments is self._arguments:
                 self._outcome = outcome
                 return None
-            body = dumps(outcome.arguments).encode("utf-8", "backslashreplace")  # which spells a surrogate as JSON does
+            body = dump_bytes(outcome.arguments)
             self._outcome = outcome
             return body
         return None

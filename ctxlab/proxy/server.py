@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import socket
 import struct
 import sys
@@ -18,6 +19,7 @@ ADDRESS = "127.0.0.1"
 IDLE_SECONDS = 600  # longer than any client keeps a connection, so that none is closed as a request sets out on it
 STOP_SECONDS = 5  # for the calls under way, once told to stop
 SWITCH_SECONDS = 0.0005  # Python's 5 ms is what each chunk of a stream would wait while another thread prunes
+COLLECT_AFTER = 50_000  # new objects; at Python's 700, parsing one long request sets off several collections
 _NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)  # with it, closing sends a reset
 
 
@@ -69,6 +71,8 @@ def server_for(proxy: Proxy) -> uvicorn.Server:
 def run(proxy: Proxy, listener: socket.socket) -> None:
     """Returns after Ctrl-C or SIGTERM."""
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.freeze()
+    gc.set_threshold(COLLECT_AFTER)
     with suppress(KeyboardInterrupt, SystemExit):  # uvicorn raises the signal again once it has stopped
         server_for(proxy).run([listener])
     proxy.close()
