@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from ctxlab.capture.bodies import Bodies
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect
 from ctxlab.capture.failures import logged
 from ctxlab.capture.pruning import Outcome, Pruning
@@ -29,6 +30,7 @@ class Capture:
         self.record = record
         self.pruning = pruning
         self.told: set[str] = set()  # the ways of calling that the app has been told are not captured
+        self.bodies = Bodies()
         self._references = References()
 
     def prune(self, dialect: Dialect, arguments: Arguments) -> Outcome:

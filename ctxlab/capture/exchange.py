@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
+from ctxlab.capture.bodies import Body
 from ctxlab.capture.calls import Capture
 from ctxlab.capture.dialects.anthropic import ANTHROPIC
 from ctxlab.capture.dialects.base import Answer, Arguments, Dialect
@@ -16,8 +17,7 @@ from ctxlab.capture.dialects.responses import RESPONSES
 from ctxlab.capture.events import events_in, without_nulls
 from ctxlab.capture.failures import log, logged
 from ctxlab.capture.pruning import Outcome
-from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.io.values import Record, dump_bytes, loads
+from ctxlab.core.formats.io.values import Record, loads
 
 INVALID = (400, 422)  # the statuses with which providers and gateways refuse a request's content
 REFUSED = (
@@ -42,14 +42,12 @@ class Exchange:
         self._audit: Record | None = None  # in place of the outcome's
 
     @cached_property
+    def _parsed(self) -> Body:
+        return self._capture.bodies.parse(self._body)
+
+    @property
     def _arguments(self) -> Arguments:
-        try:
-            arguments = loads(self._body)
-        except (ValueError, RecursionError):
-            arguments = None
-        if not isinstance(arguments, dict):
-            raise FormatError("its body is not a JSON object.")
-        return arguments
+        return self._parsed.arguments
 
     def pruned_body(self) -> bytes | None:
         """What to send in place of the body. None if that is to go as it came."""
@@ -58,7 +56,7 @@ class Exchange:
             if outcome.arguments is self._arguments:
                 self._outcome = outcome
                 return None
-            body = dump_bytes(outcome.arguments)
+            body = self._parsed.rewritten(outcome.arguments)
             self._outcome = outcome
             return body
         return None

@@ -54,14 +54,6 @@ def dumps(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=jsonable)
 
 
-def dump_bytes(value: Any) -> bytes:
-    """Compact JSON, as UTF-8."""
-    try:
-        return _encode(value)
-    except (ValueError, TypeError):
-        return dumps(value).encode("utf-8", "backslashreplace")  # which spells a lone surrogate as JSON does
-
-
 def parsed(value: Any) -> Any:
     """The object or list that a string holds as JSON. Anything else as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
