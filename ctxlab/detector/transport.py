@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
+from itertools import takewhile
 from typing import Any
 
 from ctxlab.capture.calls import Capture
@@ -22,10 +23,12 @@ def is_sdks(kind: type) -> bool:
 
 
 def speaks_plain_http(client: Any) -> bool:
-    kinds = list(filter(is_sdks, type(client).__mro__))
+    """A subclass that takes arguments of its own is left out too, since the SDK cannot copy it."""
+    lineage = type(client).__mro__
+    kinds = list(filter(is_sdks, lineage))
     special = any(name in kind.__name__ for kind in kinds for name in _OWN_WIRE)
-    copyable = bool(kinds) and type(client).__init__ is kinds[0].__init__  # not a subclass with arguments of its own
-    return copyable and not special and hasattr(_http_client(client), "send")
+    own_arguments = any("__init__" in vars(kind) for kind in takewhile(lambda kind: not is_sdks(kind), lineage))
+    return bool(kinds) and not own_arguments and not special and hasattr(_http_client(client), "send")
 
 
 def _http_client(client: Any) -> Any:
