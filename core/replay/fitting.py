@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.replay.workbench import Trial, Workbench
+from ctxlab.core.strategies.distill import Distill
 from ctxlab.core.strategies.distill.settings import SHARE
+from ctxlab.core.strategies.spec import parse_spec
 
-Depth = Literal["gentle", "firm", "hard"]
+Strength = Literal["gentle", "normal", "hard"]
 
 TOLERANCE = 0.05  # a fit that is further than this from its target says why
 CLOSE = 0.015  # this little under the target, the search stops
@@ -25,33 +28,45 @@ class Fit(NamedTuple):
     reason: str  # why that is off the target; empty if it is not
 
 
-def fit(bench: Workbench, plan: HandPlan, target: float, depth: Depth, progress: Progress = no_progress) -> Fit:
-    """Gentle only trims old tool output. Firm then drops the oldest messages too, and hard only drops."""
-    search = _Search(bench, plan, target, progress)
-    whole = bench.unpruned_tokens
-    batch = max(1, whole // BATCHES)
+def distill_spec(strength: Strength, *settings: str) -> str:
+    given = [*([] if strength == Distill().strength else [f"strength={strength}"]), *settings]
+    return f"distill:{','.join(given)}" if given else "distill"
 
-    def trimming(share: float, more: str = "") -> str:
-        return f"distill:first_share={share:.3g},share={share:.3g},batch={batch},patience=0{more}"
 
-    def budget(share: float) -> int:
-        return max(1, round(share * whole))
+def strength_of(spec: str) -> Strength | None:
+    """None unless the spec is `distill` alone."""
+    first, *others = parse_spec(spec)
+    return first.strength if isinstance(first, Distill) and not others else None
+
+
+def fit(bench: Workbench, plan: HandPlan, target: float, strength: Strength, progress: Progress = no_progress) -> Fit:
+    """It leaves `distill` its own judgement if that can land, and else fixes its shares. Gentle drops no message."""
+    search, spec = _Search(bench, plan, target, progress), partial(distill_spec, strength)
+    whole, results = bench.unpruned_tokens, sum(len(message.results) for message in bench.messages)
+
+    def budget(share: float) -> str:
+        return f"budget={max(1, round(share * whole))},headroom=0"
+
+    def trimming(share: float, *more: str) -> str:
+        return spec(f"first_share={share:.3g},share={share:.3g},batch={max(1, whole // BATCHES)},patience=0", *more)
 
     if search.size("none") <= target:
         return Fit("none", search.size("none"), "")
-    if depth == "hard":
-        search.halve(lambda share: f"window:budget={budget(share)}")
-        return search.result(depth)
-    least = 0.0 if depth == "gentle" else SHARE
+    if search.size(spec()) <= target:
+        if not search.landed:
+            search.halve(lambda share: spec(f"keep={round(share * results)}"))
+    elif strength != "gentle":
+        search.halve(lambda share: spec(budget(share)))
+    if search.landed:
+        return search.result(strength)
+    least = 0.0 if strength == "gentle" else SHARE
     if search.size(trimming(least)) <= target:
         search.halve(trimming, least)
         if not search.landed:  # cutting the arguments alone may go too far
-            search.halve(lambda share: trimming(share, ",inputs=false"))
-    elif depth == "firm":
-        search.halve(lambda share: trimming(least, f",budget={budget(share)},headroom=0"))
-    if depth == "firm" and not search.landed:
-        search.halve(lambda share: f"distill:budget={budget(share)},headroom=0")
-    return search.result(depth)
+            search.halve(lambda share: trimming(share, "inputs=false"))
+    elif strength != "gentle":
+        search.halve(lambda share: trimming(least, budget(share)))
+    return search.result(strength)
 
 
 class _Search:
@@ -88,11 +103,11 @@ class _Search:
 
         return min(self._tried, key=distance)
 
-    def result(self, depth: Depth) -> Fit:
+    def result(self, strength: Strength) -> Fit:
         spec = self._best()
-        return Fit(spec, self.size(spec), "" if self.landed else self._reason(depth))
+        return Fit(spec, self.size(spec), "" if self.landed else self._reason(strength))
 
-    def _reason(self, depth: Depth) -> str:
+    def _reason(self, strength: Strength) -> str:
         trials = self._tried.values()
         if any(trial.waiting for trial in trials):
             return "New cuts must wait for the tool loop to end, unless your requests set drop_block."
@@ -103,8 +118,8 @@ class _Search:
                 f"The size jumps from {over:.0%} to {max(under):.0%}, because a large message is cut or dropped in one "
                 "step. Shorten the largest by hand, then fit again."
             )
-        if depth == "gentle":
-            return "Trimming old tool output saves no more than that. Cut more firmly to drop messages too."
+        if strength == "gentle":
+            return "Trimming old tool output saves no more than that. Cut harder to drop messages too."
         return (
             "What is left cannot be cut: the system prompt and tools, the newest messages, and any that are pinned, "
             "kept or edited."

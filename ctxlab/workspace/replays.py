@@ -20,7 +20,7 @@ from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.corpus import Runner
-from ctxlab.core.replay.fitting import Depth, Fit, fit
+from ctxlab.core.replay.fitting import Fit, Strength, fit
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.replay.tuning import Goal, Tuning, tune
@@ -118,8 +118,8 @@ class Replays:
         key = self.key("workbench", [session.id], [plan.spec]), plan.pins, plan.thinking, owner
         return self._library.jobs.submit(key, "Planning", "replay", work)
 
-    def fit(self, bench: Workbench, plan: HandPlan, target: float, depth: Depth) -> Job[Fit]:
-        work = partial(fit, bench, plan, target, depth)
+    def fit(self, bench: Workbench, plan: HandPlan, target: float, strength: Strength) -> Job[Fit]:
+        work = partial(fit, bench, plan, target, strength)
         return self._library.jobs.submit(("fit", time.monotonic_ns()), "Fitting", "replay", work)
 
     def comparison(self, session_ids: Sequence[str], specs: Sequence[str]) -> Job[Comparison]:

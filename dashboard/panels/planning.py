@@ -1,4 +1,4 @@
-"""The top of the Prune page: a target size, the strategy behind it, and the saved plans."""
+"""The top of the Prune page: how hard to cut, a target size, the strategy behind them, and the saved plans."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.hand import HandPlan
-from ctxlab.core.replay.fitting import Depth, Fit
+from ctxlab.core.replay.fitting import Fit, Strength, distill_spec, strength_of
 from ctxlab.core.replay.workbench import Workbench
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
@@ -24,10 +24,10 @@ from ctxlab.workspace import Workspace
 from ctxlab.workspace.editing import FIRST_PLAN, Editing
 from ctxlab.workspace.jobs import Job
 
-DEPTHS: dict[Depth, tuple[str, str]] = {
-    "gentle": ("Gently", "Trims old tool output to its names and key lines. No message is dropped."),
-    "firm": ("Firmly", "Trims old tool output first, and drops the oldest messages if that is not enough."),
-    "hard": ("Hard", "Drops the oldest messages whole, instructions too. The rest stay word for word."),
+STRENGTHS: dict[Strength, str] = {
+    "gentle": "Old tool output keeps whatever may be needed again, and Fit drops no message.",
+    "normal": "Old tool output keeps what is likely to be needed again. Fit drops the oldest messages if it must.",
+    "hard": "Old tool output keeps only what is likeliest to be needed. Fit drops the oldest messages if it must.",
 }
 
 
@@ -83,32 +83,33 @@ def take_fit(editing: Editing) -> None:
 
 
 def target(workspace: Workspace, editing: Editing, plan: HandPlan, bench: Workbench | None) -> None:
-    key = f"fitting-{editing.session_id}"
+    key, strength = f"fitting-{editing.session_id}", strength_of(plan.spec)
 
+    @guarded
     def fit() -> None:
         assert bench is not None
         percent, now = st.session_state["fit"], editing.plan
-        job = workspace.replays.fit(bench, now, percent / 100, st.session_state["depth"])
+        job = workspace.replays.fit(bench, now, percent / 100, strength_of(now.spec) or "normal")
         st.session_state[key] = _Fitting(job, now, percent)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.number_input("Target size, % of the context", 1, 100, value=50, step=5, key="fit", width=200)
-        depth = st.segmented_control(
-            "How hard to cut", list(DEPTHS), default="firm", format_func=_depth_label, required=True, key="depth"
+        st.segmented_control(
+            "How hard to cut",
+            list(STRENGTHS),
+            format_func=str.capitalize,
+            required=strength is not None,
+            **controlled("strength", strength, lambda new: editing.use(distill_spec(new)), default=strength),
         )
+        st.number_input("Target size, % of the context", 1, 100, value=50, step=5, key="fit", width=200)
         st.button("Fit", type="primary", icon=":material/compress:", on_click=fit, disabled=bench is None)
         st.space("stretch")
         with st.popover("Saved plans", icon=":material/bookmark:"), st.container(width=420):
             _saved_plans(workspace, editing, plan)
-    note(f"{DEPTHS[depth or 'firm'][1]} The strategy shown now is {plan.spec}.", "muted")
+    note(f"The strategy shown now is {plan.spec}. {STRENGTHS[strength] if strength else ''}", "muted")
     if fitting := st.session_state.get(key):
         progress.status(fitting.job, "fit", shown=False, on_retry=fit)
     elif (fitted := st.session_state.get("fitted")) and fitted[:2] == (editing.session_id, plan) and fitted[3].reason:
         note(f"It comes to {fitted[3].share:.0%}, not {fitted[2]}%. {fitted[3].reason}", "warning")
-
-
-def _depth_label(depth: Depth) -> str:
-    return DEPTHS[depth][0]
 
 
 def advanced(workspace: Workspace, editing: Editing, plan: HandPlan, bench: Workbench | None) -> None:

@@ -130,8 +130,10 @@ def test_prune_in_two_tabs_with_the_map_a_kind_and_the_download(page, context, d
     with closing(context.new_page()) as other:
         visit(other, page.url)
         press(page, "Hard", "radio")
+        expect(page).to_have_url(re.compile("strength%3Dhard$"))
         press(page, "Fit")
-        expect(page).to_have_url(re.compile("window"))
+        expect(page.get_by_text(re.compile(r"^(4[5-9]|5[0-5])% of ~"))).to_be_visible()
+        expect(page.get_by_role("radio", name="Hard")).to_be_checked()
         press(other, "Pin message 5")
     page.get_by_role("group", name="Map of the context").get_by_label(re.compile("^#17,")).click()
     expect(card(page, 17)).to_be_in_viewport()
@@ -151,7 +153,7 @@ def test_prune_in_two_tabs_with_the_map_a_kind_and_the_download(page, context, d
     press(page, "Export")
     (pruned,) = ctxlab.load(download(page, "Download the pruned session", tmp_path))
     outputs = [result.text for message in pruned.messages for result in message.results if len(result.text) != 0]
-    assert outputs[0].startswith("line 0 of output 1 ") and "My own words." in outputs
+    assert any(output.startswith("line 0 of output 1 ") for output in outputs) and "My own words." in outputs
     assert sum("filler" in output for output in outputs) == 2  # the pinned one and the newest
 
     visit(page, dashboard.url("prune", session="Long", s=f"window:budget={10**20}"))
