@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from msgspec.structs import replace
+
 from benchmarks.common import print_table
 from benchmarks.corpus import corpus, fitting_sessions, has_usage, is_go, is_long, is_python, plain
 from benchmarks.released import released_distill
@@ -108,8 +110,11 @@ def report(title: str, replayers: Sequence[Replayer], runs: dict[str, Run]) -> N
 def score(sessions: Sequence[Session], strengths: Sequence[str]) -> None:
     runs = {"First release": released, "`distill`": by_spec("distill")}
     others = {f"`strength={strength}`": by_spec(f"distill:strength={strength}") for strength in strengths}
-    long = [Replayer(plain(session), PLAIN) for session in sessions if is_long(session)]
-    report("Messages only", long, {**runs, **others, "With hindsight": hindsight})
+    long = [plain(session) for session in sessions if is_long(session)]
+    any_prefix = [Replayer(session, replace(PLAIN, model="any-prefix")) for session in long]
+    report("Messages only, any prefix cached", any_prefix, {**runs, **others, "With hindsight": hindsight})
+    report("Messages only, Anthropic's cache", [Replayer(session, PLAIN) for session in long], runs)
+    runs["`clock=false`"] = by_spec("distill:clock=false")
     report("Recorded bills", [Replayer(session) for session in sessions if has_usage(session)], runs)
 
 

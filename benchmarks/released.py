@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import io
 import subprocess
 import sys
+import tarfile
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -36,3 +38,13 @@ def released_distill() -> type[Strategy]:
             (package / name).write_text(source, "utf-8")
         sys.path.append(folder)
         return importlib.import_module(package.name).Distill
+
+
+def unpack_release(folder: Path) -> None:
+    """Lays the whole first release out in `folder`, so that a process with that on its path imports it."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder / "source", filter="data")
+    package = (folder / "source/api").rename(folder / "ctxlab")
+    for name in ("core", "storage"):
+        (folder / "source" / name).rename(package / name)

@@ -157,7 +157,7 @@ class OpenAILLM(SdkLLM):
     def _step(self, request: dict[str, Any]) -> Step:
         completion = self._client.chat.completions.create(model=self.model, **request)
         usage = _usage(getattr(completion, "usage", None), "prompt_tokens", "completion_tokens")
-        prompt = " ".join(message.get("content") or "" for message in request["messages"])
+        prompt = " ".join(text for message in request["messages"] if isinstance(text := message.get("content"), str))
         self._check_read(prompt, usage.prompt if usage else None)
         choice = completion.choices[0]
         refused = getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter"

@@ -59,7 +59,8 @@ class CacheWatch:
     def begin_turn(self, history: History, first_changed: int) -> None:
         """`first_changed` is the first message that is new, or that an earlier strategy has changed."""
         tariff = listed(self._model) if self._model else None
-        self._needs_marks = tariff.needs_marks if tariff else history.provider == "anthropic"
+        # An unnamed model is held to the stricter rule, as it is in a replay.
+        self._needs_marks = tariff.needs_marks if tariff else not self._model or history.provider == "anthropic"
         self.read, self.write = USUAL_READ, USUAL_HOUR_WRITE if self._hour else USUAL_WRITE
         if tariff and (price := tariff.at(0)).input:
             self.read = price.cache_read / price.input

@@ -15,7 +15,7 @@ from ctxlab.core.strategies.distill.worth import Appraiser, Kept
 from ctxlab.core.text.tokens import text_tokens
 
 # The price of carrying a token, in turns. It is high because needs come in clusters that one reading mends.
-CARRIED_TURNS = {"gentle": 100.0, "normal": 300.0, "hard": 900.0}
+CARRIED_TURNS = {"gentle": 90.0, "normal": 270.0, "hard": 810.0}
 YOUNG, GROWN = 10, 20
 LOSS = 20_000  # tokens; what a miss is taken to cost besides reading again, since an agent may guess instead
 MAX_LEFT = 0.85  # a cut that leaves more than this share is not worth the harder reading

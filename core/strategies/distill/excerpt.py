@@ -12,7 +12,7 @@ from ctxlab.core.text.literals import MIN_LINE, decoded, forms, literals_in, wit
 GAP = "…"
 SMALL_GAP = 12  # characters; a closing brace or a blank line reads better than a mark for it, and costs no more
 NAME_LIMIT = 120  # characters; anything longer is encoded data
-_NAME = re.compile(r"(?:(?<![\w./-])(?:--?|[.~]*+/|[.#@$]))?(\w++(?:[./@:-]++\w++)*+)", re.ASCII)
+_NAME = re.compile(r"((?:(?<![\w./-])(?:--?|[.~]*+/|[.#@$]))?(\w++(?:[./@:-]++\w++)*+))", re.ASCII)
 _PADDING = re.compile(r"^ +(?=\d+[→\t])")
 
 
@@ -38,14 +38,15 @@ class Excerpt:
     @cached_property
     def names(self) -> list[Name]:
         """Each once, in the order of first mention."""
-        found: dict[str, Name] = {}
+        found: dict[str, Name | None] = {}  # None for a plain word
         for row, line in enumerate(self.exact):
-            for match in _NAME.finditer(line):
-                if name := found.get(match[1]):
+            for written, token in _NAME.findall(line):
+                if token not in found:
+                    literals = forms(token) if len(token) <= NAME_LIMIT else ()
+                    found[token] = Name(written, literals, [row]) if literals else None
+                elif name := found[token]:
                     name.rows.append(row)
-                elif len(match[1]) <= NAME_LIMIT and (literals := forms(match[1])):
-                    found[match[1]] = Name(match[0], literals, [row])
-        return list(found.values())
+        return list(filter(None, found.values()))
 
     @cached_property
     def keys(self) -> set[str]:

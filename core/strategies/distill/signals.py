@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -41,18 +42,22 @@ class Layout(NamedTuple):
 
 def layout(piece: Piece) -> Layout:
     excerpt, asked = piece.excerpt, piece.action.asked
-    ids: dict[str, int] = {}
-    word_ids, word_rows, lines = [], [], []
-    for row, (plain, exact) in enumerate(zip(excerpt.plain, excerpt.exact, strict=True)):
-        words = dict.fromkeys(WORD.findall(exact))
-        word_ids += [ids.setdefault(word, len(ids)) for word in words]
-        word_rows += [row] * len(words)
-        indent = len(plain.expandtabs(4)) - len(plain.expandtabs(4).lstrip())
-        shape = bool(_DEFINES.match(exact)), exact.startswith(_COMMENT), exact.startswith(_IMPORT)
-        marks = plain.startswith("+"), plain.startswith("-"), bool(_LOCATED.match(exact))
-        lines.append(
-            (row, len(excerpt.lines) - row, row / len(excerpt.lines), len(exact), len(words), indent, *shape, *marks)
-        )
+    words = [dict.fromkeys(WORD.findall(exact)) for exact in excerpt.exact]
+    ids = {word: number for number, word in enumerate(dict.fromkeys(chain.from_iterable(words)))}
+    total, rows, counts = len(words), np.arange(len(words)), list(map(len, words))
+    spaced = [line.expandtabs(4) for line in excerpt.plain]
+    lines = [
+        rows,
+        total - rows,
+        rows / total,
+        list(map(len, excerpt.exact)),
+        counts,
+        [len(line) - len(line.lstrip()) for line in spaced],
+        [_DEFINES.match(line) is not None for line in excerpt.exact],
+        *([line.startswith(start) for line in excerpt.exact] for start in (_COMMENT, _IMPORT)),
+        *([line.startswith(sign) for line in excerpt.plain] for sign in "+-"),
+        [_LOCATED.match(line) is not None for line in excerpt.exact],
+    ]
     names = [
         (
             len(text := name.written),
@@ -69,20 +74,19 @@ def layout(piece: Piece) -> Layout:
         )
         for name in excerpt.names
     ]
-    mentions = np.array(word_ids, np.intp)
+    mentions = np.fromiter(map(ids.__getitem__, chain.from_iterable(words)), np.intp)
     weights = 1 / np.sqrt(np.bincount(mentions))[mentions]
     tokens = [(len(line.encode("utf-8", "surrogatepass")) + 1) / CHARS_PER_TOKEN for line in excerpt.lines]
-    matrices = np.array(lines, np.float32), np.array(names, np.float32)
-    return Layout(*matrices, list(ids), mentions, np.array(word_rows, np.intp), weights, tokens)
+    matrices = np.array(lines, np.float32).T, np.array(names, np.float32)
+    return Layout(*matrices, list(ids), mentions, np.repeat(rows, counts), weights, tokens)
 
 
 def line_signals(piece: Piece, fixed: Layout, memory: Memory) -> Matrix:
     """A row for each line."""
     exact, count = piece.excerpt.exact, len(piece.excerpt.exact)
-    used = np.array([memory.used.get(word, NEVER) for word in fixed.words])
-    said = np.array([memory.said.get(word, NEVER) for word in fixed.words])
-    asked = np.array([word in memory.asked for word in fixed.words])
-    quoted = np.array([memory.quoted.get(line, NEVER) for line in exact])
+    used, said = _turns(memory.used, fixed.words), _turns(memory.said, fixed.words)
+    asked = np.fromiter(map(memory.asked.__contains__, fixed.words), bool, len(fixed.words))
+    quoted = _turns(memory.quoted, exact)
     lately = memory.turn - LATELY
     shared = [
         np.bincount(fixed.word_rows, fixed.word_weights * among[fixed.word_ids], count)
@@ -95,10 +99,14 @@ def line_signals(piece: Piece, fixed: Layout, memory: Memory) -> Matrix:
     for reach in (NEAR, AROUND):
         start, end = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, count)
         nearby.append((sums[:, end] - sums[:, start]) / (end - start))
-    own = [[memory.shown[line] for line in exact], memory.turn - quoted]
+    own = [list(map(memory.shown.get, exact, repeat(0))), memory.turn - quoted]
     whole = np.array([*_about(piece, memory), *sums[:, -1] / count], np.float32)
     varying = np.concatenate([spread, *nearby, own]).T
     return np.concatenate([fixed.lines, varying, np.broadcast_to(whole, (count, len(whole)))], axis=1, dtype=np.float32)
+
+
+def _turns(last: dict[str, int], keys: Sequence[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(last.get, keys, repeat(NEVER)), np.int64, len(keys))
 
 
 def name_signals(piece: Piece, fixed: Layout, memory: Memory, lines: Matrix, numbers: Sequence[int]) -> Matrix:
