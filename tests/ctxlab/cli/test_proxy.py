@@ -2,8 +2,9 @@ import socket
 
 import pytest
 
-from tests.support.proxy import MASK, proxy_command, sessions_in, tool_loop
+from tests.support.proxy import MASK, proxy_command, reply_to, sessions_in, tool_loop
 from tests.support.strict_provider import StrictProvider, shelves_in
+from tests.support.workspace import eventually
 
 
 @pytest.fixture
@@ -48,3 +49,17 @@ def test_a_port_in_use_is_named(run, provider):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"Port {port}" in run("proxy", "--upstream", provider.url, "--port", port, status=1).stderr
+
+
+def test_after_a_kill_in_mid_line_the_journal_opens_and_the_conversation_goes_on(provider, tmp_path):
+    with proxy_command(provider.url, "--record-to", tmp_path / "calls") as proxy:
+        history = tool_loop(proxy.anthropic(), "anthropic")
+        (journal,) = eventually(lambda: list(tmp_path.glob("calls/*.jsonl")))
+        eventually(lambda: journal.read_text().count("\n") == 5)
+        proxy.process.kill()
+    journal.write_bytes(journal.read_bytes()[:-40])
+    with proxy_command(provider.url, "--record-to", tmp_path / "calls") as proxy:
+        reply_to(proxy.anthropic(), "anthropic", history)
+    with pytest.warns(UserWarning, match="line 5"):
+        (session,) = sessions_in(tmp_path / "calls")
+    assert len(session.turns) == 5 and session.messages[-1].text == "This is reply 6."
