@@ -17,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 from ctxlab.capture.calls import Capture
 from ctxlab.capture.exchange import INVALID, Exchange, dialect_of
 from ctxlab.capture.failures import logged, warn
+from ctxlab.proxy.giving_way import GivingWay
 from ctxlab.proxy.guards import RawHeaders, RefusedError, check_request, passed_on, too_large, unpacked, without_brotli
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class Proxy:
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64)
         )
         self._threads = ThreadPoolExecutor(THREADS, "ctxlab-prune")
+        self._giving_way = GivingWay()
         self._recorder = ThreadPoolExecutor(1, "ctxlab-record")  # one, so that a conversation's calls keep their order
         self._unrecorded: set[asyncio.Future[None]] = set()
 
@@ -46,6 +48,7 @@ class Proxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
+        self._giving_way.note_progress()
         try:
             check_request(request.headers, scope["raw_path"])
             body = await self._body(request)
@@ -112,7 +115,10 @@ class Proxy:
         headers = passed_on(request.headers.raw, b"host", b"content-length", b"expect")
         if exchange and self._capture.record:
             headers = without_brotli(headers)
-        pruned = await self._in_thread(exchange.pruned_body) if exchange and self._capture.pruning else None
+        pruned = None
+        if exchange and self._capture.pruning:
+            pruned = await self._in_thread(self._giving_way.run, exchange.pruned_body)
+            self._giving_way.note_progress()
         if exchange is None or pruned is None:
             response = await self._send(request, headers, body)
         else:
@@ -134,6 +140,7 @@ class Proxy:
 
     async def _relay(self, response: httpx.Response, send: Send, exchange: Exchange | None) -> None:
         chunks, size, recording = [], 0, None
+        self._giving_way.note_progress()
         try:
             headers = passed_on(response.headers.raw)
             await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
