@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from benchmarks.common import print_table
 from benchmarks.long_session import real_session, repeated
 from ctxlab.core.model import Session, Usage
+from ctxlab.core.progress import no_progress
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.workspace import Workspace
 from tests.support.dashboard import Dashboard, chromium, free_port, serving, settle, wait_for_port
@@ -86,13 +87,19 @@ def _loads(page: Any, url: str, table: str) -> float:
     return median(times)
 
 
-def library_times(browser: Any, folder: Path, sessions: int, model: Session) -> list[float]:
+def library(folder: Path, sessions: int, model: Session) -> Path:
+    """A store as it is once the background work after an import has ended."""
     db = folder / f"library-{sessions}.db"
     with closing(Workspace(db)) as workspace:
         for number in range(sessions):
             saved = workspace.store.save(_billed(model, number))
             workspace.store.set_findings(saved.id, 1, [0.9, 0.5, number % 10 / 10], number % 3, number % 7)
-        workspace.costs.savings(workspace.costs.report())  # as the background does after an import
+        workspace.store.trouble.count(workspace.store.trouble.uncounted(), no_progress)
+        workspace.costs.savings(workspace.costs.report())
+    return db
+
+
+def library_times(browser: Any, db: Path) -> list[float]:
     with serving(db) as dashboard:
         page = browser.new_page(viewport={"width": 1440, "height": 1200})
         load = _loads(page, dashboard.url(), "Sessions")
@@ -144,7 +151,7 @@ def main() -> None:
                 workspace.store.save(session)
         with serving(folder / "sessions.db") as dashboard:
             small, large = (session_times(browser, dashboard, session) for session in sessions)
-        few, many = (library_times(browser, folder, count, sessions[0]) for count in (50, 5_000))
+        few, many = (library_times(browser, library(folder, count, sessions[0])) for count in (50, 5_000))
         empty, ours = start_up(browser, folder)
     pairs = [
         ("Choose a turn", "100 and 10,000 messages", small[0], large[0]),
