@@ -16,8 +16,12 @@ def side_by_side(wrap: bool = True) -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="center", wrap=wrap)
 
 
-def title(text: str, below: str, tone: Tone = "heading") -> None:
+def readable(key: str) -> DeltaGenerator:
     """For the start of a row, in which it keeps a readable width and what follows wraps."""
-    with st.container(gap=None, key=f"title-{tone}"):
+    return st.container(gap=None, key=f"readable-{key}")
+
+
+def title(text: str, below: str, tone: Tone = "heading") -> None:
+    with readable(tone):
         note(text, tone)
         note(below, "muted")

@@ -14,7 +14,7 @@ from ctxlab.core.text.wording import first_few, percent, times
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import comparison as figures
 from ctxlab.dashboard.components.chart import chart
-from ctxlab.dashboard.components.layout import heading, side_by_side
+from ctxlab.dashboard.components.layout import heading, readable, side_by_side
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import clean, note, snippet
@@ -44,8 +44,9 @@ def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
         return
     medians = comparison if comparison.summaries[0].sessions > 1 else None
     summary_table("Comparison", comparison.summaries, judged.best, medians)
-    with st.container(horizontal=True, vertical_alignment="top", wrap=False):
-        note(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
+    with st.container(horizontal=True, vertical_alignment="top"):
+        with readable("scope"):
+            note(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
         if set(_specs(comparison)) != {"none"}:
             shipping.use_strategy("compared", lambda: _chosen(workspace, comparison, judged.best))
         with st.popover("Save or export", icon=":material/download:"), st.container(width=420):
