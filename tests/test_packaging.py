@@ -167,7 +167,9 @@ def test_the_server_install_prunes_and_proxies_with_only_its_own_dependencies(li
     assert server["optional-dependencies"].items() < whole["optional-dependencies"].items()
     source, python = checkout(tmp_path / "source", links), tmp_path / "environment" / "bin" / "python"
     shutil.copytree(ROOT / "server", source / "server", ignore=shutil.ignore_patterns("build", "*.egg-info"))
+    engine = [name for name in files_to_ship(source) if name.startswith("ctxlab/core/")]
     site = install(tmp_path / "environment", source / "server")
+    assert [name for name in engine if not (site / name).is_file()] == []
     shutil.rmtree(source)
     (site / "borrowed.pth").unlink()
     lend(server["dependencies"], site)
