@@ -17,11 +17,13 @@ SECTIONS = {
     "cases": conflicts.report_cases,
     "decode": conflicts.report_decode,
     "alarms": conflicts.report_alarms,
+    "found": conflicts.report_found,
     "ramdocs": conflicts.report_ramdocs,
-    "onsets": drift.report_onsets,
-    "tiage": drift.report_tiage,
-    "speed": lambda cache: report_speed(),
-    "growth": lambda cache: report_growth(),
+    "qacc": conflicts.report_qacc,
+    "onsets": lambda cache, part: drift.report_onsets(cache),
+    "tiage": lambda cache, part: drift.report_tiage(cache),
+    "speed": lambda cache, part: report_speed(),
+    "growth": lambda cache, part: report_growth(),
 }
 
 
@@ -29,12 +31,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--cache", type=Path, help="a file that keeps model outputs between runs; timings never use it")
+    parser.add_argument("--part", choices=("fit", "test"), default="test", help="of the data on contradictions")
     options = parser.parse_args()
     reference_data()
     cache = Store(options.cache).cache if options.cache else MemoryCache()
     for name in options.only:
         with suppress(SystemExit):  # a section without its data says so, and the others still run
-            SECTIONS[name](cache)
+            SECTIONS[name](cache, options.part)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import csv
 import json
 import random
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,17 +37,22 @@ def half(items: list[Any], part: str) -> list[Any]:
     return items[part == "test" :: 2]
 
 
-def practical(japanese: bool = False) -> list[Case]:
-    return [
+def practical(part: str, japanese: bool = False) -> list[Case]:
+    cases = [
         Case(row["id"], row["messages"], {(a, b) for a, b in row["conflicts"]})
         for row in rows("contradictions-practical")
         if row["id"].endswith("-11") == japanese
     ]
+    return half(cases, part)
+
+
+def _table(name: str) -> Iterator[dict[str, str]]:
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t", quoting=csv.QUOTE_NONE)
 
 
 def _own_rows(part: str | None) -> list[dict[str, str]]:
-    lines = Path(__file__).with_name("findings_cases.tsv").read_text(encoding="utf-8").splitlines()
-    table = csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t", quoting=csv.QUOTE_NONE)
+    table = _table("findings_cases.tsv")
     return [
         {key: text.replace("\\n", "\n") for key, text in row.items()} for row in table if part in (None, row["part"])
     ]
@@ -119,3 +125,25 @@ def own_chats(part: str) -> list[Case]:
         earlier, _, later = label.partition(",")
         cases.append(Case(said[0], messages, {(int(earlier), int(later))} if later else set()))
     return cases
+
+
+class LongChat(NamedTuple):
+    name: str
+    messages: Chat
+    labels: list[set[tuple[int, int]]]  # for each label that holds up, the pairs of messages that would find it
+
+
+def _readings(name: str) -> list[dict[str, str]]:
+    return [row for row in _table("findings_readings.tsv") if row["chat"] == name]
+
+
+def verdicts(name: str) -> dict[tuple[int, int], str]:
+    """For each pair of a session's messages that was read: "real", "unclear" or "false"."""
+    return {(int(row["earlier"]), int(row["later"])): row["verdict"] for row in _readings(name) if not row["label"]}
+
+
+def beam(part: str) -> Iterator[LongChat]:
+    for row in half(rows("contradictions-beam"), part):
+        unsound = {int(each["label"]) for each in _readings(row["id"]) if each["label"]}
+        labels = [set(product(*sides)) for n, sides in enumerate(row["conflict_sides"]) if n not in unsound]
+        yield LongChat(row["id"], row["messages"], labels)

@@ -47,16 +47,19 @@ class _Classifier:
         import torch
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+        from ctxlab.core.backends.deberta import skip_unused_positions
+
         self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
         # Some checkpoints are stored as float16, which most CPUs only emulate.
         self._model = AutoModelForSequenceClassification.from_pretrained(
             folder, local_files_only=True, dtype=torch.float32
         ).eval()
+        skip_unused_positions(self._model)
         columns = {label.lower(): index for index, label in self._model.config.id2label.items()}
         if not set(LABELS) <= set(columns):
             raise ValueError(f"it is not an NLI model: its labels are {sorted(columns)}, not {list(LABELS)}")
         self._columns = [columns[label] for label in LABELS]
-        self._lock = threading.Lock()  # a fast tokenizer cannot be shared between threads
+        self._lock = threading.Lock()  # neither a fast tokenizer nor the model can be shared between threads
 
     def __call__(self, pairs: list[Item]) -> Vectors:
         import torch

@@ -1,28 +1,21 @@
-"""Picks, for each claim, the few earlier claims worth judging it against."""
+"""Picks, for each claim, the few earlier claims that are near it in meaning."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctxlab.core.backends.embedding import Embedding, embed
 from ctxlab.core.conflicts.claims import Statement
-from ctxlab.core.conflicts.judge import Pair
-from ctxlab.core.conflicts.subjects import why_unrelated
+from ctxlab.core.conflicts.pairs import Pair
 from ctxlab.core.progress import Progress
 
-# A fourth candidate found nothing more in the fit data. Retrieved chunks often repeat one another, so they get more.
-PER_CLAIM = 3
-PER_CHUNK_SENTENCE = 8
-LOOKED_AT = 3  # times as many neighbours are checked, since some will be about something else
+NEIGHBOURS = 10
 LEAST_SIMILARITY = 0.1  # contradictions in casual talk go as low as this
-# Among more claims than a short chat has, a distant one with no word in common was nearly always a false alarm.
-SMALL_POOL, LEAST_UNSHARED_SIMILARITY = 10, 0.4
-LEAST_CHUNK_SIMILARITY = 0.5  # documents that disagree do so in similar words
-# One sentence of another language in an English session is not worth embedding the whole session again.
-MIXED_SHARE = 0.1
 
 Indices = NDArray[np.intp]
 
@@ -65,7 +58,7 @@ def candidate_pairs(
     mixed: bool,
     least_similarity: float | None,
     progress: Progress,
-) -> list[Pair]:
+) -> Iterator[Pair]:
     """Pairs whose later side is at `first` or after: those all in English or, if `mixed`, the others.
 
     `tool_runs` counts the tool results before each statement.
@@ -74,21 +67,26 @@ def candidate_pairs(
     for position, pool, _ in _pools(statements, first, mixed):
         wanted[pool] = wanted[position] = True
     index.fill(statements, set(np.flatnonzero(wanted).tolist()), progress)
-    pairs: list[Pair] = []
+    least = LEAST_SIMILARITY if least_similarity is None else least_similarity
+    uses: Counter[str] = Counter()
+    counted = 0
+    chunks = bool(statements) and statements[0].claim.type == "rag_chunk"  # which have no order to respect
     for position, pool, size in _pools(statements, first, mixed):
         b = statements[position]
-        chunk = b.claim.type == "rag_chunk"
-        most, least = (PER_CHUNK_SENTENCE, LEAST_CHUNK_SIMILARITY) if chunk else (PER_CLAIM, LEAST_SIMILARITY)
-        least = least if least_similarity is None else least_similarity
-        chosen: list[Pair] = []
-        for earlier, similarity in index.nearest(position, pool, most * LOOKED_AT):
-            a, runs = statements[earlier], tool_runs[position] - tool_runs[earlier]
-            by_chance = size > SMALL_POOL and similarity < LEAST_UNSHARED_SIMILARITY and not a.stems & b.stems
-            if similarity >= least and not by_chance and len(chosen) < most and not why_unrelated(a, b, runs > 0):
-                rank = sum(pair.similarity > similarity for pair in chosen)
-                chosen.append(Pair(a, b, similarity, rank, size, runs))
-        pairs += chosen
-    return pairs
+        for turn, group in groupby(
+            statements[counted : None if chunks else position], lambda statement: statement.claim.source_turn
+        ):
+            if chunks or turn < b.claim.source_turn:
+                message = list(group)
+                uses.update({stem for statement in message for stem in statement.stems})
+                counted += len(message)
+        nearest = index.nearest(position, pool, NEIGHBOURS * (1 + chunks))
+        for earlier, similarity in nearest:
+            if similarity >= least:
+                a, runs = statements[earlier], tool_runs[position] - tool_runs[earlier]
+                rank = sum(other > similarity for _, other in nearest)
+                counts = {stem: uses[stem] for stem in a.stems | b.stems}
+                yield from Pair(a, b, similarity, rank, size, runs, counts).points()
 
 
 def _pools(statements: Sequence[Statement], first: int, mixed: bool) -> Iterator[tuple[int, Indices, int]]:
@@ -104,12 +102,6 @@ def _pools(statements: Sequence[Statement], first: int, mixed: bool) -> Iterator
     binding = {role: (roles == role) | ((roles == "system") & (role == "assistant")) for role in set(roles.tolist())}
     for position in range(first, len(statements)):
         earlier = binding[statements[position].claim.role] & (turns < turns[position])
-        both_english = english & english[position]
-        if not mixed:
-            pool = earlier & both_english
-        elif 1 - english[: position + 1].mean() >= MIXED_SHARE:
-            pool = earlier & ~both_english
-        else:
-            pool = earlier & ~english & ~english[position]
+        pool = earlier & ((english & english[position]) != mixed)
         if pool.any():
             yield position, np.flatnonzero(pool), int(earlier.sum())

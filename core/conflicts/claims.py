@@ -1,26 +1,32 @@
-"""Picks out the sentences that assert something, and notes what the judge needs to know about each."""
+"""Picks out the clauses that assert something, and notes what the judge needs to know about each."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
+from typing import Protocol
 
 from ctxlab.core.conflicts import cues
+from ctxlab.core.conflicts.clauses import pieces, split_clauses
 from ctxlab.core.conflicts.grammar import Clause, opening_clause, past_lead_in
-from ctxlab.core.conflicts.quantities import Amount, amounts_in
 from ctxlab.core.conflicts.report import Claim, ClaimType
-from ctxlab.core.conflicts.wording import before_note
+from ctxlab.core.conflicts.values import Value, values_in
+from ctxlab.core.conflicts.wording import without_note
 from ctxlab.core.model import Message
 from ctxlab.core.text.english import NEGATIONS, is_content, stem, words_of
 from ctxlab.core.text.language import Language, language_of
 from ctxlab.core.text.sentences import Sentence, split_sentences
 
-LONGEST_CLAIM = 600  # characters; a longer run without a full stop is pasted data, not a sentence
+LONGEST_CLAIM = 400  # characters, so that two fit into an NLI model; a longer clause is read in pieces
 LEAST_PROSE = 0.7  # the share of a claim's characters that are letters, digits or spaces; code and logs have fewer
 FEWEST_CHARACTERS = 5  # of a claim in a language whose words are not counted
+CLOSENESS = 0.8  # what is left of a word's bearing on a value for each content word between them
 
+_WORD = re.compile(r"\w+")
 _MARKS = re.compile(r"\*\*|__(?=\w+ )|`|(?<=\])\([^)\s]*\)|###\w+###")
 _UNSPACED = re.compile(r"[\u3000-\u9fff]+")
 _IDEAS = re.compile(r"[ァ-ヶー]{2,}|[一-龥]{1,2}")  # what stands in for words in Japanese and Chinese
@@ -37,7 +43,11 @@ class Statement:
     context: str  # the sentence or heading that says what it is about, where it does not say so itself
     voice: str  # the name that a group chat or pasted notes put before it
     language: Language
-    siblings: int = 1  # how many claims its message makes
+    sentence: str = ""  # the one that it is part of, up to any question
+    asked: bool = False  # a question takes it for granted
+    inferred: bool = False  # it follows a "so"
+    vocabulary: Mapping[str, int] = field(default_factory=dict)  # how often its chunk uses each stem
+    siblings: int = 1  # how many sentences of its message make claims
 
     @cached_property
     def reading(self) -> str:
@@ -51,8 +61,7 @@ class Statement:
     @cached_property
     def stems(self) -> frozenset[str]:
         """Of its content words and its context's."""
-        words = words_of(_UNSPACED.sub(" ", self.reading))
-        return frozenset([*(stem(word) for word in words if is_content(word)), *_IDEAS.findall(self.reading)])
+        return frozenset(stems_of(self.reading))
 
     @cached_property
     def clause(self) -> Clause:
@@ -60,11 +69,43 @@ class Statement:
 
     @cached_property
     def negated(self) -> bool:
-        return not NEGATIONS.isdisjoint(past_lead_in(self.words)) or bool(cues.JAPANESE_NEGATION.search(self.text))
+        main = words_of(self.text.partition(", so ")[0])
+        return not NEGATIONS.isdisjoint(past_lead_in(main)) or bool(cues.JAPANESE_NEGATION.search(self.text))
 
     @cached_property
-    def amounts(self) -> list[Amount]:
-        return amounts_in(self.text)
+    def values(self) -> list[Value]:
+        return values_in(self.text)
+
+    @cached_property
+    def flanks(self) -> dict[Value, tuple[list[str], list[str]]]:
+        """For each value, the words before it and those after it, nearest first."""
+        return {
+            value: (
+                _WORD.findall(self.text[: value.start].lower())[::-1],
+                _WORD.findall(self.text[value.end :].lower()),
+            )
+            for value in self.values
+        }
+
+    @cached_property
+    def surroundings(self) -> dict[Value, dict[str, float]]:
+        """For each value, how close each stem is to it, from 1 down."""
+        found: dict[Value, dict[str, float]] = {}
+        for value in self.values:
+            before, after = stems_of(f"{self.context} {self.text[: value.start]}"), stems_of(self.text[value.end :])
+            by_distance = sorted([*enumerate(reversed(before)), *enumerate(after)], reverse=True)
+            found[value] = {each: CLOSENESS**distance for distance, each in by_distance}
+        return found
+
+
+def stems_of(text: str) -> list[str]:
+    return [*(stem(word) for word in words_of(_UNSPACED.sub(" ", text)) if is_content(word)), *_IDEAS.findall(text)]
+
+
+class Extractor(Protocol):
+    """Finds the statements in one message's text, in order."""
+
+    def __call__(self, text: str, role: str, index: int, message_id: str) -> list[Statement]: ...
 
 
 def spoken_text(message: Message, roles: tuple[str, ...]) -> str:
@@ -73,7 +114,7 @@ def spoken_text(message: Message, roles: tuple[str, ...]) -> str:
         return message.text if "tool" in roles else ""
     if message.role not in roles or (message.role != "system" and message.author == "client"):
         return ""
-    return before_note(message.text)
+    return without_note(message.text)
 
 
 def extract_statements(text: str, role: str, index: int, message_id: str) -> list[Statement]:
@@ -88,32 +129,62 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
         if "\n" in text[previous_end : sentence.start]:
             voice, antecedent, supposing = "", "", False
         previous_end = sentence.end
-        start, end = sentence.start, sentence.end
-        if end - start > LONGEST_CLAIM:
-            continue
-        if role == "user" and (
-            label := cues.SPEAKER.match(text, start, end) or cues.INTRODUCTION.match(text, start, end)
-        ):
+        source = text[sentence.start : sentence.end]
+        whole = plain_text(source)
+        if role == "user" and (label := cues.SPEAKER.match(source) or cues.INTRODUCTION.match(source)):
             voice = label[1] or label[2]
-        whole = _plain(text[start:end])
-        supposed, supposing = supposing, bool(cues.SUPPOSING.search(whole))
-        end = start + _asserted_length(text[start:end])
-        plain = _plain(text[start:end])
-        language = language_of(plain)
-        if language == "english" and message_language == "other" and plain[:1].isalpha():
+        supposing = bool(cues.SUPPOSING.match(whole) or (supposing and cues.REFERS_BACK.match(whole)))
+        language = language_of(whole)
+        if language == "english" and message_language == "other" and whole[:1].isalpha():
             language = "other"  # a short sentence often gives no sign of its own
-        refers_back = bool(cues.REFERS_BACK.match(plain))
-        if not (supposing or (supposed and refers_back)) and _asserts(text[start:end], plain, role, language, sentence):
-            claim = Claim(text[start:end], _claim_type(plain, role), index, role, message_id, start, end)
-            statements += _readings(Statement(claim, plain, antecedent if refers_back else "", voice, language))
-        if not refers_back:
-            antecedent = whole if sum(map(is_content, words_of(whole))) > 1 else ""
+        if supposing or not _is_prose(source, whole, role, language, sentence):
+            continue
+        clauses = list(_clauses(text, sentence, role))
+        stated = max((end for _, end, asked in takewhile(lambda clause: not clause[2], clauses)), default=sentence.end)
+        previous = ""
+        for start, end, asked in clauses:
+            plain = plain_text(text[start:end])
+            refers_back = bool(cues.REFERS_BACK.match(plain))
+            context = antecedent if refers_back else ""
+            if cues.RELATIVE.match(plain) and (phrase := cues.LAST_PHRASE.search(previous)):
+                context = f"{phrase[0]},"
+            if _asserts(plain, role, language):
+                claim = Claim(text[start:end], _claim_type(plain, role), index, role, message_id, start, end)
+                said = Statement(claim, plain, context, voice, language, text[sentence.start : stated], asked)
+                said = replace(said, inferred=text.endswith(" so ", sentence.start, start))
+                statements += _readings(said)
+            if not refers_back:
+                antecedent = plain + "." * plain[-1:].isalnum() if sum(map(is_content, words_of(plain))) > 1 else ""
+            previous = plain
     # A label that recurs, such as "Price:", belongs to items that the line does not name.
     labels = [label[0] if role == "assistant" and (label := cues.FIELD.match(s.text)) else "" for s in statements]
     counts = Counter(filter(None, labels))
-    return [
-        replace(s, siblings=len(statements)) for s, label in zip(statements, labels, strict=True) if counts[label] < 2
-    ]
+    sentences = len({statement.sentence for statement in statements})
+    return [replace(s, siblings=sentences) for s, label in zip(statements, labels, strict=True) if counts[label] < 2]
+
+
+def _clauses(text: str, sentence: Sentence, role: str) -> Iterator[tuple[int, int, bool]]:
+    """(start, end, whether it lies in a question) of each part that is put forward as true."""
+    spans = list(split_clauses(text, sentence.start, sentence.end))
+    opens_question = [bool(cues.QUESTION_OPENING.match(text, *span)) for span in spans]
+    if not any(opens_question) and cues.QUESTION_ENDING.search(text, *spans[-1]):
+        opens_question[-1] = not cues.QUESTION_TAIL.search(text, *spans[-1])
+    if opens_question[1:2] == [True] and not opening_clause(words_of(text[slice(*spans[0])])).verb:
+        del spans[0], opens_question[0]  # "With ten servers, would it be faster?"
+    for (start, end), question in zip(spans, opens_question, strict=True):
+        clause = plain_text(text[start:end])
+        if cues.HYPOTHETICAL.search(clause) or cues.SUPPOSING.search(clause):
+            return  # what follows depends on it
+        if question:
+            subject_end = start + len(" ".join(text[start:end].split(" ", 2)[:2]))  # "Is the port 80?" grants nothing
+            given = cues.GIVEN.search(text, subject_end, end)
+            if role != "user" or not given or cues.UNREAL.search(text, start, given.start()):
+                continue
+            start, end = given.end(), end - text[start:end].endswith("?")
+        elif tail := cues.QUESTION_TAIL.search(text, start, end):
+            end = tail.start()
+        longest = LONGEST_CLAIM // 3 if _UNSPACED.search(clause) else LONGEST_CLAIM
+        yield from ((*span, question) for span in pieces(text, start, end, longest))
 
 
 def _readings(statement: Statement) -> list[Statement]:
@@ -136,34 +207,27 @@ def _readings(statement: Statement) -> list[Statement]:
     return [statement]
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     return " ".join(_MARKS.sub("", text).split())
 
 
-def _asserted_length(sentence: str) -> int:
-    """How much of a sentence is not a question: "My budget is 500, what would you get?" still gives a budget."""
-    if cues.QUESTION_OPENING.match(sentence):
-        return 0
-    if tail := cues.QUESTION_TAIL.search(sentence):
-        return tail.start()
-    return 0 if cues.QUESTION_ENDING.search(sentence) else len(sentence)
-
-
-def _asserts(source: str, text: str, role: str, language: Language, sentence: Sentence) -> bool:
+def _is_prose(source: str, text: str, role: str, language: Language, sentence: Sentence) -> bool:
+    """Whether a sentence is the speaker's own, and says something by itself."""
     prose = _INLINE_CODE.sub("x", source).replace("**", "")
-    if not text or text.endswith((":", "：")) or cues.CODE.search(prose):
+    if cues.CODE.search(prose) or cues.QUOTED_SPEECH.search(text):
         return False
     if language == "english" and sum(c.isalnum() or c == " " for c in prose) < LEAST_PROSE * len(prose):
         return False
-    if cues.HYPOTHETICAL.search(text) or cues.QUOTED_SPEECH.search(text):
-        return False
-    if cues.PLEASANTRY.search(text) or cues.NOT_KNOWING.search(text):
-        return False
     record = sentence.listed and cues.FIELD.match(text) and (sentence.nested or source.startswith("**"))
-    record = record or len(cues.LABEL.findall(text)) > 1
-    if role == "assistant" and (record or cues.NARRATION.search(text)):
+    if role == "assistant" and (record or len(cues.LABEL.findall(text)) > 1):
         return False
-    if role == "system" and sentence.start == 0 and cues.PERSONA.match(text):
+    return not (role == "system" and sentence.start == 0 and cues.PERSONA.match(text))
+
+
+def _asserts(text: str, role: str, language: Language) -> bool:
+    if text.endswith((":", "：")) or cues.PLEASANTRY.search(text) or cues.NOT_KNOWING.search(text):
+        return False
+    if role == "assistant" and cues.NARRATION.search(text):
         return False
     if language != "english":
         return len(text) >= FEWEST_CHARACTERS
@@ -178,12 +242,3 @@ def _claim_type(text: str, role: str) -> ClaimType:
     if role == "system" or cues.RULE.search(text) or opening_clause(words_of(text)).command:
         return "rule"
     return "fact"
-
-
-def chunk_statements(chunk: Claim) -> list[Statement]:
-    """A chunk is one claim, judged by its sentences. If it has none, its opening stands for it."""
-    found = extract_statements(chunk.text, "document", chunk.source_turn, chunk.message_id)
-    opening = _plain(chunk.text[:LONGEST_CLAIM])
-    return [replace(s, claim=chunk, siblings=1) for s in found] or [
-        Statement(chunk, opening, "", "", language_of(opening))
-    ]

@@ -16,13 +16,10 @@ _WH = r"(?:what|which|who|how|why|where|when)"
 # Chat often leaves the question mark out. "Do the ..." and "Have the ..." are commands.
 QUESTION_OPENING = _any(
     rf"(?!(?:do|have)(?:n't)? (?:it|that|this|the|my|our|your)\b){_ASKS} {_ASKED}\b",
-    rf"{_WH}(?:'?s\b| {_ASKS}\b| (?:about|if|much|many|long|often|time|kind|else)\b)",
+    rf"(?:what|which|how) (?:\w+ ){{1,2}}{_ASKS} {_ASKED}\b",
+    rf"(?!(?-i:which|who)\b){_WH}(?:'?s\b| {_ASKS}\b| (?:about|if|much|many|long|often|time|kind|else)\b)",
 )
-QUESTION_TAIL = _any(
-    rf"(?:[,;:]| [-–—]) (?:(?:so|and|but) )?(?:{_ASKS} {_ASKED}\b|{_WH}\b(?=.*\?|'?s\b| (?:would|should|do) "
-    r"(?:i|you|we)\b))",
-    rf" (?:{_WH} )(?:{_ASKS}|about) (?:you|u|your)\b| (?<!so )(?:do|did|are) (?:you|u)\b",
-)
+QUESTION_TAIL = _any(rf" (?:{_WH} )(?:{_ASKS}|about) (?:you|u|your)\b| (?<!so )(?:do|did|are) (?:you|u)\b")
 QUESTION_ENDING = _any(r"[?？][!\"’”)*_]*$", r"(?:ます|です|でしょう|ません)か[。]?$")
 
 # The sentence after one of these is still inside the supposition if it refers back.
@@ -59,7 +56,8 @@ NOT_KNOWING = _any(
     r"|unable to) (?:find|locate))\b",
     r"\b(?:don't|do not) (?:have|know)\b.*\b(?:handy|with me|on hand|at hand|offhand|in front of me|id"
     r"|at the moment|right now)\b",
-    r"^(?:that|this) one\b",  # nor does the reader know which
+    # Nor does the reader know which one.
+    r"^(?:that|this) one\b|\b(?:that|this|the(?: right| wrong| correct| other)?) one(?:\W*$|,)",
 )
 _STEPS = (
     r"(?:add|analy[sz]|appl|archiv|build|check|clean|compar|compil|creat|debug|delet|deploy|draft|edit|examin|explor"
@@ -99,6 +97,18 @@ INTRODUCTION = re.compile(
 )
 # Where a statement may begin inside a command: "Draft the invite, the party is on Friday."
 EMBEDDED = _any(r"(?:[,;:]|\b(?:that|because|since|as|say|saying|mention)) (?=(?:the|my|our|your|i|we|each|all)\b)")
+# What a question takes for granted: "How do I spend my budget of $50?", "Can you note that I moved?"
+GIVEN = _any(
+    r"(?<=\w )(?:that|since|because|now that) (?=(?:the|my|our|i|we|it)\b)",
+    rf"(?<=\w )(?=(?:the|my|our|that) (?:(?!(?:{_ASKS}|be|to|the|my|our)\b)[\w-]+ ){{0,4}}[$€£¥₹]?\d)",
+)
+UNREAL = _any(r"\b(?:if|would|could|should|whether|suppose|instead)\b")
+RELATIVE = re.compile(r"(?:which|who)\b")
+LAST_PHRASE = _any(r"(?:\b(?:the|my|our|your|an?) )?(?:(?!(?:the|my|our|your|an?) )\S+ ){0,5}\S+$")
+CHANGE = _any(
+    r"\b(?:(?:increas|decreas|reduc|rais|lower|extend|reschedul|postpon|mov|chang|updat|adjust|revis|switch|shift"
+    r"|improv|dropp|push)ed|now|new|actually|instead|correction|grown|cut)\b"
+)
 PRONOUN = _any(r"^(?:(?:it|he|she)('s)?|they('re)?)\b")
 REFERS_BACK = _any(r"(?:it|its|they|he|she)\b")
 
@@ -111,6 +121,10 @@ REQUEST = _any(
     r"|help)\b|^(?:i|we) need (?:a|an|some)\b",
     r"\b(?:let's|prefer not to|i'll (?:go|take|stick|hold|keep|just)|help me|need help|go ahead|proceed)\b",
 )
+INTENT = _any(
+    r"\b(?:trying to|want to|wanna|need to|hop(?:e|ing)|wondering|looking (?:for|to)|planning|going to|gonna|will"
+    r"|i'll|we'll|make sure|should)\b"
+)
 WORK = _any(
     r"`|(?-i:[a-z][A-Z]\w|[a-z]_[a-z])|\w\.(?:py|go|ts|js|rs|md)\b|\w/\w",
     r"\b(?:now|still|already|tests?|pass(?:es|ed|ing)?|fail\w*|errors?|bugs?|fix\w*|issues?|build|lint\w*"
@@ -120,6 +134,7 @@ WORK = _any(
 STATUS = _any(
     r"\b(?:pass(?:es|ed|ing)?|fail\w*|errors?|fixed|broken|clean|compiles?|works|working|now|still|no longer)\b"
 )
+UNDER_WAY = _any(r"\b(?:now|so far|at the moment|currently|still|yet|left|remaining|done|complete[d]?|in progress)\b")
 CONDITION = _any(r"\b(?:if|unless|when|otherwise|only be|at most)\b", r"場合")
 PREFERENCE = _any(
     r"\b(?:prefer\w*|favou?rite|rather|can't stand)\b",
@@ -136,10 +151,20 @@ ADDITION = _any(
 JAPANESE_NEGATION = _any(r"ません|ない|なかった|ずに")
 JAPANESE_TOPIC = _any(r"(?:^|、)([^、はがを]{1,14})は")
 EXCLUSIVE = _any(r"\b(?:only|instead|rather|actually|favou?rite|best|most|always|all|every|everything)\b")
+CHOOSING = _any(r"\b(?:use|choose|pick|book|take|follow|prefer|in the)\b")
 RANKING = _any(r"\b(?:over|than|more|better)\b")
 OPPOSITE = _any(r"(?<!-)\b(?:hate|dislike|remove|delete|drop|exclude|stop|avoid|alone|zero|free)")
 PAST = _any(r"\b(?:used to|last (?:year|month|week)|previously|formerly|originally|back then)\b", r"以前|昨年|去年")
-WHEN = _any(
-    r"\d[\d:]*(?:am|pm|st|nd|rd|th)?|[ap]m|morning|afternoon|evening|noon|(?:mon|tues|wednes|thurs|fri|satur|sun)day",
-    r"january|february|march|april|may|june|july|august|september|october|november|december",
+# One can do these to many things at once, so another object is no contradiction.
+MANY = _any(
+    r"\b(?:add|buy|bring|enjoy|includ|invit|lik|lov|play|sell|speak|support|visit|see|need|own|offer|creat|fix|learn"
+    r"|collect|know|cover|accept|avoid|pack|copy|remind|mention|interest|allerg|intoleran|can|have|has|been to)"
+    r"(?:e?[sd]?|ing|ic|t)\b"
 )
+PERSON = _any(
+    r"(?:he|she|they|mother|mum|mom|father|dad|parent|wife|husband|partner|spouse|(?:girl|boy)?friend|son|daughter|kid"
+    r"|child|children|brother|sister|aunt|uncle|cousin|grand\w+|neighbou?r|\w+mate|colleague|(?:co)?worker|boss|manager"
+    r"|lead|founder|client|customer|guest|c[eft]o|landlord|doctor|teacher|team|family)s?",
+    r"[父母兄姉弟妹夫妻彼娘]|彼女|息子|友[人達]|上司|同僚|両親|祖[父母]|子供",
+)
+ATTITUDE = _any(r"(?:think|thought|believe|feel|say|said|claim|like|love|hate|prefer|want|enjoy|find|found)s?")

@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ctxlab.core.conflicts.clauses import JOINT
 from ctxlab.core.conflicts.report import Claim, Conflict
 from ctxlab.core.model import Media, Message, Part, Provider, Text, Thinking, new_message
 from ctxlab.core.placeholders import USER_FIRST
 
 NOTE_ID = "conflict-note"
 _BARE_MARKER = re.compile(r"\s*(?:(?:[-*+•・>]|#{1,6}|\d+[.)])\s*)*")
+_JOINT_BEFORE = re.compile(rf"(?<=[^\s.!?])(?:{JOINT.pattern})\Z", re.IGNORECASE)
+_LONGEST_JOINT = 24
+_ENDING = re.compile(r"[.!?。]")
 
 
 def outdated_claims(conflicts: Iterable[Conflict]) -> dict[int, list[Claim]]:
@@ -27,7 +31,7 @@ def outdated_claims(conflicts: Iterable[Conflict]) -> dict[int, list[Claim]]:
 
 
 def remove_claims(message: Message, claims: Iterable[Claim]) -> Message:
-    """The message without these claims' sentences. A text part left blank goes too, so the result may have no parts."""
+    """The message without these claims. A text part left blank goes too, so the result may have no parts."""
     spans: list[tuple[int, int]] = []
     for start, end in sorted((claim.start, claim.end) for claim in claims if claim.end > claim.start):
         if spans and start <= spans[-1][1]:
@@ -84,8 +88,14 @@ def placed_note(messages: Sequence[Message | None], note: str, provider: Provide
 
 
 def _cut(text: str, start: int, end: int) -> str:
-    """Nothing before `start` moves unless the whole line goes, so spans can be cut from last to first."""
-    before, after = text[:start], text[end:].lstrip(" \t\u3000")
+    """A clause goes with the word that joined it. No earlier span moves, so spans can be cut from last to first."""
+    before, after = text[:start], text[end:]
+    ending = _ENDING.search(text, max(end - 1, 0), end)
+    if joint := _JOINT_BEFORE.search(before, max(start - _LONGEST_JOINT, 0)):
+        return before[: joint.start()] + (ending[0] if ending else "") + after  # the sentence keeps its full stop
+    if not ending and (joint := JOINT.match(after)):
+        after = after[joint.end() :]
+    after = after.lstrip(" \t\u3000")
     line_start = before.rfind("\n") + 1
     rest_of_line, _, later_lines = after.partition("\n")
     if not rest_of_line.strip() and _BARE_MARKER.fullmatch(before, line_start):

@@ -7,12 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from msgspec.structs import replace
+
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import Embedding, SentenceTransformerEmbedding
 from ctxlab.core.backends.nli import NLIModel
 from ctxlab.core.conflicts.candidates import Index, candidate_pairs
-from ctxlab.core.conflicts.claims import Statement, chunk_statements, extract_statements, spoken_text
-from ctxlab.core.conflicts.judge import Pair, judge
+from ctxlab.core.conflicts.claims import Statement, extract_statements, spoken_text
+from ctxlab.core.conflicts.echoes import echoes
+from ctxlab.core.conflicts.filters import plausible
+from ctxlab.core.conflicts.judge import Readers, Verdict, judge
+from ctxlab.core.conflicts.passages import chunk_statements
 from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Scan, name_messages
 from ctxlab.core.conflicts.wording import describe
 from ctxlab.core.errors import ModelUnavailableError
@@ -108,7 +113,7 @@ class LocalScanner:
         tool_runs = [count for entry, count in zip(entries, runs, strict=True) for _ in entry.statements]
         first = sum(len(entry.statements) for entry in old)
         least = self._settings.similarity_threshold
-        verdicts: list[tuple[Pair, float]] = []
+        verdicts: list[Verdict] = []
         # English pairs first, then those with another language in them.
         for mixed, index, nli in zip((False, True), indexes, self._judges, strict=False):
             index.forget_from(first)
@@ -118,20 +123,27 @@ class LocalScanner:
                 pairs = candidate_pairs(
                     statements, tool_runs, first, index, mixed=mixed, least_similarity=least, progress=progress
                 )
-                verdicts += judge(pairs, nli, None if mixed else self._screen, self._floor, progress)
+                screen = nli if mixed or self._screen is None else self._screen
+                verdicts += judge(plausible(pairs), Readers(screen, nli, progress))
             except ModelUnavailableError as error:
                 if not mixed:
                     raise
                 self._missing, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
-        for pair, confidence in sorted(verdicts, key=lambda verdict: -round(verdict[1], 3)):
+        for verdict in verdicts:
+            entries[verdict.pair.b.claim.source_turn].judged += 1
+        found = [verdict for verdict in verdicts if verdict.confidence >= self._floor]
+        if statements[0].claim.type == "rag_chunk":
+            found += list(echoes(found, statements))
+        for verdict in sorted(found, key=lambda verdict: -round(verdict.confidence, 3)):
+            pair, confidence = verdict.pair, verdict.confidence
             a, b = pair.a.claim, pair.b.claim
             entry = entries[b.source_turn]
-            entry.judged += 1
             # Between two messages, a sentence is in one conflict at most: its clearest.
             rivals = [c for c in entry.conflicts if c.claim_a.source_turn == a.source_turn]
-            if confidence and not any(c.claim_a is a or c.claim_b is b for c in rivals):
-                quotes = (pair.a.text, pair.b.text)
-                entry.conflicts.append(describe(a, b, confidence, self._settings.locale, quotes))
+            if not any(c.claim_a is a or c.claim_b is b for c in rivals):
+                conflict = describe(a, b, confidence, self._settings.locale, (pair.a.text, pair.b.text))
+                sentences = pair.a.sentence or a.text, pair.b.sentence or b.text
+                entry.conflicts.append(replace(conflict, sentences=sentences))
         for entry in fresh:
             entry.conflicts.sort(key=lambda c: (c.claim_b.start, c.claim_a.source_turn, c.claim_a.start))
 

@@ -60,7 +60,7 @@ class ConflictSettings(Struct, frozen=True, kw_only=True):
 
 
 class Claim(Struct, frozen=True):
-    """One sentence that asserts something, or one whole chunk."""
+    """One sentence or clause that asserts something, or one whole chunk."""
 
     text: str
     type: ClaimType
@@ -80,11 +80,13 @@ class Conflict(Struct, frozen=True):
     summary: str
     confidence: float = 1.0
     winner: Literal["earlier", "later"] = "later"  # a system prompt, a date or a priority can favour the earlier
+    sentences: tuple[str, str] | None = None  # those that the claims are clauses of, where the key is made of them
 
     @property
     def key(self) -> str:
         """The same in every analysis that finds these two sentences in these two messages."""
-        return text_key(self.claim_a.message_id, self.claim_a.text, self.claim_b.message_id, self.claim_b.text)
+        first, second = self.sentences or (self.claim_a.text, self.claim_b.text)
+        return text_key(self.claim_a.message_id, first, self.claim_b.message_id, second)
 
     @property
     def current(self) -> Claim:

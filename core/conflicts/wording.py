@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from textwrap import shorten
 
@@ -39,6 +40,7 @@ _NOTES = {
         " この項目は前の記述を優先してください。",
     ),
 }
+_NOTE = re.compile(rf"(?:{'|'.join(re.escape(note[0]) for note in _NOTES.values())})(?:\n\d+\. (?:Earlier|前):.*)*")
 
 
 def describe(a: Claim, b: Claim, confidence: float, locale: str, quotes: tuple[str, str] | None = None) -> Conflict:
@@ -63,11 +65,9 @@ def conflict_note(conflicts: Sequence[Conflict], locale: str = "en") -> str:
     return "\n".join(lines)
 
 
-def before_note(text: str) -> str:
-    """The text up to any note of ours, whose quotations would otherwise be found to conflict all over again."""
-    for heading, _, _ in _NOTES.values():
-        text = text.partition(heading)[0]
-    return text
+def without_note(text: str) -> str:
+    """The text with any note of ours blanked, whose quotations would otherwise be found to conflict all over again."""
+    return _NOTE.sub(lambda note: "\n" * len(note[0]), text)
 
 
 def _conflict_type(a: Claim, b: Claim) -> ConflictType:

@@ -47,11 +47,14 @@ _CONTRACTIONS = (
     (re.compile(r"'d\b"), " would"),
     (re.compile(r"'s\b"), ""),
 )
-_WORD = re.compile(r"\w+(?:(?:[.@/:]|(?<=\d)[,-](?=\d)|(?<=[a-z])-(?=\d))\w+)*|[,;:]")
+_WORD = re.compile(
+    r"(?:(?<!\w)[-−](?=[$€£¥₹]?\d))?[$€£¥₹]?\w+(?:(?:[.@/:]|(?<=\d)[,-](?=\d)|(?<=[a-z])-(?=\d))\w+)*(?:\+\+?|#|%)?"
+    r"|[,;:<>≤≥$€£¥₹]|!="
+)
 
 
 def words_of(text: str) -> list[str]:
-    """Lower-case words and clause marks, with contractions spelled out."""
+    """Lower-case words and clause marks, with contractions spelled out. "-18", "€500" and "c#" keep their signs."""
     text = text.lower().replace("’", "'")
     for pattern, replacement in _CONTRACTIONS:
         text = pattern.sub(replacement, text)

@@ -1,11 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxlab.core.conflicts import remove_claims
 from ctxlab.core.conflicts.claims import extract_statements
-from ctxlab.core.conflicts.quantities import amounts_in, compare_amounts
-from ctxlab.core.conflicts.subjects import why_unrelated
 from ctxlab.core.model import Message, Text, ToolCall
 
 
@@ -23,6 +23,12 @@ def claims(text, role="user"):
         ("Notes:\n- the port is 80\n2. logs go to stdout", ["the port is 80", "logs go to stdout"]),
         ("My budget is 500, what would you get?", ["My budget is 500"]),
         ("The port is 80.\n```\nThe port is 90.\n```\n| The port is 70. |\n> The port is 60.", ["The port is 80."]),
+        (
+            "I'm planning a movie night, and I've set a snack budget of $65, so what should I buy?",
+            ["I'm planning a movie night", "I've set a snack budget of $65"],
+        ),
+        ("How do I stretch my snack budget of $75?", ["my snack budget of $75"]),
+        ("When I was a child, I lived in Lyon.", ["When I was a child, I lived in Lyon."]),
         ("Is the port 80? is the host up", []),
         ("Suppose we had ten servers. They run Debian.", []),
         ("If I moved to Rome, I would sell the car.", []),
@@ -46,55 +52,14 @@ def test_types():
     assert [claim.type for claim in found] == ["fact", "rule", "preference"]
 
 
-@pytest.mark.parametrize(
-    ("a", "b", "reason"),
-    [
-        ("Order 123 is delivered.", "Order 456 is pending.", "other_subject"),
-        (
-            "Order 123 has shipped. It arrives on Monday.",
-            "Order 456 has shipped. It arrives on Friday.",
-            "other_subject",
-        ),
-        ("Please cancel order 123.", "Please keep order 456.", "other_name"),
-        ("I love camping.", "My husband hates camping.", "other_person"),
-        ("Ana: I can make Friday.", "Ben: I can't make Friday.", "other_speaker"),
-        ("Use tabs in the Go files.", "Use spaces in the Python files.", "other_scope"),
-        ("I used to live in Lyon.", "I live in Nantes.", "other_time"),
-        ("I speak Spanish.", "I speak Portuguese.", "addition"),
-        ("I love spicy food.", "My husband can't stand spicy food, so I need something mild.", "other_person"),
-        ("I work from home on Mondays.", "On Tuesdays I'm in the office.", "other_day"),
-        ("The shop closes on Mondays.", "The shop closes on Tuesdays.", None),
-        ("The timeout is 90 seconds.", "The timeout is 1.5 minutes.", "same_amount"),
-        ("兄は東京に住んでいます。", "妹は福岡に住んでいます。", "other_topic"),
-        ("The meeting is in room 4.", "The meeting is in room 7.", None),
-        ("The party is on Monday at 3pm.", "The party is on Friday at 5pm.", None),
-        ("The prod database is Postgres 13.", "The production database runs Postgres 15.", None),
-        ("I like a window seat.", "I like an aisle seat.", None),
-    ],
-)
-def test_the_same_thing(a, b, reason):
-    assert why_unrelated(*(extract_statements(text, "user", 0, "m")[-1] for text in (a, b))) == reason
-
-
-@pytest.mark.parametrize(
-    ("a", "b", "same"),
-    [
-        ("24 months", "a two-year term", True),
-        ("$1,500 a month", "18k a year", True),
-        ("3 pm", "15:00", True),
-        ("between 10 and 15 thousand", "13,200", True),
-        ("90分", "1時間半", True),
-        ("port 8080", "port 8081", False),
-        ("3 pm", "3 am", False),
-        ("5 km", "5 miles", False),
-        ("under 500", "twenty-one hundred", False),
-    ],
-)
-def test_amounts(a, b, same):
-    assert compare_amounts(amounts_in(a), amounts_in(b)) == (not same, same)
-
-
-SENTENCES = ["The port is 80.", "We ship on Fridays!", "予算は9万円です。", "Is it up?", "half \ud83d a pair."]
+SENTENCES = [
+    "The port is 80.",
+    "I have a car, but it is old, so can we walk?",
+    "We ship on Fridays!",
+    "予算は9万円です。",
+    "Is it up?",
+    "half \ud83d a pair.",
+]
 texts = st.lists(st.sampled_from([*SENTENCES, " ", " ", "\n", "\n- ", "\r\n", "```", "**", "\u2028"])).map("".join)
 
 
@@ -106,17 +71,35 @@ def test_spans_are_exact_and_in_order(text, role):
     assert edges == sorted(edges)
 
 
+def letters(text):
+    return re.sub(r"but|so|\W", "", text)
+
+
 @given(st.lists(texts, max_size=3), st.randoms())
-def test_removing_claims_takes_no_other_word(blocks, chance):
+def test_removing_claims_takes_no_other_word_but_a_conjunction(blocks, chance):
     call = ToolCall("1", "run", "{}")
     message = Message("m", "user", (*map(Text, blocks), call), "person")
     gone = [claim for claim in claims(message.text) if chance.random() < 0.5]
     left = [c for at, c in enumerate(message.text) if not any(claim.start <= at < claim.end for claim in gone)]
     result = remove_claims(message, gone)
-    assert list(filter(str.isalnum, result.text)) == list(filter(str.isalnum, left))
+    assert letters(result.text) == letters("".join(left))
     assert result.calls == [call]
 
 
 def test_an_emptied_list_item_goes_with_its_bullet():
     message = Message("m", "user", (Text("Setup:\n- The port is 80. The host is blue.\n- Logs are kept."),), "person")
     assert remove_claims(message, claims(message.text)[:2]).text == "Setup:\n- Logs are kept."
+
+
+@pytest.mark.parametrize(
+    ("gone", "left"),
+    [
+        ([0], "we have six guests, so what should I buy?"),
+        ([1], "The budget is $65, so what should I buy?"),
+        ([0, 1], "what should I buy?"),
+    ],
+)
+def test_a_clause_goes_with_the_word_that_joined_it(gone, left):
+    text = "The budget is $65, and we have six guests, so what should I buy?"
+    message = Message("m", "user", (Text(text),), "person")
+    assert remove_claims(message, [claims(text)[n] for n in gone]).text == left

@@ -68,10 +68,57 @@ def test_types_of_conflict(lines, kind, outdated):
             ("user", "<returncode>0</returncode>\nThe API listens on port 9090."),
         ],
         [("assistant", "The tests are failing."), ("tool", "ok"), ("assistant", "The tests are passing now.")],
+        [
+            ("assistant", "Your card will be charged $30."),
+            ("tool", "ok"),
+            ("assistant", "Your card has been charged $30."),
+        ],
+        [("user", "No, not that one."), ("user", "Yes, that's the one.")],
+        [("user", "Please cancel order 123."), ("user", "Please keep order 456.")],
+        [("user", "I love camping."), ("user", "My husband hates camping.")],
+        [("user", "Use tabs in the Go files."), ("user", "Use spaces in the Python files.")],
+        [("user", "I used to live in Lyon."), ("user", "I live in Nantes.")],
+        [("user", "I speak Spanish."), ("user", "I speak Portuguese.")],
+        [("user", "I work from home on Mondays."), ("user", "On Tuesdays I'm in the office.")],
     ],
 )
 def test_no_alarm(lines):
     assert scan(lines).conflicts == []
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("The freezer is set to -18 degrees.", "The freezer is set to 18 degrees."),
+        ("The budget is $500.", "The budget is €500."),
+        ("The service is written in C++.", "The service is written in C#."),
+        ("The meeting is in room 4.", "The meeting is in room 7."),
+        ("The shop closes on Mondays.", "The shop closes on Tuesdays."),
+    ],
+)
+def test_one_changed_value_is_a_conflict_in_chat_and_in_chunks(texts):
+    assert scan([("user", text) for text in texts]).has_conflicts
+    assert ConflictFinder(cache=CACHE).scan_chunks(texts).has_conflicts
+
+
+@pytest.mark.model
+def test_facts_in_the_clauses_of_questions():
+    earlier = "I'm hosting a movie night, and my snack budget is $65, so what should I buy?"
+    later = "The kids want popcorn, but my snack budget is $75, can you make a list?"
+    (conflict,) = scan([("user", earlier), ("user", later)]).conflicts
+    assert (conflict.outdated.text, conflict.current.text) == ("my snack budget is $65", "my snack budget is $75")
+
+
+@pytest.mark.model
+def test_the_dates_that_open_search_snippets_are_no_conflict():
+    snippets = [
+        "Mar 14, 2021 ... The marathon starts at the harbour and follows the coast road.",
+        "Jun 2, 2019 ... Runners in the marathon collect their numbers at the town hall.",
+    ]
+    report = ConflictFinder(cache=CACHE).scan_chunks(snippets)
+    assert report.conflicts == []
+    assert not any("2021" in conflict.summary for conflict in report.possible)
 
 
 @pytest.mark.model
@@ -126,7 +173,7 @@ def test_a_new_message_costs_only_its_own_pairs():
     finder.scan(history(lines[:-1]))
     assert asked == []
     finder.scan(history(lines))
-    assert len(asked) <= 1 + 3 * 3  # its vector, and three pairs at each of the judge's steps
+    assert len(asked) <= 1 + 3 * 4  # its vector, and three pairs at each of the judge's steps
 
 
 @pytest.mark.model
