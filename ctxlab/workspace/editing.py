@@ -40,9 +40,12 @@ class Editing:
         return self._shown(self.stored or FIRST_PLAN)
 
     def change(self, make: Callable[[HandPlan], HandPlan]) -> None:
+        previewed = self.previewed
         before, after = self._store(lambda plan: make(self._shown(plan)))
-        if before != after:
-            self.past.append((before, after))
+        shown = replace(before, spec=previewed or before.spec)
+        # Taking a link's strategy is a step of its own, so that Undo first gives what the page showed.
+        if steps := [step for step in ((before, shown), (shown, after)) if step[0] != step[1]]:
+            self.past += steps
             self.future.clear()
 
     def use(self, spec: str) -> None:

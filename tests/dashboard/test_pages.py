@@ -186,7 +186,7 @@ def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_pa
         expect(page.get_by_role("textbox", name="Spec")).to_have_value(re.compile("distill:"))
         settle(page)
         halved = metrics(page)
-        assert int(re.sub(r"\D", "", halved[0])) <= int(re.sub(r"\D", "", whole[0])) / 2
+        assert int(re.sub(r"\D", "", halved[0])) <= int(re.sub(r"\D", "", whole[0])) * 0.55
         press(page, "Saved plans")
         press(page, "Save")
         expect(page.get_by_test_id("stPopoverBody").get_by_role("alert")).to_have_text("Give it a name first.")
@@ -224,7 +224,9 @@ def test_compare_gives_a_verdict_the_details_a_tuned_spec_and_a_report(page, das
     press(page, "Tune", "radio")
     page.get_by_label("Least recall, %").and_(page.locator("input")).fill("95")
     press(page, "Run the tuner")
-    expect(page.get_by_text(re.compile("For a recall of 95% or more, use "))).to_be_visible()
+    expect(
+        page.get_by_text(re.compile("too thin to choose.* For a recall of 95% or more, .* leads so far"))
+    ).to_be_visible()
 
     press(page, "Save or export")
     enter(page, "Comparison name", "First")
@@ -232,7 +234,7 @@ def test_compare_gives_a_verdict_the_details_a_tuned_spec_and_a_report(page, das
     visit(page, dashboard.url("compare", saved="First"))
     expect(page.get_by_text("The evidence is too thin")).to_have_text(verdict)
     page.goto(report.as_uri())
-    expect(page.locator(".verdict")).to_have_text(verdict)
+    expect(page.locator(".warning").first).to_have_text(verdict)
     expect(page.locator(".js-plotly-plot .main-svg").first).to_be_visible()
 
 

@@ -73,6 +73,8 @@ def test_a_links_strategy_is_stored_only_with_a_change(workspace, session):
     choose(editing, "3", PIN)
     assert editing.stored == HandPlan("dedupe", {"3": PIN})
     editing.undo()
+    assert editing.plan == HandPlan("dedupe")
+    editing.undo()
     assert editing.plan == HandPlan("mask")
 
 
