@@ -115,15 +115,17 @@ def score(sessions: Sequence[Session], strengths: Sequence[str]) -> None:
     report("Messages only, any prefix cached", any_prefix, {**runs, **others, "With hindsight": hindsight})
     report("Messages only, Anthropic's cache", [Replayer(session, PLAIN) for session in long], runs)
     runs["`clock=false`"] = by_spec("distill:clock=false")
-    report("Recorded bills", [Replayer(session) for session in sessions if has_usage(session)], runs)
+    if billed := [Replayer(session) for session in sessions if has_usage(session)]:
+        report("Recorded bills", billed, runs)
 
 
 def main() -> None:
     if "--go" not in sys.argv:
         score(corpus(held_out=True), ("gentle", "hard"))
         return
-    with fitted_on([session for session in fitting_sessions() if is_go(session)]):
-        score([session for held_out in (False, True) for session in corpus(held_out) if is_python(session)], ())
+    sessions = fitting_sessions()
+    with fitted_on(list(filter(is_go, sessions))):
+        score(list(filter(is_python, sessions)), ())
 
 
 if __name__ == "__main__":
