@@ -119,7 +119,7 @@ class Trial:
         sample, notes = self._sample, []
         total, missing = sum(sample.population.values()), sample.population.get(True, 0)
         if sample.changed:
-            notes.append(f"The figures stand for the {count(total, 'turn')} that were pruned, {missing:,} with a miss.")
+            notes.append(f"The figures stand for {count(total, 'pruned turn')}, {missing:,} with a miss.")
         else:
             notes.append(f"{self._spec} changed no request, so any difference is the model's own variation.")
         if sample.too_long:

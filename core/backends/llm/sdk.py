@@ -19,6 +19,7 @@ from ctxlab.core.model import ToolCall, Usage
 from ctxlab.core.text.tokens import text_tokens
 
 MAX_TOKENS = 4096  # Anthropic requires a limit; a batch of verdicts or a summary needs far fewer
+STEP_SECONDS = 600.0  # a whole history is slow to read, and a request that times out may be billed all the same
 OLLAMA_PORT = 11434
 SMALLEST_CONTEXT = 2048  # tokens; Ollama's defaults have all been this, doubled some number of times
 CONTEXT_SLACK = 4  # tokens by which a prompt that was cut to fit may differ from the context's size
@@ -82,7 +83,8 @@ class SdkLLM(ProviderLLM):
     def next_step(self, request: dict[str, Any]) -> Step:
         """`request` has the messages, and any tools and system prompt. Raises `ModelUnavailableError` on a failure."""
         with self._connected():
-            return self._step(json.loads(encodable(json.dumps(request, ensure_ascii=False))))
+            body = json.loads(encodable(json.dumps(request, ensure_ascii=False)))
+            return self._step({**body, "timeout": max(self.timeout, STEP_SECONDS)})
 
     def _send(self, prompt: str) -> str:
         with self._connected():
