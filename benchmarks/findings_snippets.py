@@ -14,13 +14,14 @@ from pathlib import Path
 from benchmarks import findings_data as data
 from benchmarks.common import print_table
 
-SETS = 8
-# The first call loads the models, and is not timed.
+SETS = 4
+# The first calls load the English and the multilingual models, and are not timed.
 _TIMED = """
 import json, sys, time
 from ctxlab import DeltaPrune
 sets = json.load(sys.stdin)
 DeltaPrune().filter_chunks(["Refunds are accepted within 14 days.", "Refunds are accepted within 30 days."])
+DeltaPrune().filter_chunks(["予算は30万円です。", "予算は50万円です。"])
 start = time.process_time()
 for chunks in sets:
     DeltaPrune().filter_chunks(chunks)
