@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from ctxlab.core.billing.caching import HOUR
+from ctxlab.core.billing.caching import FIVE_MINUTES, HOUR
 from ctxlab.core.errors import SpecError
 from ctxlab.core.formats.wire.cache_marks import unmarked
 from ctxlab.core.formats.wire.chat import dialect, read_system
@@ -208,8 +208,9 @@ class Pruner:
             hint = "anthropic"
         provider = rules_for(hint, history[0] if history else None)
         binds, held = binds_prefix(provider, model, self._thinking), held_by_server(history, {})
-        hour = any(mark.lasts_an_hour for marks in reader.marks.values() for mark in marks)
-        services = self._services.for_requests(model, HOUR if hour else None)
+        marks = [mark for marks in reader.marks.values() for mark in marks]
+        lifetime = FIVE_MINUTES if marks and times and provider == "anthropic" else None
+        services = self._services.for_requests(model, HOUR if any(mark.lasts_an_hour for mark in marks) else lifetime)
         setting = _Setting(provider, binds, work.tools_tokens, services, held, [m.parts for m in opening])
         pinned = [reader.messages[n].id for pin in pinned_ids(pins, len(given)) for n in reader.holding(int(pin))]
         context, changed = self._advance(history, only_grew, setting, frozenset(pinned))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from copy import deepcopy
-from itertools import zip_longest
 from typing import Any
 
 from msgspec.structs import replace
@@ -45,9 +44,10 @@ class ListReader:
         """Returns whether the list has only grown since the last time, its cache marks aside."""
         self.marks, self.respelled = {}, []
         same = self._same(given)
-        if times or self._times:
-            retimed = (n for n, (new, old) in enumerate(zip_longest(times[:same], self._times[:same])) if new != old)
-            same, self._times = next(retimed, same), list(times)
+        times, before = list(times), self._times
+        if times[:same] != before[:same]:
+            same = next((n for n, (new, old) in enumerate(zip(times, before, strict=False)) if new != old), 0)
+        self._times = times
         only_grew = same == len(self.copies)
         if detect:
             wire = (self.wire or wire_of(given[same:])) if only_grew else wire_of(given)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxlab.capture.conversations import Conversations, places
 from ctxlab.capture.dialects.base import Arguments, Dialect
 from ctxlab.capture.exempt import asks_for_summary, drops_blocks
 from ctxlab.capture.failures import log
+from ctxlab.capture.pauses import Clock, Pauses
 from ctxlab.capture.refusals import Refusals
 from ctxlab.core.formats.io.values import as_name
 from ctxlab.core.formats.wire.held import HELD_BY_SERVER, held_history
@@ -26,6 +27,7 @@ MAX_PRUNERS = 128  # each holds its conversation's history; one that was forgott
 class Conversation:
     pruner: Pruner
     stopped: bool = False  # its provider refused a pruned request
+    clock: Clock = field(default_factory=Clock)
 
 
 class Outcome(NamedTuple):
@@ -35,13 +37,20 @@ class Outcome(NamedTuple):
 
 
 class Pruning:
-    def __init__(self, prune: str | Pruner, max_pruners: int = MAX_PRUNERS, refusals: Refusals | None = None) -> None:
+    def __init__(
+        self,
+        prune: str | Pruner,
+        max_pruners: int = MAX_PRUNERS,
+        refusals: Refusals | None = None,
+        pauses: Pauses | None = None,
+    ) -> None:
         from ctxlab.pruner import Pruner  # apps that do not prune are spared the strategies' imports
 
         self.last_audit: Audit | None = None
         self.pruners: Conversations[Conversation] = Conversations(max_pruners)
         self._pruner = prune if isinstance(prune, Pruner) else Pruner(prune)
         self._refusals = refusals or Refusals()
+        self._pauses = pauses
         self._told_of_held = False
 
     @contextmanager
@@ -50,7 +59,8 @@ class Pruning:
         from ctxlab.pruner import copy_for
 
         def new(earlier: list[str]) -> Conversation:
-            return Conversation(copy_for(self._pruner, drops), self._refusals.any_of(earlier))
+            clock = self._pauses.clock_of(earlier) if self._pauses else Clock()
+            return Conversation(copy_for(self._pruner, drops), self._refusals.any_of(earlier), clock)
 
         with self.pruners.continued_by(messages, (scope, drops), new) as lent:
             yield lent
@@ -69,7 +79,10 @@ class Pruning:
         with self.conversation(messages, (dialect.provider, model), drops_blocks(arguments)) as conversation:
             if conversation.stopped:
                 return Outcome(arguments)
-            result = conversation.pruner(messages, system=system, tools=tools, provider=dialect.provider, model=model)
+            times = self._pauses.times(conversation.clock, messages) if self._pauses else ()
+            result = conversation.pruner(
+                messages, system=system, tools=tools, provider=dialect.provider, model=model, times=times
+            )
         self.last_audit = result.audit
         edited = any(edit.action != "keep" for edit in result.audit.edits)
         return Outcome(arguments | {key: result.messages} if edited else arguments, result.audit, conversation)

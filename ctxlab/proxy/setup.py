@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ctxlab.capture.calls import Capture
 from ctxlab.capture.failures import logged
+from ctxlab.capture.pauses import Pauses
 from ctxlab.capture.pruning import Pruning
 from ctxlab.capture.refusals import Refusals
 from ctxlab.proxy.journals import Journals
@@ -19,7 +20,8 @@ def capture_for(spec: str | None, journals: Journals | None, tell: Callable[[Cal
     if spec is not None:
         pruner = Pruner(spec)
         pruner([])  # a strategy that cannot run must fail now, and not quietly on every call
-        pruning = Pruning(pruner, refusals=Refusals(journals.folder / ".refused" if journals else None))
+        refusals = Refusals(journals.folder / ".refused" if journals else None)
+        pruning = Pruning(pruner, refusals=refusals, pauses=Pauses(journals.folder / ".paused") if journals else None)
     if journals:
         with logged(f"make {journals.folder}"):
             journals.prepare()

@@ -102,7 +102,8 @@ def _timing(distill: Distill) -> str:
     text = "The replay timed distill's edits by the log's usage, which no request holds, so it may edit on other turns."
     if distill.clock:
         text += (
-            " Nor does it see a cold cache, unless Pruner is given times=. Replay with clock=false to see the effect."
+            " Only the proxy, while it records, and a Pruner that is given times= see the pauses that let a cache "
+            "expire. For the other routes, replay with clock=false."
         )
     return text
 

@@ -25,8 +25,8 @@ LEAST_BATCH = 200  # tokens
 REVIEW_AFTER = 8  # turns, and then each time that a piece's age has doubled
 REVIEW_SAVES = 0.4  # the share of what is left of a piece that a review is expected to cut
 USED_THE_CLOCK = (
-    "distill cut while the recorded times or usage showed a cold cache. Without them, as in the proxy and the "
-    "adapters, it does what distill:clock=false replays."
+    "distill cut when the times or usage showed a cold cache. The proxy sees pauses while it records; the adapters and "
+    "wrapped clients do not, and do what distill:clock=false replays."
 )
 
 

@@ -4,15 +4,17 @@ import gzip
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import openai
 import pytest
 import zstandard
 
 import ctxlab
+from ctxlab.capture import pauses
 from ctxlab.proxy.journals import Journals
 from tests.support.calls import said, tool_round
-from tests.support.chats import agent_run, user
+from tests.support.chats import agent_run, bulk, user
 from tests.support.provider_server import Reply
 from tests.support.proxy import MASK, PATHS, client_of, proxying, reply_to, sessions_in, tool_loop
 from tests.support.strict_provider import look, shelves_in
@@ -91,6 +93,34 @@ def test_the_same_past_gives_the_same_bytes_after_a_restart(provider, folder, ap
     assert provider.received[-1].body == provider.received[-2].body
     assert "A" not in shelves_in(provider.requests[-1])
     assert [len(session.turns) for session in sessions_in(folder)] == [8]
+
+
+@pytest.mark.parametrize("recording", [True, False])
+def test_distill_edits_after_a_pause_if_a_restart_can_know_of_it(provider, folder, http, monkeypatch, recording):
+    now, history = [0], [user("Read each file.")]
+    monkeypatch.setattr(pauses, "time", SimpleNamespace(time=lambda: now[0]))
+
+    def is_cut_after(proxy, seconds, rounds=1):
+        now[0] += seconds
+        for number in range(len(history), len(history) + rounds):
+            use = {"type": "tool_use", "id": f"t{number}", "name": "read", "input": {"path": f"src/file_{number}.py"}}
+            output = {"type": "tool_result", "tool_use_id": use["id"], "content": bulk(number)}
+            history.extend([{"role": "assistant", "content": [use]}, {"role": "user", "content": [output]}])
+        marked = {"role": "user", "content": [history[-1]["content"][0] | {"cache_control": {"type": "ephemeral"}}]}
+        provider.say(Reply("Fine."))
+        request = {"model": "claude-sonnet-4-5", "max_tokens": 9, "messages": [*history[:-1], marked]}
+        http.post(proxy.url + PATHS["anthropic"], json=request).raise_for_status()
+        return b"lines cut" in provider.received[-1].body
+
+    kept = folder if recording else None
+    with proxying(provider.url, "distill", kept) as proxy:
+        assert not is_cut_after(proxy, 0, rounds=20)
+        assert not is_cut_after(proxy, 200)
+        assert is_cut_after(proxy, 400) == recording
+        is_cut_after(proxy, 5)
+    with proxying(provider.url, "distill", kept) as proxy:
+        is_cut_after(proxy, 5, rounds=0)
+    assert provider.received[-1].body == provider.received[-2].body
 
 
 def test_interleaved_conversations_are_told_apart_even_with_one_opening(provider, folder):
