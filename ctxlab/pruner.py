@@ -29,6 +29,7 @@ from ctxlab.core.pruning.inputs import (
     held_by_server,
     pinned_ids,
     rules_for,
+    session_is_held,
 )
 from ctxlab.core.pruning.list_reader import ListReader, copied
 from ctxlab.core.pruning.list_writer import ListWriter
@@ -181,7 +182,7 @@ class Pruner:
     def _prune_session(self, session: Session, pins: Pins, model: str | None) -> Pruned:
         work, history = self._work, session.history()
         binds = binds_prefix(session.provider, model or session.model, self._thinking)
-        services, held = self._services.for_session(session).for_requests(model), held_by_server(history, session.meta)
+        services, held = self._services.for_session(session).for_requests(model), session_is_held(session)
         setting = _Setting(session.provider, binds, tools_tokens(session.tools), services, held)
         only_grew = history[: len(work.history)] == work.history
         context, _ = self._advance(history, only_grew, setting, pinned_ids(pins, len(session.messages), session))
@@ -207,7 +208,7 @@ class Pruner:
         if hint is None and dialect((), system, tools) == "anthropic":
             hint = "anthropic"
         provider = rules_for(hint, history[0] if history else None)
-        binds, held = binds_prefix(provider, model, self._thinking), held_by_server(history, {})
+        binds, held = binds_prefix(provider, model, self._thinking), held_by_server(history)
         marks = [mark for marks in reader.marks.values() for mark in marks]
         lifetime = FIVE_MINUTES if marks and times and provider == "anthropic" else None
         services = self._services.for_requests(model, HOUR if any(mark.lasts_an_hour for mark in marks) else lifetime)

@@ -92,6 +92,10 @@ def test_a_star_import_gives_every_name(released):
 
 def test_strategies_and_their_parameters(released):
     now = surface.strategies()
+    # These are unset by default, which leaves the choice to distill. Their released values are still accepted.
+    by_hand = ["first_share=0.3", "share=0.1", "batch=3000", "patience=0.7"]
+    assert ctxlab.Pruner(f"distill:{','.join(by_hand)}").spec.count("=") == len(by_hand)
+    now["distill"] += by_hand
     for name, before in released["strategies"].items():
         assert set(before) <= set(now[name]), name
 

@@ -13,11 +13,16 @@ from ctxlab.core.billing.prices import PriceList, Pricing, Tariff, listed
 from ctxlab.core.billing.sizes import Sizes, recorded_usage
 from ctxlab.core.billing.whole import as_if_whole
 from ctxlab.core.model import Message, Session, Usage
+from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.text.wording import count
 from ctxlab.core.turns import restarts
 
 Basis = Literal["recorded", "simulated", "unbilled"]
 
+OUTPUT_MISSING = (
+    "A log records far fewer output tokens than its replies hold. Its real bill was higher, and a saving is a smaller "
+    "share of that."
+)
 MISS_SHARE = 0.1  # of the last prompt; a smaller shortfall is the provider's blocks, or thinking that it dropped
 
 
@@ -97,7 +102,15 @@ class Bill:
             )
         elif unbilled := sum(turn.basis == "unbilled" for turn in self.turns):
             notes.append(f"No usage was recorded for {count(unbilled, 'turn')}, which the bill leaves out.")
+        if self._lacks_output():
+            notes.append(OUTPUT_MISSING)
         return notes
+
+    def _lacks_output(self) -> bool:
+        """Some releases of Claude Code log the usage from the start of each reply's stream."""
+        recorded = [turn for turn in self.turns if turn.basis == "recorded"]
+        written = sum(message_tokens(turn.reply) for turn in recorded)
+        return written > 1000 and 3 * sum(turn.usage.output for turn in recorded) < written
 
     def _differences(self, written_lifetime: int | None) -> list[str]:
         """What the user asked for that the recording did not have."""

@@ -116,9 +116,13 @@ def ledger(session: Session, pricing: Pricing) -> Ledger:
         other_lifetime_saving=0.0 if lifetime is None else _other_lifetime_saving(bill, lifetime),
         tool_definitions={name: token_usd * tools_tokens([tool]) for tool in session.tools if (name := _name(tool))},
         tools_called=sorted({call.name for message in session.messages for call in message.calls}),
-        whole_usd=None if whole is session else Bill(whole, pricing).input_usd,
+        whole_usd=None if whole is session else _recorded_input(Bill(whole, pricing)),
         notes=bill.notes,
     )
+
+
+def _recorded_input(bill: Bill) -> float:
+    return sum(turn.input_usd for turn in bill.turns if turn.basis == "recorded")
 
 
 def _day(turn: BilledTurn) -> str:

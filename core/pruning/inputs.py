@@ -58,10 +58,14 @@ def rules_for(hint: Provider | None, first: Message | None) -> Provider:
     return hint or ("anthropic" if first is not None and (first.id == SYSTEM_ID or first.role == "user") else "openai")
 
 
-def held_by_server(messages: Sequence[Message], meta: Mapping[str, Any]) -> bool:
-    """Whether these continue a history that the provider keeps: the request says so, or has results and no call."""
-    if meta.get("held_by_server"):
-        return True
+def session_is_held(session: Session) -> bool:
+    """A log, which has times, may open with a result only because its start is missing."""
+    is_request = all(message.time is None for message in session.messages)
+    return bool(session.meta.get("held_by_server")) or (is_request and held_by_server(session.messages))
+
+
+def held_by_server(messages: Sequence[Message]) -> bool:
+    """Whether these continue a history that the provider keeps: they have results, and no call."""
     first = next((message for message in messages if message.role != "system"), None)
     return first is not None and bool(first.results) and all(message.role != "assistant" for message in messages)
 

@@ -10,7 +10,7 @@ from ctxlab.core.formats.identity import title_after
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.context import Context
-from ctxlab.core.pruning.inputs import held_by_server
+from ctxlab.core.pruning.inputs import session_is_held
 from ctxlab.core.pruning.strategy import Services, Strategy
 from ctxlab.core.text.tokens import tools_tokens
 
@@ -26,7 +26,7 @@ def session_context(
         pins=pins,
         fixed_tokens=tools_tokens(session.tools),
         binds_prefix=binds_prefix,
-        held_by_server=held_by_server(session.messages, session.meta),
+        held_by_server=session_is_held(session),
     )
 
 

@@ -96,11 +96,12 @@ class Trial:
 
     def _summed(self, spent: float, problems: list[str]) -> Verification:
         pairs, population, notes = [], self._sample.population, list(self.notes)
+        self._unanswered([question for both in self._questions for question in both])  # which reads the cache
         for place, (probe, both) in enumerate(zip(self._sample.probes, self._questions, strict=True)):
-            if not self._unanswered(both):
+            if all(question.key in self._answers for question in both):
                 steps = [self._answers[question.key] for question in both]
                 if flaw := steps[0].flaw or steps[1].flaw:
-                    problems.append(f"{_where(probe)} is left out: {flaw}.")
+                    problems.append(f"{_where(probe)} is left out: {flaw}. Another run asks again.")
                 else:
                     self._pairs[place] = self._pairs.get(place) or _pair(probe, steps)
                     pairs.append(self._pairs[place])
@@ -133,7 +134,7 @@ class Trial:
     def _unanswered(self, questions: list[_Question]) -> list[_Question]:
         cached = self._cache.get_many(self._namespace, [q.key for q in questions if q.key not in self._answers])
         self._answers.update({key: msgspec.convert(json.loads(value), Step) for key, value in cached.items()})
-        return [question for question in questions if question.key not in self._answers]
+        return [each for each in questions if each.key not in self._answers or self._answers[each.key].flaw]
 
     def _estimate(self, questions: list[_Question], scale: float, output: int) -> float:
         return sum(self._usd(Usage(round(scale * question.request.tokens), output)) for question in questions)
@@ -144,7 +145,8 @@ class Trial:
     def _ask(self, question: _Question) -> float:
         """Caches the answer, and returns what it cost."""
         step = self._answers[question.key] = self._llm.next_step(question.request.body)
-        self._cache.put_many(self._namespace, {question.key: json.dumps(msgspec.to_builtins(step)).encode()})
+        if not step.flaw:
+            self._cache.put_many(self._namespace, {question.key: json.dumps(msgspec.to_builtins(step)).encode()})
         return self._usd(step.usage) if step.usage else self._estimate([question], USUAL_SCALE, USUAL_OUTPUT)
 
 

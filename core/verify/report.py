@@ -101,7 +101,7 @@ class Verification(Struct, frozen=True):
         scope = (
             f"On {count(len(self.pairs), 'turn')}"
             if self.complete
-            else f"Incomplete. On {len(self.pairs)} of {self.planned} turns"
+            else f"Incomplete. On the {len(self.pairs)} answered of {self.planned} turns"
         )
         if worse := [LABELS[each.measure].lower() for each in self.differences if each.is_worse]:
             return f"{scope}, {self.model} does worse with {self.strategy} than without, by: {'; '.join(worse)}."

@@ -29,7 +29,7 @@ def test_it_asks_first_resumes_after_a_failure_and_shows_the_replies_side_by_sid
 
         server.faults = [None] * 4 + [401] * 3
         press(page, "Send them")
-        expect(page.get_by_text("Incomplete. On 2 of 12 turns")).to_be_visible()
+        expect(page.get_by_text("Incomplete. On the 2 answered of 12 turns")).to_be_visible()
         expect(page.get_by_text("the key was not accepted")).to_be_visible()
 
         press(page, "Send them")

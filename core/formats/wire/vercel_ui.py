@@ -77,7 +77,7 @@ def read(records: Sequence[Any], start: int = 0) -> list[Message]:
 
 def write(message: Message, names: Names) -> list[Any]:
     if message.role == "tool":
-        old = {block["toolCallId"]: block for block in message.raw[0]["outputs"]} if message.raw else {}
+        old = {str(block["toolCallId"]): block for block in message.raw[0]["outputs"]} if message.raw else {}
         return [{"outputs": [_output(result, old.get(result.call_id)) for result in message.results]}]
     record: Record = message.raw[0] if message.raw else {"id": message.id, "role": message.role, "parts": []}
     kept = {part.ref: part for part in message.parts}
@@ -106,8 +106,8 @@ def gather(records: list[Any]) -> list[Any]:
         if "role" in record:
             steps.append(record)
         elif steps:
-            outputs = {block["toolCallId"]: block for block in record["outputs"]}
-            parts = [_with_output(part, outputs.get(part.get("toolCallId"))) for part in steps[-1]["parts"]]
+            outputs = {str(block["toolCallId"]): block for block in record["outputs"]}
+            parts = [_with_output(part, outputs.get(str(part.get("toolCallId", "")))) for part in steps[-1]["parts"]]
             steps[-1] = {**steps[-1], "parts": parts}
     runs = (list(run) for _, run in groupby(steps, lambda step: (step.get("id"), step["role"])))
     return [{**run[0], "parts": [part for step in run for part in step["parts"]]} for run in runs]

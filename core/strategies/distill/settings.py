@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from typing import Literal
+
+from pydantic import field_validator
 
 from ctxlab.core.pruning.strategy import Strategy, param
 from ctxlab.core.strategies.outputs import exclude_param
@@ -30,6 +33,16 @@ class Settings(Strategy):
     patience: float | None = param(
         None, "Edit once sending the old output has cost this many times the cache write that the edit causes.", ge=0
     )
+
+    @field_validator("folder")
+    @classmethod
+    def _can_be_a_folder(cls, folder: str | None) -> str | None:
+        path = os.path.expanduser(folder or "")
+        if path.startswith("~"):
+            raise ValueError("no such home folder")
+        if os.path.isfile(path):
+            raise ValueError("it is a file")
+        return folder
 
     @property
     def by_hand(self) -> bool:

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 import ctxlab
+from ctxlab.core.billing.bill import OUTPUT_MISSING
 from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.prices import Pricing
 from tests.support.caching_provider import CachingProvider, agent_script
@@ -79,3 +80,23 @@ def test_the_saving_of_the_other_lifetime_is_what_the_provider_would_bill(own, o
     assert what_if.cost_usd == pytest.approx(otherwise, rel=0.01)
     assert what_if.simulated_sessions == 1
     assert any("simulated" in note for note in what_if.notes)
+
+
+def test_history_that_came_without_usage_adds_nothing_to_a_runs_saving():
+    _, log = run("mask:keep=10,step=10", *PROVIDERS[0])
+    late = [
+        replace(message, usage=None) if index < log.turns[-3] else message for index, message in enumerate(log.messages)
+    ]
+    own = ledger(replace(log, messages=tuple(late)), Pricing())
+    assert own.total.estimated_usd > 3 * (own.whole_usd - own.total.input_usd) > 0
+
+
+def test_a_log_that_lacks_most_of_its_output_tokens_says_so(unpruned):
+    *_, log = unpruned
+
+    def notes(output):
+        messages = [replace(m, usage=replace(m.usage, output=output)) if m.usage else m for m in log.messages]
+        return ledger(replace(log, messages=tuple(messages)), Pricing()).notes
+
+    assert OUTPUT_MISSING in notes(1)
+    assert OUTPUT_MISSING not in notes(40)

@@ -75,7 +75,7 @@ def test_a_run_can_be_cancelled():
 
 
 def test_the_verdict_passes_over_a_cheap_strategy_that_loses_needs_and_warns_of_a_dear_one():
-    judged = verdict(Runner().compare(SESSIONS, [*SPECS, "distill"]))
+    judged = verdict(Runner().compare([session(number, 100) for number in range(3)], [*SPECS, "distill"]))
     assert judged.best == "distill"
     assert judged.warnings[0].startswith("window:budget=8000 costs")
     assert "more than not pruning" in judged.warnings[0]

@@ -93,3 +93,10 @@ def test_the_tool_definitions_fit_the_sdks_types():
         assert "read_cut" in str(pydantic.TypeAdapter(kind).validate_python(ctxlab.Pruner.lookup_tool(provider)))
     with pytest.raises(ctxlab.CtxlabError, match="Choose from"):
         ctxlab.Pruner.lookup_tool("nobody")
+
+
+def test_a_folder_that_cannot_be_one_is_refused(tmp_path):
+    (tmp_path / "file").touch()
+    for folder, cause in ((tmp_path / "file", "is a file"), ("~no-such-user/cuts", "no such home")):
+        with pytest.raises(ctxlab.CtxlabError, match=cause):
+            ctxlab.Pruner(f'distill:folder="{folder}"')

@@ -93,9 +93,11 @@ def test_a_provider_that_is_down_stops_it_and_is_no_clean_result(server):
 
 def test_an_answer_that_was_cut_short_leaves_its_turn_out(server):
     server.faults = [None, "cut"]
-    result = trial(server).run(5, no_progress)
+    result = trial(server, cache=(cache := MemoryCache())).run(5, no_progress)
     assert (len(result.pairs), result.complete) == (11, False)
     assert "cut short" in result.problems[0]
+    assert trial(server, cache=cache).run(5, no_progress).complete
+    assert len(server.requests) == 25
 
 
 def test_tools_are_derived_from_the_calls_only_where_the_log_has_none(server):

@@ -42,7 +42,7 @@ def test_a_check_that_failed_is_not_a_zero_in_the_library(workspace, tmp_path):
     workspace.save_settings(
         Settings(DriftSettings(embedding_model=str(empty)), ConflictSettings(embedding_model=str(empty)))
     )
-    (id,) = workspace.importer.samples(SAMPLES[:1]).ids
+    (id,) = workspace.importer.samples(SAMPLES[1:2]).ids
     assert "no-model" in finished(workspace.analyses.analyse_all([id]))[0]
     info = workspace.store.info(id)
     assert (info.onsets, info.conflicts, info.cost_usd > 0) == (None, None, True)
