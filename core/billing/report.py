@@ -18,6 +18,7 @@ from ctxlab.core.text.wording import count, dollars, first_few, percent
 MISSES_KEPT = 200
 CARRIED_KEPT = 30
 LEAST_SAVING = 0.005  # of the bill; less is not worth anyone's time
+_REPEATED = "Resumed or forked sessions repeat"
 
 
 class Saving(Struct, frozen=True):
@@ -51,9 +52,11 @@ class CostReport(Struct, frozen=True):
     def sentence(self) -> str:
         total, sessions = self.total, count(len(self.by_session), "session")
         if not total.turns:
-            return "There is no model call here, so nothing was spent."
+            copied = any(note.startswith(_REPEATED) for note in self.notes)
+            return "Every call here is billed to another session." if copied else "There is no model call here."
         if not total.prompt_tokens:
             return f"No usage was recorded. By a simulation, {sessions} would cost about {dollars(total.usd)}."
+        sessions = count(sum(bool(spend.prompt_tokens) for spend in self.by_session), "session")
         text = (
             f"{sessions} cost {dollars(total.input_usd + total.output_usd)} as recorded: {dollars(total.input_usd)} "
             f"for input and {dollars(total.output_usd)} for output. The cache served {percent(total.hit_rate)} of the "
@@ -151,7 +154,7 @@ def _merged(lists: Iterable[list[Carried]]) -> list[Carried]:
 def _notes(ledgers: Sequence[Ledger], copied_turns: int) -> list[str]:
     notes = list(dict.fromkeys(note for ledger in ledgers for note in ledger.notes))
     if copied_turns:
-        notes.append(f"Resumed or forked sessions repeat {count(copied_turns, 'turn')} of others, billed here once.")
+        notes.append(f"{_REPEATED} {count(copied_turns, 'turn')} of others, billed here once.")
     if ledgers and not any(ledger.tool_definitions for ledger in ledgers):
         notes.append("These logs hold no tool definitions, so unused tools cannot be told from the opening prompt.")
     return notes

@@ -132,7 +132,7 @@ def _warnings(summary: Summary) -> Iterator[str]:
             why.append(f"reading again what it cut costs {dollars(again)}")
         if summary.strategy_cost_usd:
             why.append(f"its own model calls cost {dollars(summary.strategy_cost_usd)}")
-        yield f"{summary.strategy} costs {change:.0%} more than not pruning: {', and '.join(why)}."
+        yield f"{summary.strategy} costs {change:.0%} more than not pruning, for input: {', and '.join(why)}."
     if summary.invalid_turns:
         yield f"{summary.strategy} makes {summary.invalid_turns:,} requests that a provider would refuse."
     if summary.instructions_lost:

@@ -70,6 +70,7 @@ def sent_to_llm(judging: str) -> list[str]:
     sent = [
         "excerpts around an onset, when you ask for an explanation",
         "older messages and tool output, when you run summarize",
+        "whole contexts, when you run Verify",
     ]
     if judging:
         what = "the text of the messages"

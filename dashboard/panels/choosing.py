@@ -36,7 +36,9 @@ LISTS = ("All", "Changed", "Largest", "Missed")
 EMPTY_LISTS = {"Changed": "This plan changes nothing.", "Missed": "No later turn would miss anything."}
 
 
-def messages(editing: Editing, plan: HandPlan, bench: Workbench, now: Figures) -> None:
+def messages(editing: Editing, plan: HandPlan, bench: Workbench, now: Figures) -> bool:
+    """Returns whether a message is being edited."""
+
     def react(event: Event) -> None:
         action = cast(HandAction, event.action.removeprefix("no-"))
         with keeping_error("choices"):
@@ -65,7 +67,7 @@ def messages(editing: Editing, plan: HandPlan, bench: Workbench, now: Figures) -
             note("Worth keeping or pinning: the messages whose loss caused the most misses.")
         if not slots:
             note(EMPTY_LISTS.get(listing, "The context is empty."), "info")
-            return
+            return None
         cards = [
             card(
                 entry.position,
@@ -81,6 +83,8 @@ def messages(editing: Editing, plan: HandPlan, bench: Workbench, now: Figures) -
         message = bench.messages[bench.slot_of(event.id)]
         st.session_state["edit-began-with"] = texts = texts_of(message, plan.choices.get(message.id))
         _edit(editing, message, texts)
+        return True
+    return False
 
 
 def _listed(listing: str, bench: Workbench, now: Figures) -> Sequence[int]:
@@ -166,7 +170,7 @@ def _apply(editing: Editing, bench: Workbench, key: str, slots: Callable[[], bul
     st.form_submit_button("Apply", on_click=apply)
 
 
-@st.dialog("Edit the message", width="large")
+@st.dialog("Edit the message", width="large", on_dismiss="rerun")
 def _edit(editing: Editing, message: Message, texts: tuple[str, ...]) -> None:
     if not texts:
         note("This message has no text to edit. Tool calls can be shortened or dropped.", "info")

@@ -42,11 +42,10 @@ def sought(session: Session) -> int | None:
 def selected(found: Findings) -> int:
     """The URL's turn or message, or else the first turn that went wrong, or else the last."""
     index = sought(found.session)
-    first = [index] if index is not None else found.drift.onsets[:1] if found.drift else []
-    if not first and found.conflicts:
-        first = [conflict.claim_b.source_turn for conflict in found.conflicts.conflicts[:1]]
-    if not first and found.trouble:
-        first = [found.trouble[0].place]
+    wrong = [found.trouble[0].place] if found.trouble else []
+    wrong += found.drift.onsets[:1] if found.drift else []
+    wrong += [conflict.claim_b.source_turn for conflict in found.conflicts.conflicts] if found.conflicts else []
+    first = [index] if index is not None else sorted(wrong)
     last = len(found.turns)
     navigation.ends_with("message", "turn")
     return navigation.number("turn", turn_of(found.turns, first[0]) if first else last, 1, max(last, 1))

@@ -14,7 +14,7 @@ with st.container():
 planning.take_fit(editing)
 plan = editing.plan
 
-controls, bench = st.container(gap="xsmall"), None
+controls, bench, typing = st.container(gap="xsmall"), None, False
 if may_run(workspace, [session.id], [plan.spec], "prune"):
     bench = progress.outcome(workspace.replays.workbench(session, plan, editing.owner), "workbench")
 if bench is not None:
@@ -22,11 +22,12 @@ if bench is not None:
     figures = bench.figures()
     with st.container():
         cutting.figures(plan, bench, figures)
-    choosing.messages(editing, plan, bench, figures)
+    typing = choosing.messages(editing, plan, bench, figures)
 with controls:
     with st.container():
         if bench is not None:
             finished_tasks.offer(editing, bench)
     planning.target(workspace, editing, plan, bench)
     planning.advanced(workspace, editing, plan, bench)
-progress.rerun_when_changed(lambda: editing.plan, plan)
+if not typing:  # redrawing for another tab's change would close the dialog, and lose its text
+    progress.rerun_when_changed(lambda: editing.plan, plan)

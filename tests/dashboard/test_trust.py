@@ -162,6 +162,20 @@ def test_prune_in_two_tabs_with_the_map_a_kind_and_the_download(page, context, d
     assert workspace.saved.draft("Long").spec != f"window:budget={10**20}"
 
 
+def test_text_being_typed_outlasts_another_tabs_change(page, context, dashboard, workspace):
+    add(workspace, "Typed", agent_run(3))
+    visit(page, dashboard.url("prune", session="Typed"))
+    press(page, "Edit message 3")
+    page.get_by_role("dialog").get_by_role("textbox").fill("Half a thought")
+    with closing(context.new_page()) as other:
+        visit(other, page.url)
+        press(other, "Pin message 5")
+    page.wait_for_timeout(2500)  # two polls
+    page.get_by_role("dialog").get_by_role("button", name="Apply").click()
+    expect(card(page, 3)).to_contain_text("Half a thought")
+    expect(card(page, 5).get_by_role("button", pressed=True)).to_have_text(["Pin"])
+
+
 def test_saved_items_survive_a_double_click_and_a_name_in_use(page, dashboard, workspace):
     add(workspace, "Planned")
     plans = {"One": HandPlan("mask"), "Two": HandPlan("dedupe")}

@@ -59,7 +59,7 @@ def test_a_replay_keeps_nothing(tmp_path):
 
 def test_a_folder_that_cannot_be_written_is_logged_once_and_stops_nothing(tmp_path, caplog):
     (tmp_path / "file").touch()
-    assert ctxlab.Pruner(f"distill:folder={tmp_path / 'file'}")(agent_run(60)).audit.reduction > 0.3
+    assert ctxlab.Pruner(f"distill:folder={tmp_path / 'file/cuts'}")(agent_run(60)).audit.reduction > 0.3
     assert caplog.text.count("cannot keep cut text") == 1
 
 
