@@ -67,7 +67,7 @@ def messages(editing: Editing, plan: HandPlan, bench: Workbench, now: Figures) -
             note("Worth keeping or pinning: the messages whose loss caused the most misses.")
         if not slots:
             note(EMPTY_LISTS.get(listing, "The context is empty."), "info")
-            return None
+            return False
         cards = [
             card(
                 entry.position,
