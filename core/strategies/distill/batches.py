@@ -43,6 +43,7 @@ class Batches:
         self._cutter = Cutter(params, self._cache, services.keep_original)
         self._budget = Budget(params, self._cutter)
         self._seen = 0
+        self._fixed = 0  # the tokens that are in no message, such as those of tool definitions
         self._whole: deque[int] = deque()  # the message of each output that stays whole
         self._young: list[Piece] = []  # those that may not be cut yet
         self._due: dict[Piece, _Due] = {}
@@ -52,6 +53,8 @@ class Batches:
         changed = [index for index in changed if index not in self._budget.dropped]
         for index in changed:
             self._note(history, index)
+        if not self._seen:
+            self._fixed = history.tokens - sum(history.sizes)
         self._seen = len(history)
         self._cache.begin_turn(history, min(changed, default=len(history)))
         end = history.unit(self._whole[0]).start if self._whole else len(history)
@@ -117,7 +120,10 @@ class Batches:
             for due in by_start[start]:
                 saving += due.saving
                 carried += due.saving * (turn - due.since + (TURNS_AHEAD if params.patience is None else 1))
-            tokens += sum(plan.result.sizes[start:later])
+            if start:
+                tokens += sum(plan.result.sizes[start:later])
+            else:  # all that is cached, found without a walk over the whole history in each turn
+                tokens = plan.result.tokens - self._fixed - sum(plan.result.sizes[cache.cached :])
             later = min(start, later)
             price = cache.price_of_rewrite(start, tokens - saving)
             gain = cache.read * carried - patience * price
