@@ -48,7 +48,8 @@ class Bill:
     def __init__(self, session: Session, pricing: Pricing, what_if: bool = False) -> None:
         self.session, self.pricing = session, pricing
         self.prices = PriceList(pricing)
-        self._replies = [message for message in session.messages if message.is_reply]
+        self._places = session.turns
+        self._replies = [session.messages[index] for index in self._places]
         self._usual_model = session.model
         self._use_usage = pricing.calibrate or not what_if
         usages = [recorded_usage(reply) if self._use_usage else None for reply in self._replies]
@@ -138,6 +139,8 @@ class Bill:
             if usage is None and self._has_usage and not self.what_if:
                 yield BilledTurn(reply, "unbilled", Usage(0), tariff, 0.0, 0.0)
                 continue
+            if compacted and last and usage and usage.prompt > last.usage.prompt:
+                compacted = self._lost_messages(number)
             cause = None if last is None else self._cause(last, reply, tariff, compacted)
             basis: Basis = "simulated" if usage is None else "recorded"
             usage = usage or self._simulated(number, last, cause, tariff)
@@ -148,6 +151,11 @@ class Bill:
             miss, missed = (None, 0) if last is None else self._miss(last.usage, usage, cause, tariff)
             last, compacted = BilledTurn(reply, basis, usage, tariff, *spent, miss, missed), False
             yield last
+
+    def _lost_messages(self, number: int) -> bool:
+        """A record of requests starts its context anew at any change, even that of a clock in the system prompt."""
+        before, now = (len(self.session.history(index)) for index in self._places[number - 1 : number + 1])
+        return now <= before
 
     def _cause(self, last: BilledTurn, reply: Message, tariff: Tariff, compacted: bool) -> CacheBreak | None:
         """Why the cache could not have held this turn's prefix, if the log shows a reason."""

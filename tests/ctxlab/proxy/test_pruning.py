@@ -12,9 +12,12 @@ import zstandard
 
 import ctxlab
 from ctxlab.capture import pauses
+from ctxlab.core.billing.ledger import ledger
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.model import Usage
 from ctxlab.proxy.journals import Journals
 from tests.support.calls import said, tool_round
-from tests.support.chats import agent_run, bulk, user
+from tests.support.chats import agent_run, bulk, user, with_replies
 from tests.support.provider_server import Reply
 from tests.support.proxy import MASK, PATHS, client_of, proxying, reply_to, sessions_in, tool_loop
 from tests.support.strict_provider import look, shelves_in
@@ -217,6 +220,25 @@ def test_tasks_that_open_with_the_same_notes_have_a_journal_each(provider, folde
             tool_loop(proxy.openai(), "chat", "A", history=[user("You are in /shop."), user(task)])
     assert [len(session.turns) for session in sessions_in(folder)] == [2, 2]
     assert len(list(folder.glob("*.jsonl"))) == 2
+
+
+def test_a_clock_in_the_system_prompt_is_a_changed_prefix_and_a_summary_a_compaction(provider, folder, http):
+    history = [user("Plan the move.")]
+    with proxying(provider.url, None, folder) as proxy:
+        for minute in range(4):
+            if minute == 3:
+                history[1:-2] = []
+            provider.say(
+                Reply(
+                    answer := f"Pack the crates of room {minute} first, and label each with its floor and its weight."
+                )
+            )
+            request = {"model": "claude-sonnet-4-5", "max_tokens": 9, "system": f"It is 9:0{minute}."}
+            http.post(proxy.url + PATHS["anthropic"], json=request | {"messages": history}).raise_for_status()
+            history += [{"role": "assistant", "content": answer}, user(f"Room {minute} is packed.")]
+    (session,) = sessions_in(folder)
+    billed = with_replies(session, usage=lambda n: Usage(9000 + 500 * n, 20, 0, 9000 + 500 * n))
+    assert [miss.cause for miss in ledger(billed, Pricing()).misses] == [*["changed prefix"] * 2, "compaction"]
 
 
 def test_replies_that_a_request_only_names_are_recorded_once_and_sent_as_names(provider, folder):
