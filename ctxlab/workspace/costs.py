@@ -28,7 +28,7 @@ from ctxlab.workspace.library import Library
 T = TypeVar("T")
 
 KIND = "cost"
-METHOD = 1  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
+METHOD = 2  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
 
 
 class _Account(Struct):
@@ -75,6 +75,10 @@ class Costs:
         pricing = self._library.settings.pricing
         key = "profile", session.id, self._stamp(self._store.info(session.id).digest)
         return self._library.jobs.submit(key, "Counting tokens", "replay", lambda _: profile(Bill(session, pricing)))
+
+    def copied(self, session_id: str) -> set[str]:
+        """The keys of its turns that another session is billed for."""
+        return set((self._store.get_doc(KIND, "account", session_id) or {}).get("copied", ()))
 
     def catch_up(self) -> None:
         """Price, in the background, the sessions that an import or an earlier release left without a cost."""
@@ -133,8 +137,7 @@ class Costs:
         return account
 
     def _own_turns(self, session_id: str) -> Session:
-        account = self._store.get_doc(KIND, "account", session_id) or {}
-        return without_copies(self._library.session(session_id), set(account.get("copied", ())))
+        return without_copies(self._library.session(session_id), self.copied(session_id))
 
     def _replayed(self, report: CostReport, progress: Progress) -> list[Saving]:
         return pruning_savings(report, self._own_turns, Runner(self._library.settings.pricing), progress)

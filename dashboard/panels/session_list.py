@@ -128,11 +128,19 @@ def row(workspace: Workspace, info: SessionInfo) -> Row:
         _finding(workspace.trouble.check(info), ORANGE),
         f"{info.messages:,}",
         f"~{info.tokens:,}",
-        "–" if info.cost_usd is None else f"{'~' if info.cost_estimated else ''}{dollars(info.cost_usd)}",
+        _cost(workspace, info),
         "–" if info.hit_rate is None else percent(info.hit_rate),
         _date(info.updated),
     ]
     return Row(info.id, cells)
+
+
+def _cost(workspace: Workspace, info: SessionInfo) -> Cell:
+    if info.cost_usd is None:
+        return Cell("–")
+    if not info.cost_usd and workspace.costs.copied(info.id):
+        return Cell("copy", muted=True, help="Another session holds the same calls, and is billed for them.")
+    return Cell(f"{'~' if info.cost_estimated else ''}{dollars(info.cost_usd)}")
 
 
 def _finding(check: Check, colour: str) -> Cell:

@@ -3,8 +3,11 @@
 import re
 from contextlib import closing
 
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
+import ctxlab
+from ctxlab.dashboard.panels.session_list import row
 from ctxlab.workspace import Workspace
 from tests.support.dashboard import serving, settle
 from tests.support.shared import ROOT
@@ -22,3 +25,13 @@ def test_the_cost_page_agrees_with_the_library_and_leads_to_a_message(page, tmp_
         expect(page).to_have_url(re.compile(rf"session\?session={id}&turn=\d+&message=\d+"))
         index = re.search(r"message=(\d+)", page.url)[1]
         expect(page.get_by_role("article", name=f"Message {index}", exact=True)).to_be_in_viewport()
+
+
+def test_the_library_calls_a_copy_a_copy_and_not_free(tmp_path):
+    (session,) = ctxlab.load(ROOT / "tests" / "fixtures" / "bill" / "one-hour-cache.jsonl")
+    with closing(Workspace(tmp_path / "store.db")) as workspace:
+        workspace.store.save(session)
+        workspace.store.save(replace(session, id="copy", parent=session.id))
+        workspace.costs.report()
+        shown = [row(workspace, workspace.store.info(id)).cells[7].text for id in (session.id, "copy")]
+    assert shown[0].startswith("$0.2") and shown[1] == "copy"
