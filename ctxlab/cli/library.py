@@ -85,6 +85,9 @@ def list_(
     db: Db = None,
 ) -> None:
     """List or search the stored sessions, the newest first."""
+    if db and not db.expanduser().exists():
+        warn(f"There is no store at {db}. `ctxlab import` makes one.")
+        return
     with open_workspace(db) as workspace:
         rows, total = workspace.store.sessions(query, limit=limit), workspace.store.count(query)
     if rows:

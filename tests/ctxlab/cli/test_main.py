@@ -38,6 +38,11 @@ def test_a_store_named_before_the_command_is_used_and_stays_out_of_the_environme
     assert "Broadband" not in run("--db", named, "list", "--db", tmp_path / "other.db").stdout
 
 
+def test_listing_a_mistyped_store_says_so_and_makes_none(run, tmp_path):
+    assert "no store at tpyo.db" in run("list", "--db", "tpyo.db").stderr
+    assert not list(tmp_path.glob("tpyo*"))
+
+
 def test_as_a_program_it_ends_with_a_status_and_no_traceback(tmp_path):
     command = [sys.executable, "-m", "ctxlab", "prune", "missing.json", "-s", "none"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
