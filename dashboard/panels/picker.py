@@ -62,7 +62,7 @@ def session_header(workspace: Workspace, links: dict[str, str]) -> Session:
     info, labels = workspace.store.info(session_id), options(workspace, [session_id])
 
     facts = [info.format, count(info.messages, "message"), count(info.turns, "turn")]
-    facts += [f"~{info.tokens:,} tokens", info.model or "", PurePath(info.source).name]
+    facts += [f"~{info.tokens:,} tokens in its messages", info.model or "", PurePath(info.source).name]
     with side_by_side():
         title(name_of(info), " · ".join(filter(None, facts)))
         for page, label in links.items():
