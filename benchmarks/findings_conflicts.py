@@ -79,7 +79,7 @@ def report_alarms(cache: Cache, part: str) -> None:
     sets = {
         "Support (tau-bench)": {name: read_messages(chat).messages for name, chat in data.tau_sessions(part).items()},
         "Long chats (BEAM)": {chat.name: read_messages(chat.messages).messages for chat in data.beam(part)},
-        "Coding (corpus)": {s.id: s.messages[:CODING_MESSAGES] for s in corpus(held_out=part == "test")[::3]},
+        "Coding (corpus)": {s.id: s.messages[:CODING_MESSAGES] for s in corpus(held_out=part == "test")},
     }
     table = []
     for title, sessions in sets.items():
