@@ -23,20 +23,25 @@ def doubts(session: Session) -> list[str]:
     replies = [message for message in session.messages if message.is_reply]
     if len(replies) >= FEWEST and not any(reply.parts for reply in replies):
         found.append(f"all {len(replies):,} of its replies are empty")
-    steps = list(_growth(session))
-    recorded, read = sum(step[0] for step in steps), sum(step[1] for step in steps)
-    gaps = sum(grown > GROWTH_RATIO * explained for grown, explained in steps)  # a lone one may be a tool being loaded
-    if recorded > max(GROWTH_RATIO * read, read + GROWTH_TOKENS) and gaps >= min(FEWEST, len(steps)):
-        found.append(f"its recorded prompts grow by {recorded:,} tokens, but the messages read by only about {read:,}")
-    return found
+    return found + list(_unexplained_growth(session))
 
 
-def _growth(session: Session) -> Iterator[tuple[int, int]]:
-    """How far the recorded prompts grow from turn to turn, and how much of that the messages account for."""
+def _unexplained_growth(session: Session) -> Iterator[str]:
+    """Whether the recorded prompts grow, from turn to turn, by far more than the messages account for."""
     billed = [(i, m.usage) for i, m in enumerate(session.messages) if m.is_reply and m.usage and m.usage.prompt]
     compacted = {compaction.at for compaction in session.compactions}
-    for (start, before), (end, after) in pairwise(billed):
-        if compacted.isdisjoint(range(start + 1, end + 1)):
-            reply, *others = map(message_tokens, session.messages[start:end])
-            # The output counts thinking that the log may hide.
-            yield after.prompt - before.prompt, max(reply, before.output) + sum(others)
+    steps = [
+        (start, end, before.output, after.prompt - before.prompt)
+        for (start, before), (end, after) in pairwise(billed)
+        if compacted.isdisjoint(range(start + 1, end + 1))
+    ]
+    recorded, read, gaps = sum(grown for *_, grown in steps), 0, 0
+    for start, end, output, grown in steps:
+        reply, *others = map(message_tokens, session.messages[start:end])
+        explained = max(reply, output) + sum(others)  # the output counts thinking that the log may hide
+        read += explained
+        gaps += grown > GROWTH_RATIO * explained  # a lone one may be a tool being loaded
+        if recorded <= max(GROWTH_RATIO * read, read + GROWTH_TOKENS):
+            return
+    if steps and gaps >= min(FEWEST, len(steps)):
+        yield f"its recorded prompts grow by {recorded:,} tokens, but the messages read by only about {read:,}"

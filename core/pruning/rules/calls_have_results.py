@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ctxlab.core.model import Message, Part, ToolResult
 from ctxlab.core.placeholders import MISSING_RESULT, REMOVED_RESULT, USER_FIRST
@@ -26,8 +26,8 @@ def check(message: Message, place: Place) -> Iterator[str]:
                 yield f"call {call_id} has no result"
 
 
-def _unmatched(ids: list[str], matched: list[str]) -> Iterator[str]:
-    return (Counter(ids) - Counter(matched)).elements()
+def _unmatched(ids: list[str], matched: list[str]) -> Iterable[str]:
+    return () if ids == matched else (Counter(ids) - Counter(matched)).elements()
 
 
 def mend(draft: Draft) -> None:

@@ -30,8 +30,9 @@ def absorbed_prompts(records: Iterable[Any]) -> dict[int, Any]:
         operation, content = record.get("operation"), record.get("content")
         if record.get("type") != "queue-operation":
             if expected and (text := _delivered_text(record)) in expected:
-                expected[text] = max(expected[text] - 1, 0)
-                if not expected[text]:
+                expected[text] -= 1
+                if expected[text] <= 0:
+                    del expected[text]
                     queue = [waiting for waiting in queue if _text(waiting) != text]
         elif operation == "enqueue":
             queue.append(content)
