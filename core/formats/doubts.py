@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxlab.core.model import Session
@@ -23,11 +22,13 @@ def doubts(session: Session) -> list[str]:
     replies = [message for message in session.messages if message.is_reply]
     if len(replies) >= FEWEST and not any(reply.parts for reply in replies):
         found.append(f"all {len(replies):,} of its replies are empty")
-    return found + list(_unexplained_growth(session))
+    if growth := _unexplained_growth(session):
+        found.append(growth)
+    return found
 
 
-def _unexplained_growth(session: Session) -> Iterator[str]:
-    """Whether the recorded prompts grow, from turn to turn, by far more than the messages account for."""
+def _unexplained_growth(session: Session) -> str | None:
+    """The doubt to raise if the recorded prompts grow, from turn to turn, by far more than the messages account for."""
     billed = [(i, m.usage) for i, m in enumerate(session.messages) if m.is_reply and m.usage and m.usage.prompt]
     compacted = {compaction.at for compaction in session.compactions}
     steps = [
@@ -42,6 +43,7 @@ def _unexplained_growth(session: Session) -> Iterator[str]:
         read += explained
         gaps += grown > GROWTH_RATIO * explained  # a lone one may be a tool being loaded
         if recorded <= max(GROWTH_RATIO * read, read + GROWTH_TOKENS):
-            return
+            return None  # `read` only rises, so the remaining messages need not be counted
     if steps and gaps >= min(FEWEST, len(steps)):
-        yield f"its recorded prompts grow by {recorded:,} tokens, but the messages read by only about {read:,}"
+        return f"its recorded prompts grow by {recorded:,} tokens, but the messages read by only about {read:,}"
+    return None
