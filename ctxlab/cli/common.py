@@ -96,6 +96,14 @@ class _Lines:
             warn(f"{label}: {done:,} of {total:,}" if total else label)
 
 
+def warn_if_no_store(db: Path | None) -> bool:
+    """Whether `--db` names no file. A command that only reads the library asks first, since opening makes a store."""
+    missing = db is not None and not db.expanduser().exists()
+    if missing:
+        warn(f"There is no store at {db}. `ctxlab import` makes one.")
+    return missing
+
+
 def open_workspace(db: Path | None) -> closing[Workspace]:
     from ctxlab.workspace import Workspace  # so that --help need not wait for SQLAlchemy
 

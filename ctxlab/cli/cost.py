@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ctxlab.cli.common import AsJson, Db, open_workspace, print_table, progress_bar, read_sessions, say, warn
+from ctxlab.cli.common import (
+    AsJson,
+    Db,
+    open_workspace,
+    print_table,
+    progress_bar,
+    read_sessions,
+    say,
+    warn,
+    warn_if_no_store,
+)
 from ctxlab.cli.pricing import OwnPrice, pricing_of
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.wording import dollars, percent
@@ -40,6 +50,8 @@ def cost(
     """Show what sessions cost as recorded, where the money went, and what would save most."""
     from ctxlab.workspace import exports
 
+    if not paths and warn_if_no_store(db):
+        raise typer.Exit(1)
     with open_workspace(db) as workspace, progress_bar() as progress:
         pricing = pricing_of(workspace.settings.pricing, model, price)
         if not paths and not workspace.store.count():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctxlab.cli.common import Db, open_workspace, print_table, progress_bar, say, warn
+from ctxlab.cli.common import Db, open_workspace, print_table, progress_bar, say, warn, warn_if_no_store
 from ctxlab.core.collector import collector_paused
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.wording import count
@@ -65,6 +65,8 @@ def reread(
     from ctxlab.storage.importing import Importer
     from ctxlab.storage.store import Store
 
+    if warn_if_no_store(db):
+        raise typer.Exit(1)
     with Store(db) as store, progress_bar() as progress:
         imported = Importer(store).again(ids or None, progress)
     report_problems(imported)
@@ -85,8 +87,7 @@ def list_(
     db: Db = None,
 ) -> None:
     """List or search the stored sessions, the newest first."""
-    if db and not db.expanduser().exists():
-        warn(f"There is no store at {db}. `ctxlab import` makes one.")
+    if warn_if_no_store(db):
         return
     with open_workspace(db) as workspace:
         rows, total = workspace.store.sessions(query, limit=limit), workspace.store.count(query)

@@ -38,8 +38,9 @@ def test_a_store_named_before_the_command_is_used_and_stays_out_of_the_environme
     assert "Broadband" not in run("--db", named, "list", "--db", tmp_path / "other.db").stdout
 
 
-def test_listing_a_mistyped_store_says_so_and_makes_none(run, tmp_path):
-    assert "no store at tpyo.db" in run("list", "--db", "tpyo.db").stderr
+@pytest.mark.parametrize(("command", "status"), [("list", 0), ("cost", 1), ("reread", 1)])
+def test_reading_a_mistyped_store_says_so_and_makes_none(run, tmp_path, command, status):
+    assert "no store at tpyo.db" in run(command, "--db", "tpyo.db", status=status).stderr
     assert not list(tmp_path.glob("tpyo*"))
 
 
