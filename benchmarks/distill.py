@@ -16,14 +16,13 @@ from msgspec.structs import replace
 
 from benchmarks.common import print_table
 from benchmarks.corpus import corpus, fitting_sessions, has_usage, is_go, is_long, is_python, plain
-from benchmarks.released import released_distill
 from ctxlab.core.billing.prices import Price, Pricing
 from ctxlab.core.model import Message, Session
 from ctxlab.core.replay.needs import Need
 from ctxlab.core.replay.results import Summary, pool
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.strategies.distill import cutting, forest
-from ctxlab.core.strategies.distill.worth import Appraiser, Odds
+from ctxlab.core.strategies.distill.scoring import LineScorer, Odds
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.literals import bare_line
 
@@ -37,16 +36,12 @@ def by_spec(spec: str) -> Run:
     return lambda replayer: replayer.run(parse_spec(spec)).summary
 
 
-def released(replayer: Replayer) -> Summary:
-    return replayer.run([released_distill()()]).summary
-
-
 def hindsight(replayer: Replayer) -> Summary:
     """`distill`, told by the recording which lines and names a later reply takes from each piece."""
     replies = [step.reply for step in replayer.bill.sizes.steps]
     last = {need: reply for reply, needs in zip(replies, replayer.needs.by_turn, strict=True) for need in needs}
 
-    class Knowing(Appraiser):
+    class Knowing(LineScorer):
         def odds(self, sent: Sequence[Message | None]) -> Odds:
             holder, newest = sent[self._piece.index], next(filter(None, reversed(sent)))
             assert holder is not None
@@ -108,7 +103,7 @@ def report(title: str, replayers: Sequence[Replayer], runs: dict[str, Run]) -> N
 
 
 def score(sessions: Sequence[Session], strengths: Sequence[str]) -> None:
-    runs = {"First release": released, "`distill`": by_spec("distill")}
+    runs = {"`distill`": by_spec("distill")}
     others = {f"`strength={strength}`": by_spec(f"distill:strength={strength}") for strength in strengths}
     long = [plain(session) for session in sessions if is_long(session)]
     any_prefix = [Replayer(session, replace(PLAIN, model="any-prefix")) for session in long]

@@ -22,7 +22,7 @@ from ctxlab.core.replay.needs import Need, Needs
 from ctxlab.core.strategies.distill.forest import WEIGHTS, Forest
 from ctxlab.core.strategies.distill.memory import Memory
 from ctxlab.core.strategies.distill.pieces import Piece, pieces_of
-from ctxlab.core.strategies.distill.worth import Appraiser
+from ctxlab.core.strategies.distill.scoring import LineScorer
 from ctxlab.core.text.literals import bare_line
 from ctxlab.core.turns import steps
 
@@ -44,13 +44,13 @@ def examples(session: Session) -> Iterator[tuple[str, Rows]]:
         if step.restart:
             recording, memory = Recording(session.provider), Memory()
             history = History(recording, Protection(recording))
-            due: dict[int, list[tuple[Piece, Appraiser]]] = {}
+            due: dict[int, list[tuple[Piece, LineScorer]]] = {}
         for message in step.added:
             history.put(index := recording.add(message), message)
             found = pieces_of(history, index, memory.begin(message), (), inputs=True)
             memory.note(index, message, found, is_new=True)
             for piece in found:
-                appraiser = Appraiser(piece, memory)
+                appraiser = LineScorer(piece, memory)
                 for ages in AGES:
                     due.setdefault(turn + rng.randint(*ages), []).append((piece, appraiser))
         for piece, appraiser in due.pop(turn, ()):

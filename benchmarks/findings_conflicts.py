@@ -15,8 +15,8 @@ from ctxlab.core.backends.nli import SMALL_NLI, NLIModel
 from ctxlab.core.conflicts import Conflict, ConflictFinder, ConflictSettings
 from ctxlab.core.conflicts.filters import plausible
 from ctxlab.core.conflicts.judge import Readers, judge
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.progress import no_progress
+from ctxlab.core.providers.chat import read_messages
 from ctxlab.delta_prune import DeltaPrune, PruneResult
 
 Places = set[tuple[int, int]]

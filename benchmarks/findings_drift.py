@@ -11,8 +11,8 @@ from benchmarks.findings_data import half, rows
 from ctxlab.core import formats
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.drift import analyze
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Message, Session
+from ctxlab.core.providers.chat import read_messages
 
 WITHIN = 4  # replies after the join
 DOMAINS = {"airline": "tau-bench/airline*", "retail": "tau-bench/retail*", "coding": "mini-swe-agent/*"}

@@ -15,9 +15,9 @@ from ctxlab.core.conflicts.claims import Statement, extract_statements, spoken_t
 from ctxlab.core.conflicts.pairs import Pair
 from ctxlab.core.conflicts.passages import chunk_statements
 from ctxlab.core.conflicts.report import SPEAKING_ROLES, Claim
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Message
 from ctxlab.core.progress import no_progress
+from ctxlab.core.providers.chat import read_messages
 
 CODING_MESSAGES = 300  # read of each coding session, to save time
 

@@ -14,8 +14,8 @@ from ctxlab.core import formats
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
 from ctxlab.core.backends.nli import SMALL_NLI, NLIModel
 from ctxlab.core.conflicts import ConflictFinder
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Message
+from ctxlab.core.providers.chat import read_messages
 from ctxlab.core.text.sentences import split_sentences
 
 LENGTH = 200

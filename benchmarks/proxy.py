@@ -30,7 +30,7 @@ import ctxlab
 from benchmarks.common import print_table
 from benchmarks.long_session import real_session
 from benchmarks.proxy_servers import MODEL, scripted
-from ctxlab.core.formats.wire.anthropic import to_anthropic
+from ctxlab.core.providers.anthropic import to_anthropic
 from ctxlab.core.text.tokens import message_tokens
 from tests.support.proxy import proxy_command
 

@@ -10,7 +10,7 @@ from itertools import permutations
 from benchmarks import held_out
 from benchmarks.common import print_table
 from ctxlab.core.drift import analyze
-from ctxlab.core.drift.task_signals import Signals, signals
+from ctxlab.core.drift.task_features import Signals, signals
 from ctxlab.core.drift.tasks import task_starts
 from ctxlab.core.model import Message, Session
 from ctxlab.core.text.titles import title_of

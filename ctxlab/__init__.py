@@ -10,7 +10,6 @@ from importlib import import_module
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from ctxlab import _moved
 from ctxlab.core.model import Message as Message
 from ctxlab.core.model import Session as Session
 
@@ -75,10 +74,9 @@ def __dir__() -> list[str]:
 
 
 def _to_openai(session: Session) -> list[dict[str, Any]]:
-    from ctxlab.core.formats.wire.openai_chat import to_openai
+    from ctxlab.core.providers.openai_chat import to_openai
 
     return to_openai(session)
 
 
 Session.openai_writer = _to_openai
-_moved.install()

@@ -17,8 +17,8 @@ from ctxlab.core.conflicts.edits import outdated_claims, placed_note, without_ou
 from ctxlab.core.conflicts.finder import When
 from ctxlab.core.conflicts.llm_judge import SIMILARITY
 from ctxlab.core.errors import SpecError
-from ctxlab.core.formats.wire.chat import read_messages, write_message
 from ctxlab.core.model import Message, Provider, Session, Text
+from ctxlab.core.providers.chat import read_messages, write_message
 
 __all__ = ["ChunkPruneResult", "Claim", "Conflict", "ConflictSettings", "DeltaPrune", "PruneResult"]
 

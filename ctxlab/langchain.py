@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ctxlab.core.errors import SpecError, import_extra
-from ctxlab.core.formats.io.values import as_dict, as_name, first
 from ctxlab.core.formats.readers.shared.base import provider_of
-from ctxlab.core.formats.wire.chat import read_system
-from ctxlab.core.formats.wire.chat_reading import read_message
-from ctxlab.core.formats.wire.openai_chat import edit_openai
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
+from ctxlab.core.providers.chat import read_system
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.openai_chat import edit_openai
 from ctxlab.core.pruning.audit import Audit
+from ctxlab.core.text.json_values import as_dict, as_name, first
 from ctxlab.core.text.literals import decoded
 from ctxlab.pruner import Pruner
 

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from ctxlab.core.billing.caching import FIVE_MINUTES, HOUR
 from ctxlab.core.errors import SpecError
-from ctxlab.core.formats.wire.cache_marks import unmarked
-from ctxlab.core.formats.wire.chat import dialect, read_system
-from ctxlab.core.formats.wire.held import HELD_BY_SERVER
-from ctxlab.core.formats.wire.wires import WIRES
 from ctxlab.core.model import Message, Part, Provider, Session
+from ctxlab.core.providers.cache_marks import unmarked
+from ctxlab.core.providers.chat import dialect, read_system
+from ctxlab.core.providers.server_side_history import HELD_BY_SERVER
+from ctxlab.core.providers.wires import WIRES
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.inputs import (

@@ -22,7 +22,9 @@ with suppress(StoreError):  # the page itself will say what is wrong with the st
         titles["live"] += f" ({unread:,})"
 page = st.navigation(
     [
-        st.Page(f"views/{name}.py", title=titles[name], icon=f":material/{icon}:", default=name == "library")
+        st.Page(
+            f"{name}/page.py", url_path=name, title=titles[name], icon=f":material/{icon}:", default=name == "library"
+        )
         for name, icon in PAGES.items()
     ],
     position="top",

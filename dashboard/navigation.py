@@ -37,7 +37,7 @@ def go(page: str, **params: str | int | Sequence[str]) -> NoReturn:
 
 
 def link(page: str, label: str, **params: str | list[str]) -> None:
-    st.page_link(f"views/{page}.py", label=label, icon=f":material/{PAGES[page]}:", query_params=params)
+    st.page_link(f"{page}/page.py", label=label, icon=f":material/{PAGES[page]}:", query_params=params)
 
 
 def _parameters() -> dict[str, list[str]]:

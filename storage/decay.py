@@ -13,8 +13,8 @@ from msgspec.structs import asdict
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.export.writing import OWNER_ONLY
-from ctxlab.core.formats.io.values import dumps, loads
 from ctxlab.core.formats.readers.decay import DecayState, journal_beside, read_state
+from ctxlab.core.text.json_values import dumps, loads
 from ctxlab.storage.locks import WriteLock
 
 log = logging.getLogger("ctxlab.detector")

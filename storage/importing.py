@@ -12,17 +12,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxlab.core.collector import collector_paused
 from ctxlab.core.errors import FormatError, StoreError
 from ctxlab.core.formats import ReadReport
 from ctxlab.core.formats.readers.decay import JOURNAL_SUFFIX
+from ctxlab.core.gc_pause import collector_paused
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.validity import recorded_faults
 from ctxlab.core.text.wording import count, first_few
 from ctxlab.sample_sessions import Sample
-from ctxlab.storage.carrying import Carrier
-from ctxlab.storage.rereading import Rereader
+from ctxlab.storage.merge_stores import StoreMerger
+from ctxlab.storage.reimport import Rereader
 from ctxlab.storage.sources import read_path, read_upload
 from ctxlab.storage.store import Store
 
@@ -73,12 +73,12 @@ class Importer:
         self._store = store
 
     def paths(self, paths: Sequence[Path], progress: Progress = no_progress) -> Imported:
-        carrier = Carrier(self._store)
+        carrier = StoreMerger(self._store)
         return self._import([partial(read_path, path, progress=progress, carrier=carrier) for path in paths], carrier)
 
     def uploads(self, files: Sequence[tuple[str, bytes]]) -> Imported:
         """A `.decay` file that comes with its journal is left out, as in a folder: the journal holds all of it."""
-        carrier = Carrier(self._store)
+        carrier = StoreMerger(self._store)
         journalled = {
             name.removesuffix(JOURNAL_SUFFIX)
             for name, data in files
@@ -120,7 +120,7 @@ class Importer:
         self._store.trouble.count(ids, progress)
         imported.trouble = sessions_in_words([info.trouble for info in self._store.infos(ids) if info.trouble])
 
-    def _import(self, readers: Sequence[Reader], carrier: Carrier | None = None) -> Imported:
+    def _import(self, readers: Sequence[Reader], carrier: StoreMerger | None = None) -> Imported:
         imported = Imported()
         with collector_paused():
             for batch in _batches(_sessions(readers, imported)):

@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from ctxlab.core.formats.io.values import loads
 from ctxlab.core.formats.readers.journal import VERSION, JournalEntry, joined, read_entry
 from ctxlab.core.model import Provider, Usage
+from ctxlab.core.text.json_values import loads
 from ctxlab.core.text.keys import text_key
 from ctxlab.storage.decay import open_private
 from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, Sent

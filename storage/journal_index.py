@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from cachetools import FIFOCache, cached
 
-from ctxlab.core.formats.io.values import dumps, loads, parsed
 from ctxlab.core.formats.readers.journal import JournalEntry, Spans, numbers
-from ctxlab.core.formats.wire.chat_reading import read_message
 from ctxlab.core.model import Media, Role, Text, Thinking, ToolCall, ToolResult
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.json_values import dumps, loads, try_parse_json
 from ctxlab.core.text.keys import text_key
 
 KEY_LENGTH = 16
@@ -45,7 +45,7 @@ def _facts(text: str) -> tuple[str, Role, bool]:
     said = [message.text.strip() if message.role != "assistant" else "".join(message.text.split())]
     for part in message.parts:
         if isinstance(part, ToolCall):
-            said += [part.id, part.name, dumps(parsed(part.arguments))]
+            said += [part.id, part.name, dumps(try_parse_json(part.arguments))]
         elif isinstance(part, ToolResult):
             said += [part.call_id, part.text]
         elif isinstance(part, Media):
@@ -56,7 +56,7 @@ def _facts(text: str) -> tuple[str, Role, bool]:
 
 
 @dataclass(eq=False)
-class Conversation:
+class IndexedConversation:
     id: str
     run: str = ""
     size: int = 0
@@ -70,7 +70,7 @@ class Conversation:
 
 
 class Placement(NamedTuple):
-    conversation: Conversation | None
+    conversation: IndexedConversation | None
     context: list[int]  # the number of each message that the model was shown
     new: list[Sent]
     restated: int
@@ -79,14 +79,14 @@ class Placement(NamedTuple):
 class JournalIndex:
     def __init__(self) -> None:
         self.shared: set[str] = set()
-        self.conversations: dict[str, Conversation] = {}
-        self._handles: dict[str, tuple[Conversation, Spans]] = {}
+        self.conversations: dict[str, IndexedConversation] = {}
+        self._handles: dict[str, tuple[IndexedConversation, Spans]] = {}
         # By (last input, reply); "" stands for either one. The values are sets in order of last use.
-        self._exchanges: dict[tuple[str, str], dict[Conversation, None]] = defaultdict(dict)
+        self._exchanges: dict[tuple[str, str], dict[IndexedConversation, None]] = defaultdict(dict)
 
     def add(self, entry: JournalEntry) -> None:
         self.shared.update(entry.shared)
-        known = self.conversations.setdefault(entry.conversation, Conversation(entry.conversation))
+        known = self.conversations.setdefault(entry.conversation, IndexedConversation(entry.conversation))
         for number, key in enumerate(entry.keys, entry.first):
             known.keys[number] = key
             known.numbers[key].append(number)
@@ -114,7 +114,7 @@ class JournalIndex:
                 return _align(found, request, index + 1)
         return Placement(None, list(range(len(request))), list(request), 0)
 
-    def _find(self, request: Sequence[Sent], index: int, run: str, *, newest: bool) -> Conversation | None:
+    def _find(self, request: Sequence[Sent], index: int, run: str, *, newest: bool) -> IndexedConversation | None:
         """The conversation that gave the assistant message at `index`."""
         reply = request[index]
         asked = request[index - 1].key if index and request[index - 1].role != "system" else ""
@@ -127,30 +127,30 @@ class JournalIndex:
         if len(candidates) < 2:
             return next(iter(candidates), None)
 
-        def fit(known: Conversation) -> tuple[int, bool, int, bool]:
+        def fit(known: IndexedConversation) -> tuple[int, bool, int, bool]:
             shared = sum(key in known.numbers for key in keys)
             surplus = abs(sum(end - start for start, end in known.context) - index - 1)
             return shared, (known.asked, known.replied) == (asked, reply.key), -surplus, known.run == run
 
         return max(candidates, key=fit)
 
-    def _ended_at(self, request: Sequence[Sent], index: int) -> Conversation | None:
+    def _ended_at(self, request: Sequence[Sent], index: int) -> IndexedConversation | None:
         """The conversation whose last exchange ends at `index`. So far back, nothing looser is trusted."""
         exchange = request[index - 1].key if index else "", request[index].key
         ended = [known for known in self._recent(*exchange) if (known.asked, known.replied) == exchange]
         keys = {sent.key for sent in request[: index + 1]} if ended else set()
         return next((known for known in ended if request[index].distinctive or _missing(known, keys) <= 1), None)
 
-    def _recent(self, asked: str, replied: str) -> list[Conversation]:
+    def _recent(self, asked: str, replied: str) -> list[IndexedConversation]:
         found = reversed(self._exchanges.get((asked, replied), {}))
         return list(islice(found, MAX_CANDIDATES))
 
 
-def _missing(known: Conversation, keys: set[str]) -> int:
+def _missing(known: IndexedConversation, keys: set[str]) -> int:
     return sum(known.keys.get(number) not in keys for number in numbers(known.context))
 
 
-def _align(known: Conversation, request: Sequence[Sent], end: int) -> Placement:
+def _align(known: IndexedConversation, request: Sequence[Sent], end: int) -> Placement:
     """Number a request whose first `end` messages are history."""
     found: list[int | None] = []
     for number, sent in zip(numbers(known.context), request[:end], strict=False):
@@ -176,7 +176,7 @@ def _align(known: Conversation, request: Sequence[Sent], end: int) -> Placement:
     return Placement(known, context, new, len(new) - (len(request) - end))
 
 
-def _after_held(known: Conversation, held: Spans, request: Sequence[Sent]) -> Placement:
+def _after_held(known: IndexedConversation, held: Spans, request: Sequence[Sent]) -> Placement:
     """Number a request that is sent its instructions again, then only what follows the history held for it."""
     history, new, restated = numbers(held), list(request), 0
     if request and request[0].role == "system":

@@ -15,8 +15,8 @@ import msgspec
 import zstandard
 from msgspec.structs import replace
 
-from ctxlab.core.formats.io.values import jsonable
 from ctxlab.core.model import Message, Session
+from ctxlab.core.text.json_values import jsonable
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ _Value = tuple[str, int, Any]  # a piece before it is encoded
 _encoder = msgspec.msgpack.Encoder(enc_hook=jsonable)
 
 
-class Piece(NamedTuple):
+class StoredPiece(NamedTuple):
     kind: str
     position: int
     digest: bytes
@@ -56,14 +56,14 @@ def _unpacked(stored: bytes) -> bytes:
         raise ValueError(f"a piece cannot be unpacked: {error}") from error
 
 
-def _piece(kind: str, position: int, value: Any, compressor: zstandard.ZstdCompressor) -> Piece:
+def _piece(kind: str, position: int, value: Any, compressor: zstandard.ZstdCompressor) -> StoredPiece:
     try:
         data = _MSGPACK + _encoder.encode(value)
     except (UnicodeEncodeError, OverflowError):  # a lone surrogate, or an integer beyond 64 bits
         data = _JSON + to_json(value)
     # zstandard's result keeps a buffer as large as its input, and the copy lets that go.
     stored = bytes(memoryview(compressor.compress(data))) if len(data) >= COMPRESS_FROM else data
-    return Piece(kind, position, digest_of(data), stored)  # the digest does not depend on zstd's version
+    return StoredPiece(kind, position, digest_of(data), stored)  # the digest does not depend on zstd's version
 
 
 def _decode(data: bytes, type: type[T]) -> T:
@@ -72,7 +72,7 @@ def _decode(data: bytes, type: type[T]) -> T:
     return msgspec.convert(json.loads(data[1:]), type)
 
 
-def split(session: Session) -> list[Piece]:
+def split(session: Session) -> list[StoredPiece]:
     """The pieces of a session. Its id and source are left out: they say where it is, not what it is."""
     slots = session.raw if isinstance(session.raw, list) else []
     header = replace(session, id="", source="", messages=(), raw=[] if slots else session.raw)
@@ -86,7 +86,7 @@ def split(session: Session) -> list[Piece]:
         return [piece for share in pool.map(_pieces, shares) for piece in share]
 
 
-def _pieces(values: list[_Value]) -> list[Piece]:
+def _pieces(values: list[_Value]) -> list[StoredPiece]:
     compressor = zstandard.ZstdCompressor(COMPRESSION)
     return [_piece(*value, compressor) for value in values]
 
@@ -99,7 +99,7 @@ def slots_in(data: bytes) -> list[Any]:
     return _decode(_unpacked(data), list[Any])
 
 
-def join(pieces: Iterable[Piece], id: str, source: str) -> Session:
+def join(pieces: Iterable[StoredPiece], id: str, source: str) -> Session:
     """The session that these pieces, in order of position, were split from. Raises ValueError if one is damaged."""
     header, messages, slots = None, [], []
     for piece in pieces:

@@ -15,7 +15,7 @@ from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID
 from ctxlab.core.model import Message, Session
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.storage import costs, pieces
-from ctxlab.storage.pieces import Piece
+from ctxlab.storage.pieces import StoredPiece
 from ctxlab.storage.tables import PIECES, SESSIONS
 from ctxlab.storage.trouble import UNCOUNTED
 
@@ -73,7 +73,7 @@ def _keywords(session: Session, model: str | None) -> str:
 def stored_session(connection: Connection, row: Row[Any]) -> Session:
     columns = PIECES.c.kind, PIECES.c.position, PIECES.c.digest, PIECES.c.data
     found = connection.execute(select(*columns).where(PIECES.c.session == row.key).order_by(*columns[:2]))
-    session = pieces.join((Piece(*piece) for piece in found), row.id, row.source)
+    session = pieces.join((StoredPiece(*piece) for piece in found), row.id, row.source)
     return costs.with_whole_usage(session) if row.partial_usage else session
 
 
@@ -127,7 +127,7 @@ def _update(connection: Connection, row: Row[Any], draft: Draft) -> Saved:
     return Saved(row.id, "updated")
 
 
-def _write(connection: Connection, session: int, new: list[Piece]) -> None:
+def _write(connection: Connection, session: int, new: list[StoredPiece]) -> None:
     if new:
         connection.execute(_ADD_PIECES, [{"session": session, **piece._asdict()} for piece in new])
 

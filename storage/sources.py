@@ -17,13 +17,13 @@ from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 
 if TYPE_CHECKING:
-    from ctxlab.storage.carrying import Carrier
+    from ctxlab.storage.merge_stores import StoreMerger
 
 SQLITE = b"SQLite format 3\0"
 
 
 def read_path(
-    path: Path, report: ReadReport, progress: Progress = no_progress, carrier: Carrier | None = None
+    path: Path, report: ReadReport, progress: Progress = no_progress, carrier: StoreMerger | None = None
 ) -> Iterator[Session]:
     path = Path(os.path.expanduser(path))  # which, unlike `Path`, leaves an unknown user's name as it is
     start = b""
@@ -34,7 +34,7 @@ def read_path(
     return _read_store(path, str(path), report, carrier) if start == SQLITE else formats.read(path, report, progress)
 
 
-def read_upload(data: bytes, name: str, report: ReadReport, carrier: Carrier | None = None) -> Iterator[Session]:
+def read_upload(data: bytes, name: str, report: ReadReport, carrier: StoreMerger | None = None) -> Iterator[Session]:
     if not data.startswith(SQLITE):
         yield from formats.read_bytes(data, name, report)
         return
@@ -43,7 +43,7 @@ def read_upload(data: bytes, name: str, report: ReadReport, carrier: Carrier | N
         yield from _read_store(path, name, report, carrier)
 
 
-def _read_store(path: Path, name: str, report: ReadReport, carrier: Carrier | None) -> Iterator[Session]:
+def _read_store(path: Path, name: str, report: ReadReport, carrier: StoreMerger | None) -> Iterator[Session]:
     """It reads a copy, because opening a store may migrate it, and a source is never changed."""
     from ctxlab.storage.database import open_unchanged  # SQLAlchemy is slow to import
     from ctxlab.storage.store import Store

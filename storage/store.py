@@ -13,9 +13,9 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.errors import StoreError
-from ctxlab.core.formats.io.values import loads
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.text.json_values import loads
 from ctxlab.storage import documents, listing, saving, search
 from ctxlab.storage.alerts import Alerts
 from ctxlab.storage.cache import StoredCache
@@ -23,8 +23,8 @@ from ctxlab.storage.costs import StoredCosts
 from ctxlab.storage.database import Database
 from ctxlab.storage.documents import session_row
 from ctxlab.storage.listing import ORDERS, Gap, SessionInfo
+from ctxlab.storage.paths import default_path
 from ctxlab.storage.pieces import to_json
-from ctxlab.storage.places import default_path
 from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS

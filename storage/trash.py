@@ -15,7 +15,7 @@ from ctxlab.core.text.secrets import masked
 from ctxlab.storage import documents, pieces, saving
 from ctxlab.storage.costs import with_whole_usage
 from ctxlab.storage.database import Database
-from ctxlab.storage.pieces import Piece
+from ctxlab.storage.pieces import StoredPiece
 from ctxlab.storage.tables import PIECES, SESSIONS, TRASH
 from ctxlab.storage.work import Work, add_work, work_on
 
@@ -32,7 +32,7 @@ class Deleted(NamedTuple):
 
 
 class _Packed(msgspec.Struct):
-    pieces: list[Piece]
+    pieces: list[StoredPiece]
     work: Work
     partial_usage: bool
 
@@ -54,7 +54,7 @@ class Trash:
                 columns = PIECES.c.kind, PIECES.c.position, PIECES.c.digest, PIECES.c.data
                 found = connection.execute(select(*columns).where(PIECES.c.session == row.key).order_by(*columns[:2]))
                 data = msgspec.msgpack.encode(
-                    _Packed([Piece(*piece) for piece in found], work_on(connection, row.key), row.partial_usage)
+                    _Packed([StoredPiece(*piece) for piece in found], work_on(connection, row.key), row.partial_usage)
                 )
                 connection.execute(delete(SESSIONS).where(SESSIONS.c.key == row.key))
                 place = {"session_id": row.id, "family": row.family, "source": row.source}

@@ -17,9 +17,9 @@ from watchdog.observers.api import BaseObserver
 
 from ctxlab.core.errors import CtxlabError, FormatError
 from ctxlab.core.formats import Problem, ReadReport
-from ctxlab.core.formats.io.limits import MB
 from ctxlab.core.formats.readers import decay
 from ctxlab.core.formats.reading import SKIPPED_FOLDERS
+from ctxlab.core.limits import MB
 from ctxlab.core.model import Session
 from ctxlab.storage.store import Store
 from ctxlab.storage.watch_files import Follower, Stamp, is_followed, stamp_of

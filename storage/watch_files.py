@@ -7,16 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctxlab.core import formats
+from ctxlab.core import formats, limits
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import ReadReport
-from ctxlab.core.formats.io import limits
 from ctxlab.core.formats.io.compression import plain_name
 from ctxlab.core.formats.io.decoding import HEAD_BYTES, parse_line
 from ctxlab.core.formats.io.encoding import encoding_of
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import has, loads
 from ctxlab.core.model import Session
+from ctxlab.core.text.json_values import has, loads
 from ctxlab.storage.tail import Tail
 
 LOG_SUFFIXES = (".jsonl", ".ndjson")

@@ -11,7 +11,7 @@ from ctxlab.core.billing import caching
 from ctxlab.core.billing.caching import CacheBreak
 from ctxlab.core.billing.prices import PriceList, Pricing, Tariff, listed
 from ctxlab.core.billing.sizes import Sizes, recorded_usage
-from ctxlab.core.billing.whole import as_if_whole
+from ctxlab.core.billing.unpruned import estimate_unpruned
 from ctxlab.core.model import Message, Session, Usage
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.text.wording import count
@@ -64,7 +64,7 @@ class Bill:
 
     @cached_property
     def sizes(self) -> Sizes:
-        return Sizes(as_if_whole(self.session), self._use_usage)
+        return Sizes(estimate_unpruned(self.session), self._use_usage)
 
     @cached_property
     def marked_opening(self) -> int:

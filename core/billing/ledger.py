@@ -11,14 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxlab.core.billing import caching
+from ctxlab.core.billing.attribution import Carrying, CostItem
 from ctxlab.core.billing.bill import Bill, BilledTurn
 from ctxlab.core.billing.caching import FIVE_MINUTES, HOUR, CacheBreak
-from ctxlab.core.billing.carrying import Carrying, Load
 from ctxlab.core.billing.copies import turn_key
 from ctxlab.core.billing.prices import MILLION, Pricing
-from ctxlab.core.billing.whole import as_if_whole
-from ctxlab.core.formats.io.values import as_dict, as_name
+from ctxlab.core.billing.unpruned import estimate_unpruned
 from ctxlab.core.model import Session
+from ctxlab.core.text.json_values import as_dict, as_name
 from ctxlab.core.text.tokens import tools_tokens
 from ctxlab.core.text.wording import dollars
 
@@ -98,7 +98,7 @@ class Ledger(Struct, frozen=True):
 
 
 def ledger(session: Session, pricing: Pricing) -> Ledger:
-    bill, whole = Bill(session, pricing), as_if_whole(session)
+    bill, whole = Bill(session, pricing), estimate_unpruned(session)
     carrying = Carrying(bill)
     lifetime = None if bill.simulated else bill.write_lifetime
     token_usd = bill.sizes.scale * carrying.usd_per_opening_token
@@ -198,16 +198,16 @@ def _other_lifetime_saving(bill: Bill, lifetime: int) -> float:
     return saving
 
 
-def _carried(session: Session, loads: list[Load], name_of: Callable[[Load], str | None]) -> list[Carried]:
-    groups: dict[str, list[Load]] = {}
+def _carried(session: Session, loads: list[CostItem], name_of: Callable[[CostItem], str | None]) -> list[Carried]:
+    groups: dict[str, list[CostItem]] = {}
     for load in loads:
         if load.usd > 0 and (name := name_of(load)):
             groups.setdefault(name, []).append(load)
     return [Carried(name, sum(load.usd for load in group), _places(session, group)) for name, group in groups.items()]
 
 
-def _places(session: Session, loads: list[Load]) -> tuple[Place, ...]:
-    by_message: dict[int, list[Load]] = {}
+def _places(session: Session, loads: list[CostItem]) -> tuple[Place, ...]:
+    by_message: dict[int, list[CostItem]] = {}
     for load in loads:
         if load.index is not None:
             by_message.setdefault(load.index, []).append(load)

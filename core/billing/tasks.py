@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ctxlab.core.billing.attribution import usd_at_end
 from ctxlab.core.billing.bill import Bill
-from ctxlab.core.billing.carrying import usd_at_end
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.drift.tasks import Task
 from ctxlab.core.model import Session

@@ -16,7 +16,7 @@ from ctxlab.core.drift.report import DriftPoint, DriftReport, DriftSettings
 from ctxlab.core.drift.scores import fingerprint_scores
 from ctxlab.core.drift.tasks import task_starts, tasks_of
 from ctxlab.core.drift.terms import terms_of
-from ctxlab.core.drift.turns import Exchange, read_turns
+from ctxlab.core.drift.turns import DriftTurn, read_turns
 from ctxlab.core.errors import ModelUnavailableError, SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
@@ -110,7 +110,7 @@ def analyze(
     return DriftReport(points, onsets, departures, settings.threshold, not skipped, notes, signed, starts, tasks)
 
 
-def _points(turns: list[Exchange], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:
+def _points(turns: list[DriftTurn], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:
     points = []
     shown = turns[0]
     for position, (turn, (score, recent)) in enumerate(zip(turns, scores, strict=True)):

@@ -9,7 +9,7 @@ from ctxlab.core.backends.llm import LLM, ask
 from ctxlab.core.drift.onsets import Excursion, mean_alignment
 from ctxlab.core.drift.report import Departure
 from ctxlab.core.drift.terms import changed_terms
-from ctxlab.core.drift.turns import Exchange
+from ctxlab.core.drift.turns import DriftTurn
 from ctxlab.core.model import Message, Session
 
 EXCERPT_CHARS = 1200
@@ -18,7 +18,7 @@ SHOWN_REPLIES = 3
 DESCRIBED_TURNS = 12  # a long departure wanders on; its first turns say what happened at the onset
 
 
-def describe(turns: Sequence[Exchange], excursion: Excursion, excursions: Sequence[Excursion]) -> Departure:
+def describe(turns: Sequence[DriftTurn], excursion: Excursion, excursions: Sequence[Excursion]) -> Departure:
     """The departure over `excursion`, explained without a model. `excursions` are all of the session's."""
     away = [turn for turn in turns[excursion.start : excursion.recovery] if turn.weight]
     earlier = {at for other in excursions for at in range(other.start, other.recovery or len(turns))}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ctxlab.core.drift.report import DriftSettings
 from ctxlab.core.drift.terms import Terms, Vocabulary
-from ctxlab.core.drift.turns import Exchange
+from ctxlab.core.drift.turns import DriftTurn
 
 OVERLAP = 0.25  # above it, a stretch speaks the session's language whatever its alignment
 CONTINUITY = 0.42  # under it, the recurring terms have been replaced
@@ -33,7 +33,7 @@ class Excursion(NamedTuple):
 
 
 def find_excursions(
-    turns: Sequence[Exchange], opening: int, given: list[Terms], settings: DriftSettings
+    turns: Sequence[DriftTurn], opening: int, given: list[Terms], settings: DriftSettings
 ) -> list[Excursion]:
     """`given` holds the terms of the anchors. Turns inside a departure never become part of the session's subject."""
     known = Vocabulary([*given, *_terms(turns[:opening])])
@@ -50,15 +50,15 @@ def find_excursions(
     return excursions
 
 
-def mean_alignment(turns: Sequence[Exchange]) -> float:
+def mean_alignment(turns: Sequence[DriftTurn]) -> float:
     return sum(turn.alignment * turn.weight for turn in turns) / sum(turn.weight for turn in turns)
 
 
-def _terms(turns: Sequence[Exchange]) -> list[Terms]:
+def _terms(turns: Sequence[DriftTurn]) -> list[Terms]:
     return [terms for turn in turns for terms in turn.terms]
 
 
-def _stretch(turns: Sequence[Exchange], start: int, replies: int) -> Sequence[Exchange]:
+def _stretch(turns: Sequence[DriftTurn], start: int, replies: int) -> Sequence[DriftTurn]:
     """The shortest run from `start` that is long enough to be a departure; empty if there is none."""
     weight = 0.0
     for end, turn in enumerate(turns[start : start + max(LONGEST_STRETCH, 4 * replies)], start + 1):
@@ -68,7 +68,7 @@ def _stretch(turns: Sequence[Exchange], start: int, replies: int) -> Sequence[Ex
     return ()
 
 
-def _departs(stretch: Sequence[Exchange], known: Vocabulary, threshold: float) -> bool:
+def _departs(stretch: Sequence[DriftTurn], known: Vocabulary, threshold: float) -> bool:
     alignment = mean_alignment(stretch)
     if alignment >= threshold + NEARBY or any(turn.anchor and turn.alignment >= threshold for turn in stretch):
         return False
@@ -80,7 +80,7 @@ def _departs(stretch: Sequence[Exchange], known: Vocabulary, threshold: float) -
     return alignment < threshold or (known.repeats >= ESTABLISHED and known.continuity(vocabulary) < CONTINUITY)
 
 
-def _is_back(turn: Exchange, stretch: Sequence[Exchange], known: Vocabulary, threshold: float) -> bool:
+def _is_back(turn: DriftTurn, stretch: Sequence[DriftTurn], known: Vocabulary, threshold: float) -> bool:
     """Whether a reply interrupts the stretch by being plainly on the subject."""
     if turn.weight < 1 or turn.alignment < threshold + RECOVERY_GAIN:
         return False
@@ -88,7 +88,7 @@ def _is_back(turn: Exchange, stretch: Sequence[Exchange], known: Vocabulary, thr
     return known.overlap(own) > others.overlap(own)
 
 
-def _starts_away(stretch: Sequence[Exchange], known: Vocabulary, threshold: float) -> bool:
+def _starts_away(stretch: Sequence[DriftTurn], known: Vocabulary, threshold: float) -> bool:
     """Whether the first turn is part of the departure, rather than the last one on the subject."""
     first = stretch[0]
     if not first.weight:
@@ -100,7 +100,7 @@ def _starts_away(stretch: Sequence[Exchange], known: Vocabulary, threshold: floa
     return first.weight == 1 and first.alignment < threshold and len(fresh) >= max(FRESH_TERMS, FRESH * len(own.counts))
 
 
-def _recovery(turns: Sequence[Exchange], start: int, length: int, known: Vocabulary, threshold: float) -> int | None:
+def _recovery(turns: Sequence[DriftTurn], start: int, length: int, known: Vocabulary, threshold: float) -> int | None:
     """The first of `RECOVERY_TURNS` replies in a row that are nearer the session's subject than the departure's."""
     away = Vocabulary(_terms(turns[start : start + length]))
     floor = max(threshold, mean_alignment(turns[start : start + length]) + RECOVERY_GAIN)

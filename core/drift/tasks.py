@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ctxlab.core.drift.task_signals import Signals, signals
+from ctxlab.core.drift.task_features import Signals, signals
 from ctxlab.core.model import Message
 from ctxlab.core.text.titles import title_of
 

@@ -27,7 +27,7 @@ _COURTESY = re.compile(
 
 
 @dataclass
-class Exchange:
+class DriftTurn:
     """A reply, with the messages that prompted it and the results that it got."""
 
     index: int
@@ -39,10 +39,10 @@ class Exchange:
     anchor: str | None = None
 
 
-def read_turns(session: Session) -> tuple[list[str], list[Exchange], int]:
+def read_turns(session: Session) -> tuple[list[str], list[DriftTurn], int]:
     """(the opening's texts, every turn, how many turns the opening has)."""
     messages = session.messages
-    turns: list[Exchange] = []
+    turns: list[DriftTurn] = []
     waiting: list[Message] = []
     for index, message in enumerate(messages):
         if message.is_reply:
@@ -58,21 +58,21 @@ def read_turns(session: Session) -> tuple[list[str], list[Exchange], int]:
     return [*opening, str(session.meta.get("fingerprint_text") or "")], turns, length
 
 
-def _opening_length(messages: Sequence[Message], turns: list[Exchange]) -> int:
+def _opening_length(messages: Sequence[Message], turns: list[DriftTurn]) -> int:
     for length, turn in enumerate(turns[OPENING_TURNS - 1 : LONGEST_OPENING], OPENING_TURNS):
         if len(terms_of(" ".join(m.text for m in messages[: turn.index] if m.typed))) >= TASK_TERMS:
             return length
     return min(len(turns), LONGEST_OPENING if any(message.typed for message in messages) else OPENING_TURNS)
 
 
-def _turn(index: int, reply: Message, prompts: list[Message]) -> Exchange:
+def _turn(index: int, reply: Message, prompts: list[Message]) -> DriftTurn:
     text, weight = clean_text(reply.text), 1.0
     if len(terms_of(_COURTESY.sub("", text[:ARGUMENT_CHARS]) + text[ARGUMENT_CHARS:])) < FEWEST_TERMS:
         calls = " ".join(f"{call.name} {call.arguments[:ARGUMENT_CHARS]}" for call in reply.calls)
         text = " ".join(re.findall(r"[^\W\d_]{2,}", calls or " ".join(_CODE.findall(reply.text))[:ARGUMENT_CHARS]))
         weight = CALL_WEIGHT if len(terms_of(text)) >= (1 if calls else FEWEST_TERMS) else 0
     prose = [message.text for message in prompts if message.typed or message.role == "system"]
-    return Exchange(index, text, weight, [*prose, text], [_terms(message) for message in (*prompts, reply)])
+    return DriftTurn(index, text, weight, [*prose, text], [_terms(message) for message in (*prompts, reply)])
 
 
 def _terms(message: Message) -> Terms:

@@ -15,8 +15,8 @@ from typing import IO, Any, NamedTuple
 
 from msgspec.structs import replace
 
+from ctxlab.core import limits
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.io import limits
 from ctxlab.core.formats.io.compression import Unpacked, decompressor_for, plain_name
 from ctxlab.core.formats.io.decoding import Numbered, decode
 from ctxlab.core.formats.io.source import MALFORMED, Problem, ReadReport, Source

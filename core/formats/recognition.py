@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from ctxlab.core.collector import collector_paused
-from ctxlab.core.formats.doubts import doubts
+from ctxlab.core.formats.import_checks import doubts
 from ctxlab.core.formats.io.decoding import Numbered
 from ctxlab.core.formats.io.source import MALFORMED, FileRead, Source
-from ctxlab.core.formats.io.values import has
 from ctxlab.core.formats.readers import chunks
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.registry import FORMATS
+from ctxlab.core.gc_pause import collector_paused
 from ctxlab.core.model import Session
+from ctxlab.core.text.json_values import has
 
 SNIFFED = 500  # records; a log may open with dozens that are not messages
 

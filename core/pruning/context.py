@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
-from ctxlab.core.formats.wire.held import HELD_BY_SERVER
 from ctxlab.core.model import Message, Provider
 from ctxlab.core.progress import between_turns
+from ctxlab.core.providers.server_side_history import HELD_BY_SERVER
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.chain import Chain
 from ctxlab.core.pruning.plan import Charge, Edit, History

@@ -8,11 +8,11 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError, SpecError
-from ctxlab.core.formats.identity import opening, session_id, title_of
-from ctxlab.core.formats.wire.chat import read_messages, read_system
-from ctxlab.core.formats.wire.chat_reading import provider_hint
-from ctxlab.core.formats.wire.wires import wire_of
+from ctxlab.core.identity import opening, session_id, title_of
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
+from ctxlab.core.providers.chat import read_messages, read_system
+from ctxlab.core.providers.chat_reading import provider_hint
+from ctxlab.core.providers.wires import wire_of
 from ctxlab.core.pruning.thinking import ThinkingMode
 
 Messages = Sequence[Any] | Session

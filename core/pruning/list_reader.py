@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.wire.cache_marks import Mark, as_string, unmarked
-from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
-from ctxlab.core.formats.wire.shape import Wire, position
-from ctxlab.core.formats.wire.wires import wire_of
 from ctxlab.core.model import Message, Provider
+from ctxlab.core.providers.cache_marks import Mark, as_string, unmarked
+from ctxlab.core.providers.chat_reading import provider_hint, read_message
+from ctxlab.core.providers.shape import Wire, position
+from ctxlab.core.providers.wires import wire_of
 
 
 class ListReader:

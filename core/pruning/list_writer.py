@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.wire.cache_marks import marked, unmarked
-from ctxlab.core.formats.wire.chat import write_message
 from ctxlab.core.model import Message
+from ctxlab.core.providers.cache_marks import marked, unmarked
+from ctxlab.core.providers.chat import write_message
 from ctxlab.core.pruning.list_reader import ListReader, copied
 from ctxlab.core.pruning.request import Request
 

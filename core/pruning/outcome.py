@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import title_after
+from ctxlab.core.identity import title_after
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.context import Context

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from ctxlab.core.model import Message
-from ctxlab.core.pruning import standing
+from ctxlab.core.pruning import instruction_files
 from ctxlab.core.pruning.recording import Recording
 
 
@@ -35,7 +35,7 @@ class Protection:
             self._protect(self._lasting, index, f"its {kinds[0]} block must go back as it came")
         elif self._recording.open_calls.touches(message):
             self._protect(self._lasting, index, "its call stays open, or is in a block that is not interpreted")
-        elif standing.is_injected_rules(message):
+        elif instruction_files.is_injected_rules(message):
             self._protect(self._lasting, index, "it holds a skill, rules or the summary of earlier messages")
         self.unknown.update(message.unknown_kinds)
         self._note_results(index, message)
@@ -47,12 +47,12 @@ class Protection:
             if origin is None or result.is_error:
                 continue
             call = origin[1]
-            if standing.loads_rules(call):
+            if instruction_files.loads_rules(call):
                 self._protect(self._lasting, index, "it holds a skill or rules that the agent loaded")
-            if (path := standing.path_read(call)) is None:
+            if (path := instruction_files.path_read(call)) is None:
                 continue
             exact = path, call.arguments
-            if not standing.says_unchanged(result):
+            if not instruction_files.says_unchanged(result):
                 self._readings[exact] = self._readings[path, None] = index
                 self._referred.pop(exact, None)
             elif (earlier := self._readings.get(exact, self._readings.get((path, None)))) is not None:

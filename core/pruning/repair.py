@@ -6,7 +6,7 @@ from ctxlab.core.model import Thinking
 from ctxlab.core.pruning.chain import Chain
 from ctxlab.core.pruning.request import Request
 from ctxlab.core.pruning.rules import rules_of
-from ctxlab.core.pruning.rules.rule import Draft
+from ctxlab.core.pruning.rules.rule import Rewrite
 from ctxlab.core.pruning.thinking import ThinkingPolicy
 
 
@@ -49,7 +49,7 @@ class Repair:
     def _build(self, index: int) -> bool:
         request = self._request
         before = request.spoken.rfind(1, 0, index)
-        draft = Draft(
+        draft = Rewrite(
             self._chain.planned,
             index,
             list(self._chain.edits_at(index)),

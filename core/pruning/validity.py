@@ -9,7 +9,7 @@ from ctxlab.core.model import Message, Provider, Session
 from ctxlab.core.pruning.open_calls import OpenCalls
 from ctxlab.core.pruning.request import Request
 from ctxlab.core.pruning.rules import rules_of
-from ctxlab.core.pruning.rules.rule import Place
+from ctxlab.core.pruning.rules.rule import Position
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.turns import steps
 
@@ -38,7 +38,7 @@ def faults(
     rounds, rules = Rounds(messages), rules_of(provider)
     open_calls = OpenCalls(messages).ids if open_calls is None else open_calls
     for position, message in enumerate(messages):
-        place = Place(provider, previous, message.id in after_cut, rounds, position, open_calls)
+        place = Position(provider, previous, message.id in after_cut, rounds, position, open_calls)
         for rule in rules:
             for problem in rule.check(message, place):
                 yield Fault(message.id, problem)

@@ -26,7 +26,7 @@ CONNECT_SECONDS = 15
 Scored = list[Outcome | Failure]
 
 
-class Task(NamedTuple):
+class ReplayTask(NamedTuple):
     session: Session
     specs: tuple[str, ...]
     pricing: Pricing
@@ -64,13 +64,13 @@ class Runner:
 
         report()
         if away:
-            tasks = [Task(_without_records(session), away, self.pricing, detail) for session in sessions]
+            tasks = [ReplayTask(_without_records(session), away, self.pricing, detail) for session in sessions]
             tasks.sort(key=lambda task: -len(task.session.messages))  # so that the longest does not finish alone
             for results in self._on_dask(tasks) if self.dask else self._in_processes(tasks):
                 scored += results
                 report()
         for session in sessions if here else ():
-            for result in _score(Task(session, here, self.pricing, detail), self.services(session), report):
+            for result in _score(ReplayTask(session, here, self.pricing, detail), self.services(session), report):
                 scored.append(result)
                 report()
         order = {session.id: number for number, session in enumerate(sessions)}
@@ -78,14 +78,14 @@ class Runner:
         outcomes = [result for result in scored if isinstance(result, Outcome)]
         return gather(list(chains), outcomes, list(dict.fromkeys(r for r in scored if isinstance(r, Failure))))
 
-    def _in_processes(self, tasks: list[Task]) -> Iterator[Scored]:
+    def _in_processes(self, tasks: list[ReplayTask]) -> Iterator[Scored]:
         casualties = yield from _in_pool(tasks, self.jobs)
         # A worker that dies takes the whole pool with it. Alone, each task shows whether it was the cause.
         for task in casualties:
             if (yield from _in_pool([task], 1)):
                 yield [_failure(task.session, None, "its worker process died, perhaps for lack of memory")]
 
-    def _on_dask(self, tasks: list[Task]) -> Iterator[Scored]:
+    def _on_dask(self, tasks: list[ReplayTask]) -> Iterator[Scored]:
         distributed = import_extra("distributed", "dask")
         try:
             client = distributed.Client(self.dask, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -104,13 +104,13 @@ class Runner:
 class _Call:
     """A task as a callable. Dask would otherwise take its tuples for a graph, and walk through every message."""
 
-    task: Task
+    task: ReplayTask
 
     def __call__(self) -> Scored:
         return list(_score(self.task, Services(), no_progress))
 
 
-def _in_pool(tasks: list[Task], jobs: int) -> Generator[Scored, None, list[Task]]:
+def _in_pool(tasks: list[ReplayTask], jobs: int) -> Generator[Scored, None, list[ReplayTask]]:
     """Yields results, and returns the tasks that a dying worker took with it."""
     casualties = []
     with worker_pool(min(jobs, len(tasks))) as pool:
@@ -126,7 +126,7 @@ def _in_pool(tasks: list[Task], jobs: int) -> Generator[Scored, None, list[Task]
     return casualties
 
 
-def _score(task: Task, services: Services, progress: Progress) -> Iterator[Outcome | Failure]:
+def _score(task: ReplayTask, services: Services, progress: Progress) -> Iterator[Outcome | Failure]:
     session = task.session
     if not session.turns:
         yield _failure(session, None, "it holds no reply of its own, so there is no turn to replay")

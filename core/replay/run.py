@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.meter import Meter
 from ctxlab.core.billing.prices import Pricing
-from ctxlab.core.billing.whole import as_if_whole
+from ctxlab.core.billing.unpruned import estimate_unpruned
 from ctxlab.core.model import Session, Usage
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.context import Context
@@ -20,11 +20,11 @@ from ctxlab.core.pruning.strategy import Services, Strategy, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.pruning.validity import Fault, FaultWatch, recorded_faults
 from ctxlab.core.replay.needs import Needs
+from ctxlab.core.replay.net_cost import NetCost
 from ctxlab.core.replay.recall import RecallWatch
-from ctxlab.core.replay.rereading import Rereading
 from ctxlab.core.replay.results import Change, Replay, Totals, Turn, summarise
 from ctxlab.core.text.wording import dollars
-from ctxlab.core.turns import Step
+from ctxlab.core.turns import TurnStep
 
 FAULTS_SHOWN = 3  # per turn; a broken strategy can have hundreds
 PROGRESS_EVERY = 50
@@ -41,7 +41,7 @@ class Replayer:
         self.session = session
         pricing = pricing or Pricing()
         self._pricing = pricing
-        whole = as_if_whole(session)  # strategies start from the whole history, whatever the app cut from it
+        whole = estimate_unpruned(session)  # strategies start from the whole history, whatever the app cut from it
         self.bill = Bill(whole, pricing, what_if=True)
         self.paid = self.bill if whole is session and not self.bill.what_if else Bill(session, pricing)
         self.needs = Needs(session)
@@ -73,7 +73,7 @@ class Replayer:
             turns.append(run.turn(turn, step))
         if net and any(turn.lost("literal") or turn.lost("line") for turn in turns):
             pruned_again = not any(strategy.needs_model for strategy in chain)
-            costs = Rereading(bill, self.needs, new_context, pruned_again).costs(tick)
+            costs = NetCost(bill, self.needs, new_context, pruned_again).costs(tick)
             turns = [
                 replace(turn, net_cost_usd=cost + own)
                 for turn, cost, own in zip(turns, costs, run.own_costs, strict=True)
@@ -131,7 +131,7 @@ class _Run:
         self._faults = FaultWatch(request)
         self._meter = Meter(replayer.bill, request)
 
-    def turn(self, turn: int, step: Step) -> Turn:
+    def turn(self, turn: int, step: TurnStep) -> Turn:
         replayer, number = self._replayer, turn + 1
         if step.restart:
             self._restart()

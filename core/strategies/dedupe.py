@@ -25,10 +25,10 @@ class Dedupe(Strategy):
     exclude: tuple[str, ...] = exclude_param()
 
     def planner(self, services: Services) -> Planner:
-        return _Copies(self)
+        return _Duplicates(self)
 
 
-class _Copies:
+class _Duplicates:
     def __init__(self, params: Dedupe) -> None:
         self._params = params
         self._places: dict[str, set[tuple[int, int]]] = {}  # each text's (message index, part position) pairs

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ctxlab.core.calls import COMMAND_KEYS, file_of
 from ctxlab.core.model import Message, ToolCall, ToolResult
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.literals import decoded
+from ctxlab.core.tool_calls import COMMAND_KEYS, file_of
 from ctxlab.core.trouble.finding import excerpt
 
 HEAD_CHARS = 2000  # of an output, at either end, where a complaint would be

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from ctxlab.core.billing.attribution import Carrying, CostItem
 from ctxlab.core.billing.bill import Bill
-from ctxlab.core.billing.carrying import Carrying, Load
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Session
 from ctxlab.core.trouble.actions import actions_of
@@ -36,7 +36,7 @@ def find_trouble(session: Session, pricing: Pricing | None = None) -> list[Troub
 def _priced(found: list[Trouble], bill: Bill) -> list[Trouble]:
     """Output that was fetched again costs what it took to carry. Anything else costs its turns' bills."""
     turns = dict(zip(bill.session.turns, bill.turns, strict=True))
-    loads: dict[int | None, list[Load]] = defaultdict(list)
+    loads: dict[int | None, list[CostItem]] = defaultdict(list)
     for load in Carrying(bill).loads if any(one.outputs for one in found) else ():
         loads[load.index].append(load)
 

@@ -19,8 +19,8 @@ from ctxlab.core.progress import Progress
 from ctxlab.core.text.keys import text_key
 from ctxlab.core.text.wording import count, dollars
 from ctxlab.core.verify.marks import Marker
-from ctxlab.core.verify.report import Answer, Pair, Verification, differences
-from ctxlab.core.verify.requests import Request, request, toolbox
+from ctxlab.core.verify.report import AnswerPair, ModelAnswer, Verification, differences
+from ctxlab.core.verify.requests import VerifyRequest, request, toolbox
 from ctxlab.core.verify.sampling import Probe, Sample
 
 USUAL_OUTPUT = 400  # tokens
@@ -30,7 +30,7 @@ RESUME = "Run it again to go on from there."
 
 
 class _Question(NamedTuple):
-    request: Request
+    request: VerifyRequest
     key: str
 
 
@@ -40,7 +40,7 @@ def able_to_verify(llm: LLM | None) -> SdkLLM:
     return llm
 
 
-class Trial:
+class VerifyTrial:
     """Making one sends nothing."""
 
     def __init__(self, spec: str, sample: Sample, llm: SdkLLM, pricing: Pricing, cache: Cache) -> None:
@@ -54,7 +54,7 @@ class Trial:
         self._tools = {probe.session.id: toolbox(probe.session) for probe in sample.probes}
         self._questions = list(map(self._both, sample.probes))
         self._answers: dict[str, Step] = {}  # by key; a cache on a full disk would lose what was paid for
-        self._pairs: dict[int, Pair] = {}  # by place in the sample
+        self._pairs: dict[int, AnswerPair] = {}  # by place in the sample
         self.notes = (*prices.notes, *self._notes())
 
     def statement(self, cap: float) -> str:
@@ -154,10 +154,10 @@ def _where(probe: Probe) -> str:
     return f"Turn {probe.turn} of “{probe.session.title}”"
 
 
-def _pair(probe: Probe, steps: list[Step]) -> Pair:
+def _pair(probe: Probe, steps: list[Step]) -> AnswerPair:
     mark, replies = Marker(probe), [Message("", "assistant", (Text(s.text), *s.calls), "model") for s in steps]
-    whole, pruned = (Answer(_written(reply), mark(reply)) for reply in replies)
-    return Pair(
+    whole, pruned = (ModelAnswer(_written(reply), mark(reply)) for reply in replies)
+    return AnswerPair(
         probe.session.id, probe.session.title, probe.turn, probe.misses, _written(probe.recorded), whole, pruned
     )
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ctxlab.core.calls import COMMAND_KEYS, file_of
-from ctxlab.core.formats.wire.convert import legal_name
 from ctxlab.core.model import Message, ToolCall
+from ctxlab.core.providers.convert import legal_name
 from ctxlab.core.strategies.distill.actions import action_of
 from ctxlab.core.strategies.distill.lookup import NAME
 from ctxlab.core.strategies.distill.originals import HANDLE
 from ctxlab.core.text.literals import decoded, forms, literals_in, shown_texts, tokens_in, unpacked
 from ctxlab.core.text.wording import first_few
+from ctxlab.core.tool_calls import COMMAND_KEYS, file_of
 from ctxlab.core.verify.sampling import Probe
 
 SHARED_FOR_SAME = 0.5  # of the words of the two calls together

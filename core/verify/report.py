@@ -25,19 +25,19 @@ CAVEAT = (
 _Z = NormalDist().inv_cdf(0.975)
 
 
-class Answer(Struct, frozen=True):
+class ModelAnswer(Struct, frozen=True):
     text: str  # with its calls written out
     marks: Marks
 
 
-class Pair(Struct, frozen=True):
+class AnswerPair(Struct, frozen=True):
     session_id: str
     title: str
     turn: int
     misses: tuple[str, ...]
     recorded: str
-    whole: Answer
-    pruned: Answer
+    whole: ModelAnswer
+    pruned: ModelAnswer
 
     @property
     def heading(self) -> str:
@@ -74,7 +74,7 @@ class Verification(Struct, frozen=True):
     strategy: str
     model: str
     planned: int  # turns
-    pairs: tuple[Pair, ...]
+    pairs: tuple[AnswerPair, ...]
     differences: tuple[Difference, ...]
     spent_usd: float  # by this run; cached answers cost nothing
     problems: tuple[str, ...]  # why some turns have no pair
@@ -85,10 +85,10 @@ class Verification(Struct, frozen=True):
         return len(self.pairs) == self.planned
 
     @property
-    def most_telling(self) -> list[Pair]:
+    def most_telling(self) -> list[AnswerPair]:
         """First the turns at which only the whole context led to the recorded step, then others that differ."""
 
-        def order(pair: Pair) -> tuple[int, bool]:
+        def order(pair: AnswerPair) -> tuple[int, bool]:
             whole, pruned = pair.whole.marks, pair.pruned.marks
             return pruned.same_target - whole.same_target, whole == pruned
 
@@ -116,7 +116,7 @@ class Verification(Struct, frozen=True):
         )
 
 
-def differences(pairs: Sequence[Pair], population: Mapping[bool, int]) -> tuple[Difference, ...]:
+def differences(pairs: Sequence[AnswerPair], population: Mapping[bool, int]) -> tuple[Difference, ...]:
     """Turns with a miss are drawn more often than they occur, so each kind is weighed by its share of all turns."""
     kinds = {kind: own for kind in population if (own := [pair for pair in pairs if bool(pair.misses) == kind])}
     total = sum(population[kind] for kind in kinds)
@@ -124,7 +124,7 @@ def differences(pairs: Sequence[Pair], population: Mapping[bool, int]) -> tuple[
     return tuple(_difference(measure, weighed) for measure in LABELS) if weighed else ()
 
 
-def _difference(measure: str, kinds: Sequence[tuple[float, Sequence[Pair]]]) -> Difference:
+def _difference(measure: str, kinds: Sequence[tuple[float, Sequence[AnswerPair]]]) -> Difference:
     """Bonett and Price's interval for paired shares. One added pair each way keeps a small sample from certainty."""
     whole = pruned = centre = variance = 0.0
     for weight, pairs in kinds:

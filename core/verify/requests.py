@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.wire.anthropic import to_anthropic
-from ctxlab.core.formats.wire.convert import legal_name
-from ctxlab.core.formats.wire.openai_chat import to_openai
-from ctxlab.core.formats.wire.tools import anthropic_tools, openai_tools
 from ctxlab.core.model import Message, Session, Thinking
+from ctxlab.core.providers.anthropic import to_anthropic
+from ctxlab.core.providers.convert import legal_name
+from ctxlab.core.providers.openai_chat import to_openai
+from ctxlab.core.providers.tools import anthropic_tools, openai_tools
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.tokens import message_tokens, tools_tokens
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", dict: "object"}
 
 
-class Request(NamedTuple):
+class VerifyRequest(NamedTuple):
     body: dict[str, Any]
     tokens: int  # estimated
 
@@ -50,7 +50,7 @@ def _schema(value: Any, nested: bool = False) -> dict[str, Any]:
     return {"type": _TYPES.get(type(value), "string")}
 
 
-def request(messages: Sequence[Message], tools: Toolbox, wire: str) -> Request:
+def request(messages: Sequence[Message], tools: Toolbox, wire: str) -> VerifyRequest:
     """Thinking is left out, since it is signed for one model and one past. So is all that only a record holds."""
     bare = [
         replace(message, parts=parts, raw=None, edited=True)
@@ -65,4 +65,4 @@ def request(messages: Sequence[Message], tools: Toolbox, wire: str) -> Request:
     else:
         body = {"messages": to_openai(session), "tools": openai_tools(session)}
     tokens = sum(map(message_tokens, bare)) + tools_tokens(tools.tools)
-    return Request({key: value for key, value in body.items() if value}, tokens)
+    return VerifyRequest({key: value for key, value in body.items() if value}, tokens)

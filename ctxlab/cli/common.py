@@ -70,7 +70,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int 
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal. Elsewhere, a line now and then, so that a log shows that the run is alive."""
     if not sys.stderr.isatty():
-        yield _Lines()
+        yield _LogLines()
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
@@ -84,7 +84,7 @@ def progress_bar() -> Iterator[Progress]:
         )
 
 
-class _Lines:
+class _LogLines:
     SECONDS = 2.0
 
     def __init__(self) -> None:

@@ -39,13 +39,13 @@ def check(
     from dataclasses import asdict
     from functools import partial
 
-    from ctxlab.capture.failures import logged
     from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING
     from ctxlab.core.backends.llm import ask, make_llm
     from ctxlab.core.drift import explain_change
     from ctxlab.core.drift.fingerprint import DEFAULT_THRESHOLD
     from ctxlab.detector.check import Checker, explain_through
     from ctxlab.detector.state import after_check
+    from ctxlab.live.failures import logged
 
     decay, state = _open(file)
     explainer = explain_through(partial(ask, make_llm("anthropic"))) if explain else explain_change

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ctxlab.cli.common import Db, open_workspace, print_table, progress_bar, say, warn, warn_if_no_store
-from ctxlab.core.collector import collector_paused
 from ctxlab.core.errors import SpecError
+from ctxlab.core.gc_pause import collector_paused
 from ctxlab.core.text.wording import count
 
 if TYPE_CHECKING:

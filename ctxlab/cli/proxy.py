@@ -31,12 +31,12 @@ def proxy(
     db: Db = None,
 ) -> None:
     """Stand between an app and its provider: record each model call, and prune it if asked."""
-    from ctxlab.capture.failures import logged
+    from ctxlab.live.failures import logged
     from ctxlab.proxy import guards, server, summary
     from ctxlab.proxy.app import Proxy
     from ctxlab.proxy.journals import Journals
     from ctxlab.proxy.setup import capture_for
-    from ctxlab.storage.places import proxy_folder
+    from ctxlab.storage.paths import proxy_folder
 
     url = guards.upstream_url(upstream)
     if guards.is_own(url, port):

@@ -28,7 +28,7 @@ from ctxlab.core.text.wording import dollars
 from ctxlab.core.verify import USUAL_CAP, USUAL_TURNS
 
 if TYPE_CHECKING:
-    from ctxlab.core.verify.report import Pair, Verification
+    from ctxlab.core.verify.report import AnswerPair, Verification
 
 LINES_SHOWN = 12  # of each reply
 
@@ -97,7 +97,7 @@ def _print(result: Verification, show: int) -> None:
     say(f"\n{CAVEAT}")
 
 
-def _print_pair(pair: Pair) -> None:
+def _print_pair(pair: AnswerPair) -> None:
     from ctxlab.core.verify.report import REPLIES
 
     width = max(20, (shutil.get_terminal_size().columns - 4) // 3)

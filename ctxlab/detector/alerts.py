@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from ctxlab.capture.failures import warn
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.drift import Departure, DriftSettings, analyze
-from ctxlab.core.formats.io.values import loads
 from ctxlab.core.formats.readers.decay import DecayState, opening_messages
-from ctxlab.core.formats.wire.chat_reading import read_message
 from ctxlab.core.model import Session
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.json_values import loads
+from ctxlab.live.failures import warn
 from ctxlab.storage.journal_index import Sent
 
 TRAIL_MESSAGES = 200  # enough to know what a long session has come to be about, and it bounds the work per call

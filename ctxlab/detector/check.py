@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 
-from ctxlab.capture.failures import logged
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
 from ctxlab.core.drift import explain_change, reply_alignment
@@ -13,6 +12,7 @@ from ctxlab.core.drift.fingerprint import clean_text, level_of, similarity
 from ctxlab.core.formats.readers.decay import DecayState, opening_messages
 from ctxlab.detector.report import DecayReport, DecayScore
 from ctxlab.detector.state import texts
+from ctxlab.live.failures import logged
 
 Explain = Callable[[str, str], str]
 """Says how a reply (the second text) differs from what it was compared with."""

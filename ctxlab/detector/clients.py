@@ -9,15 +9,15 @@ import inspect
 from functools import wraps
 from typing import Any, Literal
 
-from ctxlab.capture.calls import Capture, Finish
-from ctxlab.capture.dialects.anthropic import ANTHROPIC
-from ctxlab.capture.dialects.base import Arguments, Dialect, as_data, settled
-from ctxlab.capture.dialects.chat import CHAT
-from ctxlab.capture.dialects.gemini import GEMINI
-from ctxlab.capture.dialects.responses import RESPONSES
-from ctxlab.capture.failures import logged, warn
 from ctxlab.detector.streams import Manager, StandIn, Tap
 from ctxlab.detector.transport import capturing, is_sdks, off_the_loop, speaks_plain_http
+from ctxlab.live.calls import Capture, Finish
+from ctxlab.live.dialects.anthropic import ANTHROPIC
+from ctxlab.live.dialects.base import Arguments, Dialect, as_data, materialize_iterators
+from ctxlab.live.dialects.chat import CHAT
+from ctxlab.live.dialects.gemini import GEMINI
+from ctxlab.live.dialects.responses import RESPONSES
+from ctxlab.live.failures import logged, warn
 
 Path = tuple[str, ...]
 Form = Literal["reply", "stream", "manager"]  # "reply" gives a stream too, when called with stream=True
@@ -127,14 +127,14 @@ def _observed(method: Any, dialect: Dialect, form: Form, capture: Capture) -> An
         return Tap(dialect.ends_stream, lambda events: finish(dialect.fold(events))).attach(result)
 
     def call(*args: Any, **arguments: Any) -> Any:
-        arguments, finish = capture.begin(dialect, settled(arguments))
+        arguments, finish = capture.begin(dialect, materialize_iterators(arguments))
         return hand_back(method(*args, **arguments), arguments, finish)
 
     async def call_async(*args: Any, **arguments: Any) -> Any:
         if capture.pruning:
-            arguments, finish = await off_the_loop(capture.begin, dialect, settled(arguments))
+            arguments, finish = await off_the_loop(capture.begin, dialect, materialize_iterators(arguments))
         else:
-            arguments, finish = capture.begin(dialect, settled(arguments))
+            arguments, finish = capture.begin(dialect, materialize_iterators(arguments))
         return hand_back(await method(*args, **arguments), arguments, finish)
 
     return wraps(method)(call_async if is_async(method) else call)

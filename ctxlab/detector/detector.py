@@ -9,8 +9,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ctxlab.capture.calls import Capture
-from ctxlab.capture.pruning import Pruning
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING
 from ctxlab.core.drift import explain_change
 from ctxlab.core.drift.fingerprint import DEFAULT_THRESHOLD
@@ -22,6 +20,8 @@ from ctxlab.detector.files import Files
 from ctxlab.detector.recorder import Recorder
 from ctxlab.detector.report import DecayReport
 from ctxlab.detector.state import after_check
+from ctxlab.live.calls import Capture
+from ctxlab.live.pruning import Pruning
 
 if TYPE_CHECKING:
     from ctxlab.core.pruning.audit import Audit

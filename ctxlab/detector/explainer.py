@@ -6,13 +6,13 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from ctxlab.capture.dialects.anthropic import ANTHROPIC
-from ctxlab.capture.dialects.base import as_data
-from ctxlab.capture.dialects.chat import CHAT
-from ctxlab.capture.dialects.gemini import GEMINI
 from ctxlab.core.errors import ModelUnavailableError
-from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.providers.chat_reading import read_message
 from ctxlab.detector.clients import is_async
+from ctxlab.live.dialects.anthropic import ANTHROPIC
+from ctxlab.live.dialects.base import as_data
+from ctxlab.live.dialects.chat import CHAT
+from ctxlab.live.dialects.gemini import GEMINI
 
 DEFAULT_MODEL = "claude-haiku-4-5-20251001"
 MAX_TOKENS = 200  # two sentences, in any language

@@ -11,8 +11,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ctxlab.capture.failures import logged
 from ctxlab.core.formats.readers.decay import DecayState
+from ctxlab.live.failures import logged
 from ctxlab.storage.decay import DecayFile
 from ctxlab.storage.journal import Call, Journal
 

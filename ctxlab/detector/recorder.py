@@ -8,18 +8,18 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from ctxlab.capture.failures import logged
 from ctxlab.core.drift import explain_change
-from ctxlab.core.formats.io.values import dumps, loads
 from ctxlab.core.formats.readers.decay import DecayState
-from ctxlab.core.formats.wire.chat_reading import read_message
 from ctxlab.core.model import Text
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.json_values import dumps, loads
 from ctxlab.detector.alerts import TRAIL_MESSAGES, Onsets
 from ctxlab.detector.background import Worker
 from ctxlab.detector.check import Checker
 from ctxlab.detector.files import Files
 from ctxlab.detector.report import DecayReport
 from ctxlab.detector.state import after_call, with_vectors
+from ctxlab.live.failures import logged
 from ctxlab.storage.journal import Call
 from ctxlab.storage.journal_index import Sent
 

@@ -9,9 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from ctxlab.core.drift.fingerprint import extend_window, fingerprint_text, is_full
-from ctxlab.core.formats.io.values import Record, as_dict, dumps, loads
 from ctxlab.core.formats.readers.decay import DecayState
-from ctxlab.core.formats.wire.blocks import MEDIA_BLOCKS
+from ctxlab.core.providers.blocks import MEDIA_BLOCKS
+from ctxlab.core.text.json_values import Record, as_dict, dumps, loads
 from ctxlab.core.text.keys import text_key
 from ctxlab.storage.journal_index import Sent
 

@@ -7,9 +7,9 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
-from ctxlab.capture.dialects.base import as_data
-from ctxlab.capture.failures import logged
-from ctxlab.core.formats.io.values import Record
+from ctxlab.core.text.json_values import Record
+from ctxlab.live.dialects.base import as_data
+from ctxlab.live.failures import logged
 
 _open: weakref.WeakSet[Tap] = weakref.WeakSet()
 

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Iterator
 from itertools import takewhile
 from typing import Any
 
-from ctxlab.capture.calls import Capture
-from ctxlab.capture.events import EventReader
-from ctxlab.capture.exchange import INVALID, Exchange, dialect_of
-from ctxlab.capture.failures import logged
 from ctxlab.core.pruning.rules.whole_characters import whole
 from ctxlab.detector.streams import StandIn, Tap
+from ctxlab.live.calls import Capture
+from ctxlab.live.exchange import INVALID, Exchange, dialect_of
+from ctxlab.live.failures import logged
+from ctxlab.live.sse import EventReader
 
 _SDKS = ("anthropic", "openai")
 _OWN_WIRE = ("Bedrock", "Vertex", "AWS")  # these sign the body, or have paths and streams of their own

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctxlab.capture.pruning import Pruning
 from ctxlab.core.pruning.audit import Audit
+from ctxlab.live.pruning import Pruning
 from ctxlab.pruner import Pruner
 
 

@@ -6,11 +6,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ctxlab.capture.exempt import drops_blocks
-from ctxlab.capture.failures import logged
 from ctxlab.core.errors import import_extra
-from ctxlab.core.formats.io.values import as_name
+from ctxlab.core.text.json_values import as_name
 from ctxlab.integrations.base import Adapter
+from ctxlab.live.exempt import drops_blocks
+from ctxlab.live.failures import logged
 
 import_extra("langchain.agents", "langchain")
 

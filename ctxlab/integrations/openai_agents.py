@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 from typing import Any
 
-from ctxlab.capture.dialects.responses import RESPONSES
-from ctxlab.capture.failures import logged
 from ctxlab.core.errors import import_extra
 from ctxlab.integrations.base import Adapter
+from ctxlab.live.dialects.responses import RESPONSES
+from ctxlab.live.failures import logged
 
 import_extra("agents", "openai-agents")
 

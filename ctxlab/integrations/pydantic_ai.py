@@ -8,16 +8,8 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from ctxlab.capture.exempt import drops_blocks
-from ctxlab.capture.failures import logged
 from ctxlab.core.errors import import_extra
-from ctxlab.core.formats.io.values import as_text
 from ctxlab.core.formats.readers.shared.base import provider_of
-from ctxlab.core.formats.wire.authors import attribute
-from ctxlab.core.formats.wire.blocks import call_input
-from ctxlab.core.formats.wire.chat import read_system
-from ctxlab.core.formats.wire.convert import words
-from ctxlab.core.formats.wire.shape import rewritten_blocks
 from ctxlab.core.model import (
     SYSTEM_ID,
     Media,
@@ -31,8 +23,16 @@ from ctxlab.core.model import (
     ToolResult,
     Unknown,
 )
+from ctxlab.core.providers.authors import attribute
+from ctxlab.core.providers.blocks import call_input
+from ctxlab.core.providers.chat import read_system
+from ctxlab.core.providers.convert import words
+from ctxlab.core.providers.shape import rewritten_blocks
+from ctxlab.core.text.json_values import as_text
 from ctxlab.core.text.tokens import MEDIA_TOKENS
 from ctxlab.integrations.base import Adapter
+from ctxlab.live.exempt import drops_blocks
+from ctxlab.live.failures import logged
 
 import_extra("pydantic_ai", "pydantic-ai")
 

@@ -14,9 +14,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from ctxlab.capture.calls import Capture
-from ctxlab.capture.exchange import INVALID, Exchange, dialect_of
-from ctxlab.capture.failures import logged, warn
+from ctxlab.live.calls import Capture
+from ctxlab.live.exchange import INVALID, Exchange, dialect_of
+from ctxlab.live.failures import logged, warn
 from ctxlab.proxy.giving_way import GivingWay
 from ctxlab.proxy.guards import RawHeaders, RefusedError, check_request, passed_on, too_large, unpacked, without_brotli
 

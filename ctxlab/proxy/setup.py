@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ctxlab.capture.calls import Capture
-from ctxlab.capture.failures import logged
-from ctxlab.capture.pauses import Pauses
-from ctxlab.capture.pruning import Pruning
-from ctxlab.capture.refusals import Refusals
+from ctxlab.live.calls import Capture
+from ctxlab.live.failures import logged
+from ctxlab.live.pauses import Pauses
+from ctxlab.live.pruning import Pruning
+from ctxlab.live.refusals import Refusals
 from ctxlab.proxy.journals import Journals
 from ctxlab.pruner import Pruner
 from ctxlab.storage.journal import Call

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from ctxlab.core.editor import bulk
+from ctxlab.core.editor.hand_plan import Choice, HandPlan, texts_of
+from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message
-from ctxlab.core.pruning.hand import Choice, HandPlan, texts_of
-from ctxlab.core.replay import bulk
-from ctxlab.core.replay.workbench import Workbench
 from ctxlab.workspace.saved import SavedWork
 
 FIRST_PLAN = HandPlan("distill")

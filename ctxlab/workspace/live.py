@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Literal
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.errors import StoreError
-from ctxlab.core.formats.io.values import as_dict, as_text
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.json_values import as_dict, as_text
 from ctxlab.storage.alerts import Alert, Finding
-from ctxlab.storage.places import proxy_folder
+from ctxlab.storage.paths import proxy_folder
 from ctxlab.workspace import checks, pasting
 from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.library import Library

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from ctxlab.core import formats
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.readers.chunks import read_chunks
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import Session, new_message
 
 CONTINUED = "+continued"

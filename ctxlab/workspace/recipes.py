@@ -51,7 +51,7 @@ class Recipe(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choice:
+class RouteChoice:
     """A spec, and all else that its figures were worked out with."""
 
     spec: str
@@ -69,7 +69,7 @@ class Choice:
         return "python" if self.pins else _BY_FORMAT.get(self.session.format, "python")
 
 
-def recipes(choice: Choice) -> dict[str, Recipe]:
+def recipes(choice: RouteChoice) -> dict[str, Recipe]:
     chain = [_with_llm(strategy, choice.llm) for strategy in parse_spec(choice.spec)]
     spec = format_spec(chain)
     options: dict[str, Any] = {} if choice.thinking == "auto" else {"thinking": choice.thinking}
@@ -118,14 +118,14 @@ def _arguments(first: str, options: dict[str, Any]) -> str:
     return ", ".join([repr(first), *(f"{name}={value!r}" for name, value in options.items())])
 
 
-def _model(choice: Choice) -> str | None:
+def _model(choice: RouteChoice) -> str | None:
     """A replay takes the rules for thinking from the recorded model, whichever it takes the prices from."""
     provider, recorded = choice.session.provider, choice.session.model or choice.model
     same_rules = binds_prefix(provider, choice.model) == binds_prefix(provider, recorded)
     return choice.model if choice.model and same_rules else recorded
 
 
-def _python(choice: Choice, spec: str, options: dict[str, Any], notes: list[str]) -> Recipe:
+def _python(choice: RouteChoice, spec: str, options: dict[str, Any], notes: list[str]) -> Recipe:
     session, api = choice.session, api_of(choice.session)
     model = _model(choice)
     made = _arguments(spec, ({"model": model} if model else {}) | options)

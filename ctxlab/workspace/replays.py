@@ -10,21 +10,21 @@ from functools import partial
 import msgspec
 
 from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.editor.fitting import Fit, Strength, fit
+from ctxlab.core.editor.hand_plan import HandPlan
+from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.audit import Audit
-from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.pruning.outcome import pruned_session, session_audit, session_context
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.corpus import Runner
-from ctxlab.core.replay.fitting import Fit, Strength, fit
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.replay.tuning import Goal, Tuning, tune
-from ctxlab.core.replay.workbench import Workbench
 from ctxlab.core.strategies.distill import Distill
 from ctxlab.core.strategies.distill.originals import Originals
 from ctxlab.core.strategies.spec import parse_spec
@@ -32,7 +32,7 @@ from ctxlab.core.strategies.summarize import Summarize
 from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
-from ctxlab.workspace.recipes import Choice
+from ctxlab.workspace.recipes import RouteChoice
 
 
 class Replays:
@@ -64,10 +64,12 @@ class Replays:
         context.advance(session.history())
         return pruned_session(session, context), session_audit(session, context)
 
-    def choice(self, spec: str, session: Session, plan: HandPlan | None = None, model: str | None = None) -> Choice:
+    def choice(
+        self, spec: str, session: Session, plan: HandPlan | None = None, model: str | None = None
+    ) -> RouteChoice:
         """The spec with all that a replay here takes from the store, for the code that ships it."""
         plan, settings = plan or HandPlan(), self._library.settings
-        return Choice(
+        return RouteChoice(
             spec,
             session,
             by_hand=any(set(choice.actions) != {"pin"} for choice in plan.choices.values()),

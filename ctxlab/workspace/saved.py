@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.errors import SpecError, StoreError
-from ctxlab.core.pruning.hand import HandPlan
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.storage.documents import COMPARISON, COMPARISON_NAME
 from ctxlab.storage.store import Store

@@ -10,7 +10,7 @@ from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.strategies.spec import parse_spec
-from ctxlab.core.verify.asking import Trial, able_to_verify
+from ctxlab.core.verify.asking import VerifyTrial, able_to_verify
 from ctxlab.core.verify.report import Verification
 from ctxlab.core.verify.sampling import sample
 from ctxlab.workspace.jobs import Job
@@ -32,24 +32,24 @@ class Verifying:
         max_tokens: int | None,
         pricing: Pricing,
         progress: Progress,
-    ) -> Trial:
+    ) -> VerifyTrial:
         drawn = sample(sessions, parse_spec(spec), pricing, self._replays.services, turns, max_tokens, progress)
-        return Trial(spec, drawn, llm, pricing, self._library.store.cache)
+        return VerifyTrial(spec, drawn, llm, pricing, self._library.store.cache)
 
     # The rest runs in the background, on stored sessions and with the LLM of the settings.
 
-    def planned(self, session_ids: Sequence[str], spec: str, turns: int, max_tokens: int | None) -> Job[Trial]:
+    def planned(self, session_ids: Sequence[str], spec: str, turns: int, max_tokens: int | None) -> Job[VerifyTrial]:
         library = self._library
         llm = able_to_verify(library.llm)
 
-        def work(progress: Progress) -> Trial:
+        def work(progress: Progress) -> VerifyTrial:
             sessions = [library.session(session_id) for session_id in session_ids]
             return self.trial(sessions, spec, llm, turns, max_tokens, library.settings.pricing, progress)
 
         key = self._replays.key("verify", session_ids, [spec]), turns, max_tokens
         return library.jobs.submit(key, "Choosing turns", "replay", work)
 
-    def ask(self, trial: Trial, cap: float) -> Job[Verification]:
+    def ask(self, trial: VerifyTrial, cap: float) -> Job[Verification]:
         """Starts a run, or joins the one that is under way, so that two tabs do not pay twice."""
         jobs = self._library.jobs
         for earlier in jobs.in_lane("verify"):

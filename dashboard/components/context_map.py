@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
-from ctxlab.core.replay.workbench import Workbench
+from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard.components.messages import who
 from ctxlab.dashboard.components.mount import mount

@@ -4,7 +4,7 @@ import pytest
 
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.errors import SpecError
-from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.core.providers.chat import read_messages
 from ctxlab.delta_prune import ConflictSettings, DeltaPrune
 from ctxlab.embedding import SentenceTransformerEmbedding
 from tests.support.llm_server import llm_server

@@ -12,9 +12,9 @@ from openai.types.responses import ResponseFunctionToolCall
 
 import ctxlab
 from ctxlab import pruner as pruner_module
-from ctxlab.capture.calls import Capture
-from ctxlab.capture.pruning import Pruning
 from ctxlab.detector.clients import Wrapped
+from ctxlab.live.calls import Capture
+from ctxlab.live.pruning import Pruning
 from tests.support.chats import SPECS, agent_run, bulk, call, reply, result, user
 from tests.support.provider_server import ProviderServer
 from tests.support.shapes import ROUNDS, histories

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import ctxlab
-from ctxlab.capture.calls import Capture
-from ctxlab.capture.pruning import Pruning
 from ctxlab.cli import main
 from ctxlab.detector.clients import Wrapped
+from ctxlab.live.calls import Capture
+from ctxlab.live.pruning import Pruning
 from tests.support.chats import reply
 from tests.support.provider_rules import responses_refusals
 from tests.support.provider_server import ProviderServer

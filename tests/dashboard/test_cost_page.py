@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 import ctxlab
-from ctxlab.dashboard.panels.session_list import row
+from ctxlab.dashboard.library.session_list import row
 from ctxlab.workspace import Workspace
 from tests.support.dashboard import serving, settle
 from tests.support.shared import ROOT

@@ -35,7 +35,7 @@ def test_it_opens_on_every_page(path, tmp_path, request, crude_models):
     assert imported.ids
     app = AppTest.from_file(str(files("ctxlab.dashboard") / "app.py"), default_timeout=120).run()
     for name, params in VIEWS:
-        app.switch_page(f"views/{name}.py")
+        app.switch_page(f"{name}/page.py")
         app.query_params = {"session": imported.ids[0], **params}
         app.run()
         while waiting := [job for job in workspace.jobs.in_lane("models", "replay") if not job.finished]:

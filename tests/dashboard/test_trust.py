@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 import ctxlab
-from ctxlab.core.pruning.hand import HandPlan
+from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.workspace import Workspace
 from tests.support.chats import agent_run, user

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxlab.core import formats
 from ctxlab.core.errors import SpecError, StoreError
-from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.core.providers.chat import read_messages
 from ctxlab.storage.listing import sort_keys
 from ctxlab.storage.store import ORDERS, Store, default_path
 from tests.support.transcripts import (

@@ -1,8 +1,8 @@
 """A workbench with a plan's choices applied."""
 
 from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.pruning.strategy import Services
-from ctxlab.core.replay.workbench import Workbench
 
 
 def bench(session, plan):

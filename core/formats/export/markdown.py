@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ctxlab.core.formats.io.times import iso_time
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.wire.convert import words
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
+from ctxlab.core.providers.convert import words
+from ctxlab.core.text.times import iso_time
 
 # It is read in terminals, where these would run as commands or reorder the text.
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")

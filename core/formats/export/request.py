@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.io.values import dumps
 from ctxlab.core.formats.readers import openai_responses
-from ctxlab.core.formats.wire.anthropic import to_anthropic
-from ctxlab.core.formats.wire.chat import write_message
-from ctxlab.core.formats.wire.openai_chat import to_openai
-from ctxlab.core.formats.wire.responses import INSTRUCTIONS_ID
-from ctxlab.core.formats.wire.wires import WIRES
 from ctxlab.core.model import SYSTEM_ID, Message, Part, Provider, Session, Text, ToolCall, ToolResult
+from ctxlab.core.providers.anthropic import to_anthropic
+from ctxlab.core.providers.chat import write_message
+from ctxlab.core.providers.openai_chat import to_openai
+from ctxlab.core.providers.responses import INSTRUCTIONS_ID
+from ctxlab.core.providers.wires import WIRES
+from ctxlab.core.text.json_values import dumps
 
 _MARK = "ctxlab-pin-5f0c1e7a"
 _APART = (SYSTEM_ID, INSTRUCTIONS_ID)  # a system prompt that is passed beside the list

@@ -13,10 +13,10 @@ from ctxlab.core.formats import registry
 from ctxlab.core.formats.export import markdown
 from ctxlab.core.formats.export.undone import without_undone
 from ctxlab.core.formats.io.source import Shape
-from ctxlab.core.formats.io.values import jsonable
 from ctxlab.core.formats.readers.agents import claude_code
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.model import Session
+from ctxlab.core.text.json_values import jsonable
 
 FORMATS = (*registry.FORMATS, markdown.FORMAT)
 OWNER_ONLY = 0o600  # for every file that we make: transcripts are private, as the agents' own logs are

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+from ctxlab.core import limits
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.io import limits
 from ctxlab.core.formats.io.encoding import CODE_PAGES, encoding_of
 from ctxlab.core.formats.io.source import Shape, Source
-from ctxlab.core.formats.io.values import loads, whole_number
+from ctxlab.core.text.json_values import loads, whole_number
 
 HEAD_BYTES = limits.MB  # looked at to find a file's encoding and shape
 HEAD_LINES = 20

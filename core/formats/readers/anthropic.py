@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctxlab.core.formats.io.values import Record, has
 from ctxlab.core.formats.readers.shared import chat_file
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.wire.anthropic import to_anthropic
-from ctxlab.core.formats.wire.chat_reading import provider_hint
-from ctxlab.core.formats.wire.tools import anthropic_tools
 from ctxlab.core.model import Session
+from ctxlab.core.providers.anthropic import to_anthropic
+from ctxlab.core.providers.chat_reading import provider_hint
+from ctxlab.core.providers.tools import anthropic_tools
+from ctxlab.core.text.json_values import Record, has
 
 
 def recognise(record: Any) -> bool:

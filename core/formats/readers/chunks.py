@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import content_key, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time, unread_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, first
 from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
 from ctxlab.core.formats.readers.shared.log import own_records
-from ctxlab.core.formats.wire.convert import joined
+from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import Message, Session, Text
+from ctxlab.core.providers.convert import joined
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, first
+from ctxlab.core.text.times import as_time, unread_time
 
 NAME = "chunks"
 LISTS = ("chunks", "documents", "passages", "contexts")

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from ctxlab.core import limits
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import opening, session_id
-from ctxlab.core.formats.io import limits
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time, unread_time
 from ctxlab.core.formats.readers import plain_text
 from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.wire.authors import require_role, role_of
-from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session
+from ctxlab.core.providers.authors import require_role, role_of
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.times import as_time, unread_time
 
 NAME = "csv"
 DELIMITERS = ",;\t|"

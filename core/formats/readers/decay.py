@@ -11,15 +11,15 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import content_key, session_id
 from ctxlab.core.formats.io.decoding import parse_line
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import as_text, has
 from ctxlab.core.formats.readers import journal
 from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.wire.chat import dialect, read_system
-from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import Message, Session
+from ctxlab.core.providers.chat import dialect, read_system
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.json_values import as_text, has
 from ctxlab.core.text.keys import text_key
 
 NAME = "decay"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctxlab.core.formats.io.values import Record, as_dict, first
 from ctxlab.core.formats.readers.shared.wire_file import WireFile
-from ctxlab.core.formats.wire.gemini import GEMINI
+from ctxlab.core.providers.gemini import GEMINI
+from ctxlab.core.text.json_values import Record, as_dict, first
 
 
 def _setting(request: Record, *keys: str) -> Any:

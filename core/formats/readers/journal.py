@@ -11,12 +11,12 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import as_count, as_dict, as_list, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import Compaction, Message, Provider, Session, Usage
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.json_values import as_count, as_dict, as_list, has
 
 NAME = "journal"
 VERSION = 1

@@ -7,16 +7,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session, peek, provider_of
 from ctxlab.core.formats.readers.shared.log import own_records
-from ctxlab.core.formats.wire.blocks import call_input, result_content, write_content
-from ctxlab.core.formats.wire.chat_reading import read_message
-from ctxlab.core.formats.wire.convert import joined
-from ctxlab.core.formats.wire.openai_chat import openai_block
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session, ToolCall, ToolResult
+from ctxlab.core.providers.blocks import call_input, result_content, write_content
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.convert import joined
+from ctxlab.core.providers.openai_chat import openai_block
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text, first, has
 
 NAME = "langchain"
 TYPES = {"system": "system", "user": "human", "assistant": "ai", "tool": "tool"}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ctxlab.core.formats.io.values import Record
 from ctxlab.core.formats.readers.shared import chat_file
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.wire.openai_chat import to_openai
-from ctxlab.core.formats.wire.tools import openai_tools
 from ctxlab.core.model import Session
+from ctxlab.core.providers.openai_chat import to_openai
+from ctxlab.core.providers.tools import openai_tools
+from ctxlab.core.text.json_values import Record
 
 
 def recognise(record: Any) -> bool:

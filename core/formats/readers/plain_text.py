@@ -8,14 +8,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.fences import code_blocks
-from ctxlab.core.formats.wire.authors import ROLES
-from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Role, Session
+from ctxlab.core.providers.authors import ROLES
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.times import as_time
 
 NAME = "text"
 # These begin ordinary lines too often, as in "Model: gpt-4o", to be taken for speakers.

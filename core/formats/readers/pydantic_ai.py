@@ -9,14 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format, peek
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
-from ctxlab.core.formats.wire.blocks import as_blocks
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Media,
     Part,
@@ -28,6 +25,9 @@ from ctxlab.core.model import (
     Unknown,
     Usage,
 )
+from ctxlab.core.providers.blocks import as_blocks
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
 
 NAME = "pydantic-ai"
 _RETRIES = ("retry-prompt", "retry-feedback")

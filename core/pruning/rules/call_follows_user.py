@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ctxlab.core.model import Message
-from ctxlab.core.pruning.rules.rule import Draft, Place, Rule
+from ctxlab.core.pruning.rules.rule import Position, Rewrite, Rule
 
 
-def check(message: Message, place: Place) -> Iterator[str]:
+def check(message: Message, place: Position) -> Iterator[str]:
     if place.previous is not None and place.previous.role == "assistant" and message.calls:
         yield "its call follows another reply"
 
 
-def mend(draft: Draft) -> None:
+def mend(draft: Rewrite) -> None:
     draft.bridge(check, "a call must follow a user message or a result")
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from ctxlab.core.model import Message, Part, ToolResult
 from ctxlab.core.placeholders import MISSING_RESULT, REMOVED_RESULT, USER_FIRST
 from ctxlab.core.pruning.plan import History
-from ctxlab.core.pruning.rules.rule import EVERY_PROVIDER, Draft, Place, Rule
+from ctxlab.core.pruning.rules.rule import EVERY_PROVIDER, Position, Rewrite, Rule
 from ctxlab.core.rounds import take_result
 
 
-def check(message: Message, place: Place) -> Iterator[str]:
+def check(message: Message, place: Position) -> Iterator[str]:
     rounds = place.rounds
     if place.position in rounds.origins:
         answered = [link.call_id for link in rounds.origins[place.position] if link.in_place]
@@ -30,7 +30,7 @@ def _unmatched(ids: list[str], matched: list[str]) -> Iterable[str]:
     return () if ids == matched else (Counter(ids) - Counter(matched)).elements()
 
 
-def mend(draft: Draft) -> None:
+def mend(draft: Rewrite) -> None:
     rounds = draft.place.rounds
     if draft.index in rounds.origins:
         _keep_awaited_results(draft)
@@ -42,7 +42,7 @@ def mend(draft: Draft) -> None:
             draft.append(added, "a call needs its result straight after it")
 
 
-def _keep_awaited_results(draft: Draft) -> None:
+def _keep_awaited_results(draft: Rewrite) -> None:
     """Give a message exactly the results that the calls before it await."""
     history, rounds = draft.history, draft.place.rounds
     offered = [part for part in draft.parts if type(part) is ToolResult]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ctxlab.core.model import Message, Part, Text, Thinking
 from ctxlab.core.placeholders import USER_FIRST
-from ctxlab.core.pruning.rules.rule import EVERY_PROVIDER, Draft, Place, Rule
+from ctxlab.core.pruning.rules.rule import EVERY_PROVIDER, Position, Rewrite, Rule
 
 
 def is_blank(part: Part) -> bool:
@@ -17,16 +17,16 @@ def is_content(part: Part) -> bool:
     return type(part) is not Thinking and not is_blank(part)
 
 
-def _may_be_blank(message: Message, place: Place) -> bool:
+def _may_be_blank(message: Message, place: Position) -> bool:
     return message.role in ("user", "system") and place.provider not in USER_FIRST
 
 
-def check(message: Message, place: Place) -> Iterator[str]:
+def check(message: Message, place: Position) -> Iterator[str]:
     if not any(map(is_content, message.parts)) and message.role != "system" and not _may_be_blank(message, place):
         yield "it is empty" if all(map(is_blank, message.parts)) else "it holds only thinking"
 
 
-def mend(draft: Draft) -> None:
+def mend(draft: Rewrite) -> None:
     message = draft.message
     if message is None or any(map(is_content, message.parts)):
         return

@@ -13,7 +13,7 @@ from ctxlab.core.rounds import Rounds
 EVERY_PROVIDER: tuple[Provider, ...] = get_args(Provider)
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where in a request a message stands."""
 
     provider: Provider
@@ -24,7 +24,7 @@ class Place(NamedTuple):
     open_calls: Container[str]  # see `OpenCalls`
 
 
-class Draft:
+class Rewrite:
     """One slot while the rules mend it."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Draft:
         self.history = history  # as the strategies planned it
         self.index = index
         recording = history.recording
-        self.place = Place(history.provider, previous, after_cut, recording.rounds, index, recording.open_calls.ids)
+        self.place = Position(history.provider, previous, after_cut, recording.rounds, index, recording.open_calls.ids)
         self.message = history.messages[index]
         self.reasons: list[str] = []  # why `message` is no longer the planned one
         self._edits = edits
@@ -90,11 +90,11 @@ class Draft:
         return (*self._before, self.message, *self._after), self._edits + own + self._inserts
 
 
-Check = Callable[[Message, Place], Iterable[str]]
+Check = Callable[[Message, Position], Iterable[str]]
 
 
 class Rule(NamedTuple):
     name: str
     providers: Collection[Provider]
     check: Check  # what is wrong with a message, as the rest of a sentence that names it
-    mend: Callable[[Draft], None]
+    mend: Callable[[Rewrite], None]

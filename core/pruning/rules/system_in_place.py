@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ctxlab.core.model import Message
-from ctxlab.core.pruning.rules.rule import Draft, Place, Rule
+from ctxlab.core.pruning.rules.rule import Position, Rewrite, Rule
 
 
 def _is_system_text(message: Message | None) -> bool:
@@ -28,14 +28,14 @@ def _needs_reply(message: Message, previous: Message | None) -> bool:
     return _is_system_text(previous) and message.role != "assistant"
 
 
-def check(message: Message, place: Place) -> Iterator[str]:
+def check(message: Message, place: Position) -> Iterator[str]:
     if place.after_cut and _needs_user(message, place.previous):
         yield "it is system text that does not follow a user turn"
     elif place.after_cut and _needs_reply(message, place.previous):
         yield "it follows system text, and is no reply"
 
 
-def mend(draft: Draft) -> None:
+def mend(draft: Rewrite) -> None:
     first, previous = draft.opening, draft.place.previous
     if first is None or (not draft.place.after_cut and first is draft.message):
         return

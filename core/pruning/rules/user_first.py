@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from ctxlab.core.model import COMPACTION, Message
 from ctxlab.core.placeholders import USER_FIRST
-from ctxlab.core.pruning.rules.rule import Draft, Place, Rule
+from ctxlab.core.pruning.rules.rule import Position, Rewrite, Rule
 
 
-def check(message: Message, place: Place) -> Iterator[str]:
+def check(message: Message, place: Position) -> Iterator[str]:
     if place.previous is None and message.role == "assistant" and COMPACTION not in message.unknown_kinds:
         yield "the first message is not the user's"
 
 
-def mend(draft: Draft) -> None:
+def mend(draft: Rewrite) -> None:
     draft.bridge(check, "the first message must be the user's")
 
 

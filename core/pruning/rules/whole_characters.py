@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
-from ctxlab.core.pruning.rules.rule import EVERY_PROVIDER, Draft, Place, Rule
+from ctxlab.core.pruning.rules.rule import EVERY_PROVIDER, Position, Rewrite, Rule
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -30,12 +30,12 @@ def _mended(part: Part) -> Part:
     return replace(part, text=whole(part.text)) if isinstance(part, Text | ToolResult) else part
 
 
-def check(message: Message, place: Place) -> Iterator[str]:
+def check(message: Message, place: Position) -> Iterator[str]:
     if any(map(_is_broken, message.parts)):
         yield "it holds half a character"
 
 
-def mend(draft: Draft) -> None:
+def mend(draft: Rewrite) -> None:
     if any(map(_is_broken, draft.parts)):
         draft.rewrite(map(_mended, draft.parts), "half a character is refused")
 

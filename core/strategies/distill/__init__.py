@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ctxlab.core.pruning.strategy import Planner, Services
-from ctxlab.core.strategies.distill.settings import Settings
+from ctxlab.core.strategies.distill.settings import DistillSettings
 
 
-class Distill(Settings):
+class Distill(DistillSettings):
     """Cut old tool output down to the lines and names that are worth carrying, when the edit pays for itself."""
 
     name = "distill"

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ctxlab.core.calls import file_of
 from ctxlab.core.model import Part, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History
 from ctxlab.core.text.literals import unpacked
+from ctxlab.core.tool_calls import file_of
 
 KINDS = ("read", "span", "search", "diff", "run", "list", "edit", "other", "old text", "new text", "other argument")
 ASKED_LENGTH = 400  # characters of a call that say what it was about

@@ -12,7 +12,7 @@ from ctxlab.core.strategies.distill.budget import Budget
 from ctxlab.core.strategies.distill.cache import CacheWatch
 from ctxlab.core.strategies.distill.cutting import Cutter
 from ctxlab.core.strategies.distill.pieces import SMALL, Piece
-from ctxlab.core.strategies.distill.settings import Settings
+from ctxlab.core.strategies.distill.settings import DistillSettings
 from ctxlab.core.strategies.outputs import cuttable
 
 # These were chosen by replay, on the sessions that the trees were fitted to.
@@ -36,7 +36,7 @@ class _Due(NamedTuple):
 
 
 class Batches:
-    def __init__(self, params: Settings, services: Services) -> None:
+    def __init__(self, params: DistillSettings, services: Services) -> None:
         self._params = params
         lifetime = services.cache_seconds if params.cache_seconds is None else params.cache_seconds
         self._cache = CacheWatch(services.model, lifetime, params.clock)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.strategies.distill.cutting import Cutter
-from ctxlab.core.strategies.distill.settings import Settings
+from ctxlab.core.strategies.distill.settings import DistillSettings
 from ctxlab.core.strategies.outputs import from_excluded
 
 HARDER = (4, 32)  # times the usual price of carrying
 
 
 class Budget:
-    def __init__(self, params: Settings, cutter: Cutter) -> None:
+    def __init__(self, params: DistillSettings, cutter: Cutter) -> None:
         self.dropped: set[int] = set()
         self._params, self._cutter = params, cutter
         self._cut = dict.fromkeys(HARDER, 0)  # how far each has come

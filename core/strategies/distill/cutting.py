@@ -10,8 +10,8 @@ from ctxlab.core.strategies.distill.cache import CacheWatch
 from ctxlab.core.strategies.distill.memory import Memory
 from ctxlab.core.strategies.distill.originals import handle_of, whereabouts
 from ctxlab.core.strategies.distill.pieces import Piece, pieces_of, with_cuts
-from ctxlab.core.strategies.distill.settings import FIRST_SHARE, SHARE, Settings
-from ctxlab.core.strategies.distill.worth import Appraiser, Kept
+from ctxlab.core.strategies.distill.scoring import Kept, LineScorer
+from ctxlab.core.strategies.distill.settings import FIRST_SHARE, SHARE, DistillSettings
 from ctxlab.core.text.tokens import text_tokens
 
 # The price of carrying a token, in turns. It is high because needs come in clusters that one reading mends.
@@ -29,11 +29,13 @@ class _Offer(NamedTuple):
 
 
 class Cutter:
-    def __init__(self, params: Settings, cache: CacheWatch, keep_original: Callable[[str, str], None] | None) -> None:
+    def __init__(
+        self, params: DistillSettings, cache: CacheWatch, keep_original: Callable[[str, str], None] | None
+    ) -> None:
         self.memory = Memory()
         self.pieces: dict[int, list[Piece]] = {}  # by message
         self._params, self._cache, self._keep_original = params, cache, keep_original
-        self._appraisers: dict[Piece, Appraiser] = {}
+        self._appraisers: dict[Piece, LineScorer] = {}
         self._offers: dict[Piece, _Offer] = {}
 
     def note(self, history: History, index: int, is_new: bool) -> list[Piece]:
@@ -83,7 +85,7 @@ class Cutter:
 
     def _offer(self, piece: Piece, plan: Plan, harder: float) -> _Offer:
         if piece not in self._appraisers:
-            self._appraisers[piece] = Appraiser(piece, self.memory)
+            self._appraisers[piece] = LineScorer(piece, self.memory)
         appraiser, cache, excerpt = self._appraisers[piece], self._cache, piece.excerpt
         odds = appraiser.odds(plan.result.messages)
         if (share := self._share(piece)) is not None:

@@ -13,7 +13,7 @@ from ctxlab.core.strategies.outputs import exclude_param
 FIRST_SHARE, SHARE = 0.3, 0.1  # where cuts are set by hand, and these are not
 
 
-class Settings(Strategy):
+class DistillSettings(Strategy):
     strength: Literal["gentle", "normal", "hard"] = param(
         "normal", "How hard to cut.", tune=("gentle", "normal", "hard")
     )

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.conflicts import ConflictFinder, ConflictReport, ConflictSettings
 from ctxlab.core.errors import CancelledError, FormatError, ModelUnavailableError, SpecError
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Message, Session, Text
+from ctxlab.core.providers.chat import read_messages
 
 CACHE = MemoryCache()
 PORTS = [("user", "The API listens on port 8080."), ("assistant", "Noted."), ("user", "The API listens on port 9090.")]

@@ -4,7 +4,7 @@ import pytest
 
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.conflicts import ConflictFinder, ConflictSettings
-from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.core.providers.chat import read_messages
 from tests.support.llm_server import PROVIDERS, items_in, llm_server, simple_judge
 
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)

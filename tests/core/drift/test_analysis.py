@@ -17,8 +17,8 @@ from ctxlab.core.drift import (
 )
 from ctxlab.core.drift.terms import Vocabulary
 from ctxlab.core.errors import ModelUnavailableError, SpecError
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Session
+from ctxlab.core.providers.chat import read_messages
 from tests.support.llm_server import llm_server
 from tests.support.shared import TRANSCRIPTS, needs_data
 

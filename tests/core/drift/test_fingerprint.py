@@ -11,7 +11,7 @@ import pytest
 from ctxlab.core import formats
 from ctxlab.core.drift import analyze
 from ctxlab.core.drift.fingerprint import clean_text, level_of
-from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.core.providers.chat import read_messages
 from tests.support.shared import DATA, ROOT, needs_data
 
 

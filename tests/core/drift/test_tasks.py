@@ -5,8 +5,8 @@ import ctxlab
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.billing.tasks import with_carrying
 from ctxlab.core.drift.tasks import task_starts, tasks_of
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Compaction
+from ctxlab.core.providers.chat import read_messages
 from ctxlab.core.text.tokens import message_tokens
 from tests.support.agent import TWO_TASKS, reply, typed, work
 

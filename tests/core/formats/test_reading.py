@@ -8,10 +8,10 @@ import zipfile
 
 import pytest
 
-from ctxlab.core import formats
+from ctxlab.core import formats, limits
 from ctxlab.core.errors import CancelledError, FormatError
 from ctxlab.core.formats.discover import find_logs
-from ctxlab.core.formats.io import decoding, limits
+from ctxlab.core.formats.io import decoding
 from tests.support.cases import CASES, case
 from tests.support.transcripts import (
     CHAT,

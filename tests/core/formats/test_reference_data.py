@@ -9,8 +9,8 @@ from itertools import groupby
 import pytest
 
 from ctxlab.core import formats
-from ctxlab.core.formats.wire.anthropic import to_anthropic
-from ctxlab.core.formats.wire.openai_chat import to_openai
+from ctxlab.core.providers.anthropic import to_anthropic
+from ctxlab.core.providers.openai_chat import to_openai
 from tests.support.provider_rules import anthropic_refusals, openai_refusals
 from tests.support.shared import TRANSCRIPTS, needs_data
 from tests.support.transcripts import values_in

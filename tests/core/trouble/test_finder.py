@@ -5,8 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 import ctxlab
-from ctxlab.core.formats.wire.chat import read_messages
 from ctxlab.core.model import Compaction, Usage
+from ctxlab.core.providers.chat import read_messages
 from tests.support.agent import FAILED, FILE, act, edit, read, reply, shell, typed
 
 

@@ -9,7 +9,7 @@ from ctxlab.core.progress import no_progress
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.core.pruning.strategy import Services
 from ctxlab.core.strategies.spec import parse_spec
-from ctxlab.core.verify.asking import Trial
+from ctxlab.core.verify.asking import VerifyTrial
 from ctxlab.core.verify.sampling import sample
 from tests.support.errands import courier, errands
 from tests.support.llm_server import PROVIDERS, llm_server
@@ -29,7 +29,7 @@ def server():
 def trial(server, spec=HARSH, provider="openai", turns=12, cache=None, sessions=None, max_tokens=None):
     sessions = sessions or [as_session(errands())]
     drawn = sample(sessions, parse_spec(spec), PRICING, lambda session: Services(), turns, max_tokens, no_progress)
-    return Trial(spec, drawn, server.llm(provider, retries=0), PRICING, cache or MemoryCache())
+    return VerifyTrial(spec, drawn, server.llm(provider, retries=0), PRICING, cache or MemoryCache())
 
 
 def by_measure(result):

@@ -3,12 +3,12 @@ import random
 import pytest
 
 from ctxlab.core.verify.marks import Marks
-from ctxlab.core.verify.report import Answer, Pair, differences
+from ctxlab.core.verify.report import AnswerPair, ModelAnswer, differences
 
 
 def pair(has_miss, whole, pruned):
-    answers = (Answer("", Marks(same, same, (), False)) for same in (whole, pruned))
-    return Pair("s", "", 1, ("x",) * has_miss, "", *answers)
+    answers = (ModelAnswer("", Marks(same, same, (), False)) for same in (whole, pruned))
+    return AnswerPair("s", "", 1, ("x",) * has_miss, "", *answers)
 
 
 def test_each_kind_of_turn_counts_by_how_often_it_occurs():

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from ctxlab.capture.calls import Capture
-from ctxlab.capture.failures import warn
-from ctxlab.capture.pruning import Pruning
 from ctxlab.detector.clients import Wrapped
+from ctxlab.live.calls import Capture
+from ctxlab.live.failures import warn
+from ctxlab.live.pruning import Pruning
 from ctxlab.storage.journal import Journal
 from tests.support import frameworks
 from tests.support.calls import CLAUDE, call

@@ -6,11 +6,11 @@ import json
 import pytest
 
 import ctxlab
-from ctxlab.capture.failures import warn
 from ctxlab.core.errors import SpecError
 from ctxlab.integrations.langchain import PruneMiddleware
 from ctxlab.integrations.openai_agents import PruneInput
 from ctxlab.integrations.pydantic_ai import PruneHistory
+from ctxlab.live.failures import warn
 from tests.support.frameworks import MODELS, RUNS, langchain_model
 from tests.support.proxy import MASK
 from tests.support.strict_provider import StrictProvider, look, shelves_in

@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from ctxlab.capture.failures import warn
+from ctxlab.live.failures import warn
 from tests.support.strict_provider import StrictProvider
 
 

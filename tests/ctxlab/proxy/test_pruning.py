@@ -11,10 +11,10 @@ import pytest
 import zstandard
 
 import ctxlab
-from ctxlab.capture import pauses
 from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Usage
+from ctxlab.live import pauses
 from ctxlab.proxy.journals import Journals
 from tests.support.calls import said, tool_round
 from tests.support.chats import agent_run, bulk, user, with_replies

@@ -5,10 +5,10 @@ import random
 import pytest
 
 from ctxlab.core import formats
+from ctxlab.core.editor import bulk
+from ctxlab.core.editor.hand_plan import Choice, HandPlan, texts_of
 from ctxlab.core.errors import SpecError
-from ctxlab.core.pruning.hand import Choice, HandPlan, texts_of
 from ctxlab.core.pruning.inputs import as_session
-from ctxlab.core.replay import bulk
 from ctxlab.dashboard.components.messages import as_sent, recorded
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.storage.store import NameTakenError

@@ -9,10 +9,10 @@ from pydantic import TypeAdapter
 
 import ctxlab
 from ctxlab.core import formats
-from ctxlab.core.pruning.hand import Choice as ByHand
-from ctxlab.core.pruning.hand import HandPlan
+from ctxlab.core.editor.hand_plan import Choice as ByHand
+from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.sample_sessions import SAMPLES
-from ctxlab.workspace.recipes import ROUTES, Choice, recipes
+from ctxlab.workspace.recipes import ROUTES, RouteChoice, recipes
 from tests.support import frameworks
 from tests.support.calls import CLAUDE
 from tests.support.chats import agent_run, user
@@ -83,9 +83,9 @@ def test_distill_gives_the_pages_context_on_a_request_and_says_why_it_may_not_on
     plan = pinning("distill", session, 3, 9)
     sent = ran(python_for(workspace, session, plan), **request)["to_send"]
     assert outputs(read_one(request | {"messages": sent})) == shown(session, plan) != outputs(session)
-    for recipe in recipes(Choice("distill", log)).values():
+    for recipe in recipes(RouteChoice("distill", log)).values():
         assert "clock=false" in " ".join(recipe.notes)
-    assert not recipes(Choice("distill", session))["python"].notes
+    assert not recipes(RouteChoice("distill", session))["python"].notes
 
 
 @pytest.mark.parametrize(
@@ -145,12 +145,12 @@ USES = {
 @pytest.mark.parametrize("spec", ["mask:keep=1,step=2,exclude=a*|b", "distill:keep=1,batch=100,patience=0"])
 @pytest.mark.parametrize("route", USES)
 def test_each_other_route_sends_the_pages_context(provider, route, spec):
-    blank = Choice("none", read_one(agent_run(1)))
+    blank = RouteChoice("none", read_one(agent_run(1)))
     USES[route](recipes(blank)[route].code, provider)
     session = read_one(provider.requests[-1])
     provider.requests.clear()
     provider.script_loop()
-    USES[route](recipes(Choice(spec, session))[route].code, provider)
+    USES[route](recipes(RouteChoice(spec, session))[route].code, provider)
     assert outputs(read_one(provider.requests[-1])) == shown(session, HandPlan(spec)) != outputs(session)
     assert not provider.refused
 
@@ -159,7 +159,7 @@ def test_context_editing_is_what_anthropics_sdk_takes(provider):
     from anthropic.types.beta import BetaClearToolUses20250919EditParam
 
     spec = "mask:keep=3,step=5,trigger=30000,clear_at_least=5000,exclude=Read|mcp__*,inputs=true"
-    recipe = recipes(Choice(spec, read_one(agent_run(1))))["context-editing"]
+    recipe = recipes(RouteChoice(spec, read_one(agent_run(1))))["context-editing"]
     ran(recipe.code, client=provider.anthropic(), request=CLAUDE | {"messages": [user("Hello.")]})
     (edit,) = provider.requests[0]["context_management"]["edits"]
     assert edit == {
@@ -179,12 +179,12 @@ def test_context_editing_is_what_anthropics_sdk_takes(provider):
 
 def test_only_a_lone_mask_has_every_route():
     session = read_one(agent_run(1))
-    assert tuple(recipes(Choice("mask", session))) == ROUTES
-    assert tuple(recipes(Choice("dedupe+mask", session))) == ROUTES[:-1]
+    assert tuple(recipes(RouteChoice("mask", session))) == ROUTES
+    assert tuple(recipes(RouteChoice("dedupe+mask", session))) == ROUTES[:-1]
 
 
 def test_what_the_store_gave_a_replay_goes_into_the_code():
-    choice = Choice("supersede+summarize", read_one(agent_run(1)), dismissed={"k1"}, llm="ollama:small")
+    choice = RouteChoice("supersede+summarize", read_one(agent_run(1)), dismissed={"k1"}, llm="ollama:small")
     offered = recipes(choice)
     assert "'supersede+summarize:llm=ollama:small', dismissed=['k1']" in offered["python"].code
     assert "llm=ollama:small" in offered["codex"].code and "dismissed" in offered["codex"].notes[-1]
@@ -194,5 +194,5 @@ def test_a_models_name_from_a_transcript_stays_text():
     name = "x')\nraise SystemExit('"
     session = read_one(agent_run(1))
     session = replace(session, messages=tuple(replace(message, model=name) for message in session.messages))
-    code = recipes(Choice(MASK, session))["python"].code
+    code = recipes(RouteChoice(MASK, session))["python"].code
     assert ran(code, messages=agent_run(1))["pruner"]._model == name

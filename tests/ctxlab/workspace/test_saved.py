@@ -2,7 +2,7 @@ import json
 from contextlib import closing
 
 from ctxlab.core.billing.prices import Price, Pricing
-from ctxlab.core.pruning.hand import Choice, HandPlan
+from ctxlab.core.editor.hand_plan import Choice, HandPlan
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.settings import Settings

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from ctxlab.core import trouble
-from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.core.providers.chat import read_messages
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.checks import Check
 from tests.support.agent import FAILED, read, reply, shell, typed

@@ -7,18 +7,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
-from ctxlab.core.formats.wire.blocks import as_blocks, read_block, read_result
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     Message,
     Part,
     Session,
 )
+from ctxlab.core.providers.blocks import as_blocks, read_block, read_result
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_text, first, has
 
 NAME = "amp"
 

@@ -7,15 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
-from ctxlab.core.formats.wire.anthropic import anthropic_block, anthropic_dicts
-from ctxlab.core.formats.wire.blocks import as_blocks, read_block, write_content
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     SYSTEM_ID,
     Message,
@@ -24,6 +20,10 @@ from ctxlab.core.model import (
     Text,
     Unknown,
 )
+from ctxlab.core.providers.anthropic import anthropic_block, anthropic_dicts
+from ctxlab.core.providers.blocks import as_blocks, read_block, write_content
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, has
 
 NAME = "cline"
 

@@ -7,13 +7,10 @@ from copy import deepcopy
 from typing import Any
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
 from ctxlab.core.formats.readers.shared.messages import answered, for_its_model, spoken
-from ctxlab.core.formats.wire.blocks import read_content
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Message,
     Part,
@@ -24,6 +21,9 @@ from ctxlab.core.model import (
     ToolResult,
     Unknown,
 )
+from ctxlab.core.providers.blocks import read_content
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
 
 NAME = "copilot-chat"
 _WHOLE, _SET, _APPEND, _DELETE = range(4)  # the kinds of line

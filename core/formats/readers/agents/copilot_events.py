@@ -7,14 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
 from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
-from ctxlab.core.formats.wire.blocks import read_content, read_result
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Message,
     Part,
@@ -25,6 +22,9 @@ from ctxlab.core.model import (
     Unknown,
     Usage,
 )
+from ctxlab.core.providers.blocks import read_content, read_result
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
 
 NAME = "copilot"
 _MESSAGES = {"user.message": "user", "system.message": "system", "system.notification": "user"}

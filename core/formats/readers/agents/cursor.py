@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.formats.readers.shared.messages import spoken
-from ctxlab.core.formats.wire.blocks import read_content
-from ctxlab.core.formats.wire.respelling import with_call_ids
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Session,
 )
+from ctxlab.core.providers.blocks import read_content
+from ctxlab.core.providers.normalize import with_call_ids
+from ctxlab.core.text.json_values import Record, has
 
 NAME = "cursor"
 

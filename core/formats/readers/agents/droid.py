@@ -7,18 +7,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_name, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
 from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
-from ctxlab.core.formats.wire.blocks import read_content
-from ctxlab.core.formats.wire.usage import read_usage
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     Session,
     Text,
 )
+from ctxlab.core.providers.blocks import read_content
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import Record, as_dict, as_name, has
 
 NAME = "droid"
 

@@ -11,19 +11,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time, iso_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, peek
 from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type
-from ctxlab.core.formats.wire.authors import attribute, role_of
-from ctxlab.core.formats.wire.blocks import as_blocks, call_input, read_content
-from ctxlab.core.formats.wire.convert import joined, words
-from ctxlab.core.formats.wire.respelling import respelled
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
+from ctxlab.core.providers.authors import attribute, role_of
+from ctxlab.core.providers.blocks import as_blocks, call_input, read_content
+from ctxlab.core.providers.convert import joined, words
+from ctxlab.core.providers.normalize import respelled
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
+from ctxlab.core.text.times import as_time, iso_time
 
 NAME = "gemini-cli"
 RESULTS = ":results"  # after the id of the reply that they answer

@@ -7,13 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log
 from ctxlab.core.formats.readers.shared.messages import answered, for_its_model, spoken
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Media,
     Part,
@@ -25,6 +23,8 @@ from ctxlab.core.model import (
     Unknown,
     Usage,
 )
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
 
 NAME = "opencode"
 _BOOKKEEPING = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction")

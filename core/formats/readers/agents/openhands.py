@@ -8,17 +8,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, provider_of
 from ctxlab.core.formats.readers.shared.chat_file import billed, logged_reply
 from ctxlab.core.formats.readers.shared.log import Log, source_records
-from ctxlab.core.formats.wire.authors import attribute
-from ctxlab.core.formats.wire.blocks import read_content
-from ctxlab.core.formats.wire.chat_reading import read_message
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Part, Session, Text, ToolCall, ToolResult
+from ctxlab.core.providers.authors import attribute
+from ctxlab.core.providers.blocks import read_content
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
+from ctxlab.core.text.times import as_time
 
 NAME = "openhands"
 SOURCES = ("user", "agent", "environment")

@@ -8,19 +8,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time, iso_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, provider_of
 from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type, weave
-from ctxlab.core.formats.wire.authors import attribute, role_of
-from ctxlab.core.formats.wire.blocks import call_input, read_content, read_result, result_content, write_content
-from ctxlab.core.formats.wire.convert import joined, words
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Author, Message, Part, Session, Text, ToolCall, ToolResult
+from ctxlab.core.providers.authors import attribute, role_of
+from ctxlab.core.providers.blocks import call_input, read_content, read_result, result_content, write_content
+from ctxlab.core.providers.convert import joined, words
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_name, as_text, has
 from ctxlab.core.text.keys import text_key
+from ctxlab.core.text.times import as_time, iso_time
 
 NAME = "pi"
 SUMMARIES = ("compaction", "branch_summary")

@@ -7,20 +7,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.formats.readers.shared.messages import spoken
-from ctxlab.core.formats.wire.blocks import as_blocks, read_content
-from ctxlab.core.formats.wire.respelling import respelled, with_call_ids
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     Part,
     Session,
     Usage,
 )
+from ctxlab.core.providers.blocks import as_blocks, read_content
+from ctxlab.core.providers.normalize import respelled, with_call_ids
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
 
 NAME = "qwen-code"
 

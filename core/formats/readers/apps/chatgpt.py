@@ -7,14 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.branches import live_path
-from ctxlab.core.formats.wire.authors import AUTHORS, require_role
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
+from ctxlab.core.providers.authors import AUTHORS, require_role
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
+from ctxlab.core.text.times import as_time
 
 NAME = "chatgpt"
 CONTEXTS = ("user_editable_context", "model_editable_context")  # custom instructions and memories

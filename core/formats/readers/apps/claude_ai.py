@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.branches import live_path
-from ctxlab.core.formats.wire.authors import require_role, role_of
-from ctxlab.core.formats.wire.blocks import read_content
-from ctxlab.core.formats.wire.respelling import with_call_ids
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Session, Text, ToolResult, Unknown
+from ctxlab.core.providers.authors import require_role, role_of
+from ctxlab.core.providers.blocks import read_content
+from ctxlab.core.providers.normalize import with_call_ids
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, has
+from ctxlab.core.text.times import as_time
 
 NAME = "claude-ai"
 ROOT = "00000000-0000-4000-8000-000000000000"  # the parent of a first message

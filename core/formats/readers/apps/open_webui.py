@@ -7,17 +7,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, parsed
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.branches import live_path
 from ctxlab.core.formats.readers.shared.messages import answered, for_its_model, spoken
-from ctxlab.core.formats.wire.authors import role_of
-from ctxlab.core.formats.wire.blocks import read_content
-from ctxlab.core.formats.wire.respelling import with_call_ids
-from ctxlab.core.formats.wire.usage import read_usage, usage_of
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     SYSTEM_ID,
     Media,
@@ -29,6 +23,12 @@ from ctxlab.core.model import (
     ToolCall,
     ToolResult,
 )
+from ctxlab.core.providers.authors import role_of
+from ctxlab.core.providers.blocks import read_content
+from ctxlab.core.providers.normalize import with_call_ids
+from ctxlab.core.providers.usage import read_usage, usage_of
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, try_parse_json
+from ctxlab.core.text.times import as_time
 
 NAME = "open-webui"
 _DETAILS = re.compile(r'<details type="(reasoning|tool_calls)"([^<>]*)>((?:(?!<details ).)*?)</details>\n?', re.DOTALL)
@@ -46,7 +46,7 @@ def recognise(record: Any) -> bool:
 def _value(attribute: str) -> str:
     """An attribute is escaped for HTML, and what it holds is often a JSON string."""
     text = html.unescape(attribute)
-    return as_text(inner[0]) if isinstance(inner := parsed(f"[{text}]"), list) and len(inner) == 1 else text
+    return as_text(inner[0]) if isinstance(inner := try_parse_json(f"[{text}]"), list) and len(inner) == 1 else text
 
 
 def _replies(content: str) -> list[list[Part]]:

@@ -9,16 +9,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, source_records
-from ctxlab.core.formats.wire.authors import attribute, require_role
-from ctxlab.core.formats.wire.blocks import read_content, read_result
-from ctxlab.core.formats.wire.usage import read_usage
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, Usage
+from ctxlab.core.providers.authors import attribute, require_role
+from ctxlab.core.providers.blocks import read_content, read_result
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
+from ctxlab.core.text.times import as_time
 
 NAME = "atif"
 _CONTINUATION = re.compile(r"[.-]cont-(\d{1,6})")

@@ -8,15 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import content_key, session_id, title_of
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
-from ctxlab.core.formats.wire.authors import role_of
-from ctxlab.core.formats.wire.blocks import as_blocks, read_block, read_result
-from ctxlab.core.formats.wire.usage import usage_of
+from ctxlab.core.identity import content_key, session_id, title_of
 from ctxlab.core.model import (
     Message,
     Part,
@@ -26,6 +21,11 @@ from ctxlab.core.model import (
     Unknown,
     Usage,
 )
+from ctxlab.core.providers.authors import role_of
+from ctxlab.core.providers.blocks import as_blocks, read_block, read_result
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
+from ctxlab.core.text.times import as_time
 
 NAME = "inspect"
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_text, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.chat_file import billed, read_list, with_model
 from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.trajectory import as_trajectory, trajectory_dicts
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Session
+from ctxlab.core.text.json_values import Record, as_dict, as_text, has
 
 NAME = "mini-swe-agent"
 

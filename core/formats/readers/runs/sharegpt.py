@@ -7,16 +7,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import content_key, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, dumps, first, has, parsed
 from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
 from ctxlab.core.formats.readers.shared.log import own_records
-from ctxlab.core.formats.wire.blocks import as_blocks, call_input
-from ctxlab.core.formats.wire.chat_reading import read_message
-from ctxlab.core.formats.wire.convert import joined, words
-from ctxlab.core.formats.wire.respelling import with_call_ids
+from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import SYSTEM_ID, Message, Session, Text, ToolCall, ToolResult
+from ctxlab.core.providers.blocks import as_blocks, call_input
+from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.convert import joined, words
+from ctxlab.core.providers.normalize import with_call_ids
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, dumps, first, has, try_parse_json
 
 NAME = "sharegpt"
 LISTS = ("conversations", "conversation", "items", "messages")
@@ -46,7 +46,7 @@ def _message(entry: Record, id: str) -> Message:
         ToolCall("", as_text(call.get("name")), as_text(call.get("arguments")))
         if isinstance(call, dict)
         else ToolCall("", "function", as_text(call))
-        for call in as_blocks(parsed(value))
+        for call in as_blocks(try_parse_json(value))
     ]
     return Message(id, "assistant", tuple(calls), "model", raw=[entry])
 
@@ -59,7 +59,7 @@ def _session(entries: Iterable[Any], record: Record | None, source: Source) -> S
     id = session_id(NAME, outer.get("id"), content_key(messages))
     key = _list_key(record)
     raw = {"key": key, "envelope": {**outer, key: None}} if key else None
-    tools = tuple(as_list(parsed(outer.get("tools"))))
+    tools = tuple(as_list(try_parse_json(outer.get("tools"))))
     return make_session(source, NAME, id, messages, as_name(outer.get("title")), tools=tools, raw=raw)
 
 

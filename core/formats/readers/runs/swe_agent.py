@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_text, has, parsed
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.chat_file import read_list, with_model
 from ctxlab.core.formats.readers.shared.trajectory import as_trajectory, trajectory_dicts
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text, has, try_parse_json
 
 NAME = "swe-agent"
 
@@ -32,7 +32,9 @@ def _answering(message: Message) -> Message:
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def run(record: Record) -> Session:
-        model = as_dict(as_dict(as_dict(parsed(record.get("replay_config"))).get("agent")).get("model")).get("name")
+        model = as_dict(as_dict(as_dict(try_parse_json(record.get("replay_config"))).get("agent")).get("model")).get(
+            "name"
+        )
         messages = as_trajectory(with_model(map(_answering, read_list(record["history"], source)), model))
         id = session_id(NAME, source.filename, opening(messages))
         return make_session(

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ctxlab.core.formats.identity import content_key, session_id, title_of
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, has
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.chat_file import read_list
-from ctxlab.core.formats.wire.chat import write_message
+from ctxlab.core.identity import content_key, session_id, title_of
 from ctxlab.core.model import Session
+from ctxlab.core.providers.chat import write_message
+from ctxlab.core.text.json_values import Record, has
 
 NAME = "tau-bench"
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import title_of
 from ctxlab.core.formats.io.source import Shape, Source
-from ctxlab.core.formats.io.values import as_text
+from ctxlab.core.identity import title_of
 from ctxlab.core.model import Message, Provider, Session
+from ctxlab.core.text.json_values import as_text
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, first, has
 from ctxlab.core.formats.readers.shared.base import make_session
-from ctxlab.core.formats.wire.chat import dialect, read_system, write_message
-from ctxlab.core.formats.wire.chat_reading import provider_hint, read_message
-from ctxlab.core.formats.wire.convert import joined
-from ctxlab.core.formats.wire.held import held_history
-from ctxlab.core.formats.wire.usage import read_usage
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import COMPACTION, SYSTEM_ID, Compaction, Message, Provider, Session, Unknown
+from ctxlab.core.providers.chat import dialect, read_system, write_message
+from ctxlab.core.providers.chat_reading import provider_hint, read_message
+from ctxlab.core.providers.convert import joined
+from ctxlab.core.providers.server_side_history import held_history
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, first, has
+from ctxlab.core.text.times import as_time
 
 RESPONSE_ID = "response"
 

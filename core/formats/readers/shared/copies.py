@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from ctxlab.core.formats.identity import part_texts, words_in
-from ctxlab.core.formats.io.values import parsed
+from ctxlab.core.identity import part_texts, words_in
 from ctxlab.core.model import Message
+from ctxlab.core.text.json_values import try_parse_json
 
 SHORTEST_COPY = 12  # characters; a shorter line, such as "return nil", recurs by chance
 _SAID = ("content", "text", "thinking", "prompt", "input", "arguments", "args", "output", "summary")
@@ -32,7 +32,7 @@ class Remains:
 
     @cached_property
     def _lines(self) -> set[str]:
-        return _lines(text for whole in self._texts for text in _strings(parsed(whole))) | _lines(self._texts)
+        return _lines(text for whole in self._texts for text in _strings(try_parse_json(whole))) | _lines(self._texts)
 
     @cached_property
     def _cut(self) -> set[str]:
@@ -74,6 +74,6 @@ def _said(value: Any, inside: bool = False) -> Iterator[str]:
     elif isinstance(value, dict):
         for key, item in value.items():
             if key in ("input", "arguments", "args"):
-                yield from _strings(parsed(item))
+                yield from _strings(try_parse_json(item))
             else:
                 yield from _said(item, key in _SAID)

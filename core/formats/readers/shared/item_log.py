@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ctxlab.core.formats.io.values import Record
 from ctxlab.core.formats.readers.shared.log import Log
-from ctxlab.core.formats.wire.responses import item_message, read_item
+from ctxlab.core.providers.responses import item_message, read_item
+from ctxlab.core.text.json_values import Record
 
 
 class ItemLog(Log):

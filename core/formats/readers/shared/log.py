@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import MALFORMED, Source
-from ctxlab.core.formats.io.values import Record
 from ctxlab.core.formats.readers.shared.base import make_session
 from ctxlab.core.model import Compaction, Message, Part, Session
+from ctxlab.core.text.json_values import Record
 
 
 class Log:

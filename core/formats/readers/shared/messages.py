@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import as_name
 from ctxlab.core.formats.readers.shared.base import provider_of
-from ctxlab.core.formats.wire.authors import attribute, require_role
 from ctxlab.core.model import Message, Part, Session, ToolResult, Usage
+from ctxlab.core.providers.authors import attribute, require_role
+from ctxlab.core.text.json_values import as_name
+from ctxlab.core.text.times import as_time
 
 
 def spoken(

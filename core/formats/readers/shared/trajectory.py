@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.io.values import Record
 from ctxlab.core.formats.readers.shared.log import own_records
-from ctxlab.core.formats.wire.openai_chat import edit_openai, openai_dicts
 from ctxlab.core.model import Message
+from ctxlab.core.providers.openai_chat import edit_openai, openai_dicts
+from ctxlab.core.text.json_values import Record
 
 # How mini-swe-agent's interactive mode passes on what its user typed.
 INTERRUPTIONS = ("Interrupted by user", "The user added a new task", "Command not executed. The user rejected")

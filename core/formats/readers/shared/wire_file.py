@@ -8,15 +8,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, first
 from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
 from ctxlab.core.formats.readers.shared.chat_file import with_model
-from ctxlab.core.formats.wire.chat import read_system
-from ctxlab.core.formats.wire.held import held_history
-from ctxlab.core.formats.wire.shape import Wire
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import SYSTEM_ID, Session
+from ctxlab.core.providers.chat import read_system
+from ctxlab.core.providers.server_side_history import held_history
+from ctxlab.core.providers.shape import Wire
+from ctxlab.core.text.json_values import Record, as_dict, as_list, first
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,22 @@ from typing import Any
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has, parsed
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
-from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Session, ToolCall, Usage
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import (
+    Record,
+    as_count,
+    as_dict,
+    as_list,
+    as_name,
+    as_text,
+    first,
+    has,
+    try_parse_json,
+)
+from ctxlab.core.text.times import as_time
 
 NAME = "langfuse"
 TYPES = ("GENERATION", "TOOL", "SPAN", "EVENT", "AGENT", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
@@ -55,11 +65,13 @@ def _span(observation: Record) -> spans.Span:
         raise FormatError(f"Observation {id} names a model or its usage, but has the unknown type {kind[:40]!r}.")
     if kind == "GENERATION":
         model = as_name(first(observation, "model", "providedModelName"))
-        tools = tuple(as_list(as_dict(parsed(given)).get("tools") or as_dict(parsed(returned)).get("tools")))
+        tools = tuple(
+            as_list(as_dict(try_parse_json(given)).get("tools") or as_dict(try_parse_json(returned)).get("tools"))
+        )
         prompt, reply = payloads.read_prompt(given, returned), payloads.read_reply(returned)
         return spans.ModelCall(*place, prompt, reply, model, _usage(observation), tools)
     if kind == "TOOL":
-        facts = as_dict(as_dict(parsed(observation.get("metadata"))).get("attributes"))
+        facts = as_dict(as_dict(try_parse_json(observation.get("metadata"))).get("attributes"))
         name = as_text(facts.get("ai.toolCall.name") or observation.get("name"))
         return spans.ToolRun(
             *place, ToolCall(as_text(facts.get("ai.toolCall.id")), name, as_text(given)), payloads.read_output(returned)

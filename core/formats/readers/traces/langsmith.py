@@ -7,16 +7,16 @@ from typing import Any
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
-from ctxlab.core.formats.wire.respelling import function_output
-from ctxlab.core.formats.wire.usage import read_usage
 from ctxlab.core.model import (
     Session,
     ToolCall,
 )
+from ctxlab.core.providers.normalize import function_output
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
+from ctxlab.core.text.times import as_time
 
 NAME = "langsmith"
 _TYPES = ("llm", "tool", "chain", "retriever", "embedding", "prompt", "parser")

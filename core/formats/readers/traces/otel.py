@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has, parsed
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
-from ctxlab.core.formats.wire.respelling import function_output
-from ctxlab.core.formats.wire.usage import usage_of
 from ctxlab.core.model import Session, ToolCall, Usage
+from ctxlab.core.providers.normalize import function_output
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has, try_parse_json
+from ctxlab.core.text.times import as_time
 
 NAME = "otel"
 ENVELOPES = (
@@ -91,7 +91,7 @@ def _flattened(attributes: Record, role: str, *prefixes: str) -> list[Record]:
 
 def _content(value: Any) -> Any:
     """An attribute is text, even where the content was a list of blocks."""
-    blocks = parsed(value)
+    blocks = try_parse_json(value)
     return blocks if isinstance(blocks, list) and blocks and all(has(b, "type") for b in blocks) else as_text(value)
 
 
@@ -114,9 +114,11 @@ def _usage(attributes: Record) -> Usage | None:
 
 
 def _tools(attributes: Record) -> tuple[Any, ...]:
-    tools = [parsed(tool.get("json_schema")) for tool in _listed(attributes, "llm.tools")]
-    tools += [{**f, "parameters": parsed(f.get("parameters"))} for f in _listed(attributes, "llm.request.functions")]
-    return tuple(tools or as_list(parsed(attributes.get("gen_ai.tool.definitions"))))
+    tools = [try_parse_json(tool.get("json_schema")) for tool in _listed(attributes, "llm.tools")]
+    tools += [
+        {**f, "parameters": try_parse_json(f.get("parameters"))} for f in _listed(attributes, "llm.request.functions")
+    ]
+    return tuple(tools or as_list(try_parse_json(attributes.get("gen_ai.tool.definitions"))))
 
 
 def _place(span: Record) -> tuple[str, str, str, float | None]:
@@ -157,7 +159,7 @@ def _span(span: Record) -> spans.Span:
     )
     if not (prompt or reply):
         return spans.Span(*_place(span))
-    if prompt and prompt[0].role != "system" and (system := parsed(found.get("gen_ai.system_instructions"))):
+    if prompt and prompt[0].role != "system" and (system := try_parse_json(found.get("gen_ai.system_instructions"))):
         prompt = payloads.read_prompt([{"role": "system", "content": system}]) + prompt
     model = as_name(first(found, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
     return spans.ModelCall(*_place(span), prompt, reply, model, _usage(found), _tools(found))

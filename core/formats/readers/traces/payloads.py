@@ -8,20 +8,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.io.values import Record, as_dict, as_list, as_name, as_text, first, has, parsed
 from ctxlab.core.formats.readers import langchain
 from ctxlab.core.formats.readers.gemini import request_contents
 from ctxlab.core.formats.readers.shared.chat_file import logged_reply
-from ctxlab.core.formats.wire.authors import role_of
-from ctxlab.core.formats.wire.blocks import as_blocks, read_result
-from ctxlab.core.formats.wire.respelling import read_respelled
-from ctxlab.core.formats.wire.responses import item_message
 from ctxlab.core.model import (
     Message,
     Part,
     Text,
     ToolCall,
 )
+from ctxlab.core.providers.authors import role_of
+from ctxlab.core.providers.blocks import as_blocks, read_result
+from ctxlab.core.providers.normalize import read_respelled
+from ctxlab.core.providers.responses import item_message
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has, try_parse_json
 
 _TEXT_PROMPTS = ("contents", "input", "prompt", "prompts")
 # OpenLIT joins a prompt's messages into one text, each after its role.
@@ -111,15 +111,15 @@ def _listed(value: Any) -> list[Any]:
 
 def read_prompt(value: Any, response: Any = None) -> list[Message]:
     """The messages that were sent, or none if they were not recorded. The Responses API echoes the instructions."""
-    records = _listed(parsed(value))
-    instructions = as_name(as_dict(parsed(response)).get("instructions"))
+    records = _listed(try_parse_json(value))
+    instructions = as_name(as_dict(try_parse_json(response)).get("instructions"))
     if records and instructions and role_of(records[0].get("role")) != "system":
         records.insert(0, {"role": "system", "content": instructions})
     return _messages(records)
 
 
 def read_reply(value: Any) -> tuple[Part, ...]:
-    found = parsed(value)
+    found = try_parse_json(value)
     if has(found, "candidates"):
         found = next(iter(as_list(found["candidates"])), None)
     if has(as_dict(found).get("content"), "parts"):
@@ -142,5 +142,5 @@ def read_reply(value: Any) -> tuple[Part, ...]:
 
 def read_output(value: Any) -> str:
     """What a tool returned, without the blocks that MCP wraps it in."""
-    blocks = as_list(as_dict(parsed(value)).get("content"))
+    blocks = as_list(as_dict(try_parse_json(value)).get("content"))
     return read_result("", blocks).text if blocks and all(has(block, "type") for block in blocks) else as_text(value)

@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import content_key, session_id
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import make_session, provider_of
-from ctxlab.core.formats.wire.respelling import with_call_ids
+from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import Message, Part, Session, ToolCall, ToolResult, Usage
+from ctxlab.core.providers.normalize import with_call_ids
 
 PIECES = 50  # messages searched back for a call; no reply makes more calls at once
 

@@ -4,7 +4,7 @@ import pytest
 
 from ctxlab.core import formats
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.wire.chat import read_messages
+from ctxlab.core.providers.chat import read_messages
 from tests.support.transcripts import CHAT, EXAMPLES, jsonl, read_all, read_one
 
 

@@ -6,10 +6,9 @@ import pytest
 import zstandard
 from msgspec.structs import replace
 
-from ctxlab.core import formats
+from ctxlab.core import formats, limits
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.discover import find_logs
-from ctxlab.core.formats.io import limits
 from tests.support.transcripts import EXAMPLES, jsonl, read_all, read_one
 
 PACKERS = {".gz": gzip.compress, ".zst": zstandard.compress}

@@ -9,20 +9,30 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_list, as_name, as_text, first, has, parsed
 from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID, absorbed_prompts, queued_command
 from ctxlab.core.formats.readers.agents.claude_code.writing import convert, write
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.chat_file import is_message
 from ctxlab.core.formats.readers.shared.log import Log, unknown_type
-from ctxlab.core.formats.wire.authors import attribute, role_of
-from ctxlab.core.formats.wire.blocks import as_blocks, read_content
-from ctxlab.core.formats.wire.respelling import function_output
-from ctxlab.core.formats.wire.usage import read_usage
+from ctxlab.core.identity import session_id
 from ctxlab.core.model import Compaction, Message, Part, Session, ToolCall, ToolResult
+from ctxlab.core.providers.authors import attribute, role_of
+from ctxlab.core.providers.blocks import as_blocks, read_content
+from ctxlab.core.providers.normalize import function_output
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import (
+    Record,
+    as_count,
+    as_dict,
+    as_list,
+    as_name,
+    as_text,
+    first,
+    has,
+    try_parse_json,
+)
+from ctxlab.core.text.times import as_time
 
 NAME = "claude-code"
 CLIENT_MODEL = "<synthetic>"
@@ -208,7 +218,7 @@ def _unwrapped(part: Part) -> Part:
         return part
     sent = [
         as_dict(as_dict(one).get("functionResponse"))
-        for one in as_blocks(as_dict(parsed(part.text)).get("responseParts"))
+        for one in as_blocks(as_dict(try_parse_json(part.text)).get("responseParts"))
     ]
     return replace(part, text=as_text(function_output(sent[0].get("response")))) if sent and sent[0] else part
 

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from ctxlab.core.formats.io.values import Record, as_dict, as_text
-from ctxlab.core.formats.wire.blocks import as_blocks
+from ctxlab.core.providers.blocks import as_blocks
+from ctxlab.core.text.json_values import Record, as_dict, as_text
 
 ABSORBED_ID = "absorbed:"  # starts the id of a prompt that only the queue records, so far
 _DELIVERED = (None, "absorbed_mid_turn")  # why a prompt was removed; early versions gave no reason

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ctxlab.core.formats.io.values import Record, as_dict, as_text
 from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.log import recorded_ids
-from ctxlab.core.formats.wire.authors import role_of
-from ctxlab.core.formats.wire.blocks import as_blocks
 from ctxlab.core.model import Session
+from ctxlab.core.providers.authors import role_of
+from ctxlab.core.providers.blocks import as_blocks
+from ctxlab.core.text.json_values import Record, as_dict, as_text
 
 COPIES = ("toolUseResult", "mcpMeta", "planContent", "todos")  # fields in which a line repeats its message
 _DIGESTS = {"ai-title": "aiTitle", "summary": "summary", "task-summary": "summary", "last-prompt": "lastPrompt"}

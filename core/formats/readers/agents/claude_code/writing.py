@@ -7,14 +7,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.io.times import iso_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_text
 from ctxlab.core.formats.readers.agents.claude_code.queue import queued_command
 from ctxlab.core.formats.readers.agents.claude_code.side_records import COPIES, SideRecords
 from ctxlab.core.formats.readers.shared.log import own_records, source_records, weave
-from ctxlab.core.formats.wire.anthropic import anthropic_block, anthropic_dicts, to_anthropic
-from ctxlab.core.formats.wire.blocks import as_blocks, share_out, write_content
 from ctxlab.core.model import Message, Session
+from ctxlab.core.providers.anthropic import anthropic_block, anthropic_dicts, to_anthropic
+from ctxlab.core.providers.blocks import as_blocks, share_out, write_content
+from ctxlab.core.text.json_values import Record, as_dict, as_text
+from ctxlab.core.text.times import iso_time
 
 _SHARED_KEYS = ("isSidechain", "userType", "cwd", "sessionId", "version", "gitBranch", "agentId", "timestamp")
 

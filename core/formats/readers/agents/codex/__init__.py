@@ -7,17 +7,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.identity import opening, session_id
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.io.times import as_time
-from ctxlab.core.formats.io.values import Record, as_count, as_dict, as_name, as_text, first, has
 from ctxlab.core.formats.readers.agents.codex.writing import AGENT_MESSAGE, as_item, write
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.item_log import ItemLog
 from ctxlab.core.formats.readers.shared.log import unknown_type
-from ctxlab.core.formats.wire.responses import INSTRUCTIONS_ID, item_message
-from ctxlab.core.formats.wire.usage import read_usage
+from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session, Text
+from ctxlab.core.providers.responses import INSTRUCTIONS_ID, item_message
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_name, as_text, first, has
+from ctxlab.core.text.times import as_time
 
 NAME = "codex"
 COPY_GAP = 1.0  # seconds; a fork copies its parent's lines milliseconds apart, and a model takes longer to answer

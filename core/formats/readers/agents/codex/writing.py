@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ctxlab.core.formats.io.times import iso_time
-from ctxlab.core.formats.io.values import Record, as_dict, as_text
 from ctxlab.core.formats.readers.shared.copies import Remains
 from ctxlab.core.formats.readers.shared.log import own_records, source_records, weave
-from ctxlab.core.formats.wire.blocks import as_blocks
-from ctxlab.core.formats.wire.responses import INSTRUCTIONS_ID, edited_items, new_items
 from ctxlab.core.model import Message, Session
+from ctxlab.core.providers.blocks import as_blocks
+from ctxlab.core.providers.responses import INSTRUCTIONS_ID, edited_items, new_items
+from ctxlab.core.text.json_values import Record, as_dict, as_text
+from ctxlab.core.text.times import iso_time
 
 AGENT_MESSAGE = "agent_message"  # as an item, what another agent sent to this one
 # Codex redraws a resumed conversation from these events. Each is given with the key of its text.

@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
 from ctxlab.core import formats
-from ctxlab.core.formats.wire.anthropic import to_anthropic
 from ctxlab.core.model import CLEARED_BY_CLIENT, Usage, new_message
+from ctxlab.core.providers.anthropic import to_anthropic
 from tests.support.cases import case
 from tests.support.transcripts import (
     ANSWER,

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from ctxlab.core import formats
-from ctxlab.core.formats.identity import title_after
+from ctxlab.core.identity import title_after
 from tests.support.transcripts import (
     claude_line,
     claude_reply,

@@ -1,0 +1,125 @@
+"""Shares a session's input cost among the things that its prompts carried.
+
+What is new in a turn pays the uncached rate. The rest of that turn's cost, a cache miss included, is spread over the
+older tokens evenly. So the shares add up to the bill.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from ctxlab.core.billing.bill import Bill, BilledTurn
+from ctxlab.core.billing.prices import MILLION
+from ctxlab.core.model import Message, Thinking, ToolCall, ToolResult
+from ctxlab.core.rounds import Rounds
+from ctxlab.core.text.tokens import message_tokens
+from ctxlab.core.tool_calls import file_of
+
+OPENING = "Opening prompt"
+THINKING = "Thinking"
+UNLOGGED = "Not in the log"
+SIDE_CALLS = "The provider's own calls"
+UNNAMED_TOOL = "(unnamed)"
+
+
+@dataclass
+class CostItem:
+    """One thing that prompts carried."""
+
+    kind: str
+    index: int | None = None  # of its message
+    tokens: float = 0.0
+    tool: str | None = None  # whose output it is
+    file: str | None = None
+    call: ToolCall | None = None  # that it is, or answers
+    usd: float = 0.0
+
+
+class Carrying:
+    def __init__(self, bill: Bill) -> None:
+        self.opening, self._unlogged, self._side_calls = CostItem(OPENING), CostItem(UNLOGGED), CostItem(SIDE_CALLS)
+        self.loads = [self.opening, self._unlogged, self._side_calls]
+        self.usd_per_opening_token = 0.0  # over the whole session
+        self._bill = bill
+        self._indices = {message.id: index for index, message in enumerate(bill.session.messages)}
+        self._rounds = Rounds(bill.session.messages)
+        self._rate = 0.0  # what a token that was there all along has cost so far
+        self._live: dict[str, list[tuple[CostItem, float]]] = {}  # by message id, with the rate when each came
+        for turn in range(len(bill.turns)):
+            self._take(turn)
+        self._close(list(self._live))
+
+    def _take(self, turn: int) -> None:
+        sizes, billed = self._bill.sizes, self._bill.turns[turn]
+        step, logged, prompt = sizes.steps[turn], sizes.logged[turn], billed.usage.prompt
+        self._close(list(self._live) if step.restart else [])
+        self._close(sizes.thinking_dropped.get(turn, []), only=THINKING)
+        new = {message.id: list(self._loads_of(message, turn)) for message in step.added}
+        new_tokens = sum(load.tokens for loads in new.values() for load in loads)
+
+        share = min(1.0, prompt / logged) if logged else 1.0
+        new_usd = usd_at_end(billed, share * new_tokens)
+        old_tokens = prompt - share * new_tokens
+        old_rate = (billed.input_usd - billed.side_usd - new_usd) / old_tokens if old_tokens >= 1 else 0.0
+        self._rate += share * old_rate
+        self.usd_per_opening_token += old_rate
+        overhead = prompt - share * logged
+        if turn == 0:
+            self.opening.tokens = max(0, sizes.prompts[0] - logged)
+        self.opening.usd += old_rate * min(overhead, self.opening.tokens)
+        self._unlogged.usd += old_rate * max(0.0, overhead - self.opening.tokens)
+        self._side_calls.usd += billed.side_usd
+
+        for id, loads in new.items():
+            for load in loads:
+                load.usd = new_usd * load.tokens / new_tokens
+            self.loads += loads
+            self._live[id] = [(load, self._rate) for load in loads]
+
+    def _close(self, message_ids: list[str], only: str | None = None) -> None:
+        """These have left the prompt."""
+        for id in message_ids:
+            for load, rate in self._live.pop(id, ()):
+                if only in (None, load.kind):
+                    load.usd += load.tokens * (self._rate - rate)
+                else:
+                    self._live.setdefault(id, []).append((load, rate))
+
+    def _loads_of(self, message: Message, turn: int) -> Iterator[CostItem]:
+        index = self._indices[message.id]
+        shown, thinking = self._bill.sizes.split(message, turn)
+        if thinking:
+            yield CostItem(THINKING, index, thinking)
+        parts = [part for part in message.parts if type(part) is not Thinking]
+        weights = [message_tokens(message.with_parts([part])) for part in parts] if len(parts) > 1 else [1]
+        for part, weight in zip_longest(parts, weights) if shown else ():
+            load = CostItem(_kind(message), index, shown * weight / sum(weights))
+            if type(part) is ToolCall:
+                load.kind, load.call = "Tool calls", part
+            elif type(part) is ToolResult or message.author == "tool":
+                messages = self._bill.session.messages
+                origin = self._rounds.call_of(messages, index, part.call_id) if type(part) is ToolResult else None
+                load.kind = "Tool output"
+                load.tool, load.call = (origin[1].name, origin[1]) if origin else (UNNAMED_TOOL, None)
+            load.file = file_of(load.call) if load.call else None
+            yield load
+
+
+def _kind(message: Message) -> str:
+    if message.role == "system":
+        return OPENING
+    if message.role == "assistant":
+        return "Replies"
+    return "Typed messages" if message.author == "person" else "Added by the app"
+
+
+def usd_at_end(billed: BilledTurn, tokens: float) -> float:
+    """What the last so many tokens of a prompt cost."""
+    usage = billed.usage
+    read_rate = billed.tariff.at(usage.prompt).cache_read / MILLION
+    uncached = usage.prompt - usage.cache_read
+    if uncached <= tokens:
+        return billed.input_usd - billed.side_usd - (usage.prompt - tokens) * read_rate
+    return (billed.input_usd - billed.side_usd - usage.cache_read * read_rate) * tokens / uncached

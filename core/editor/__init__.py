@@ -1,0 +1,1 @@
+"""Pruning a session by hand."""

@@ -1,0 +1,57 @@
+"""A session's id and title, made from what it says."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ctxlab.core.model import Media, Message, Session, ToolCall
+from ctxlab.core.text.json_values import as_text
+from ctxlab.core.text.keys import text_key
+from ctxlab.core.text.titles import title_of as title_of
+
+ID_LENGTH = 16  # 64 bits: no clash by chance among millions of sessions
+_WORD = re.compile(r"[^\W_]+")
+
+
+def session_id(*identity: Any) -> str:
+    """An id from whatever marks a conversation out and stays the same as it grows."""
+    return text_key(*map(as_text, identity))[:ID_LENGTH]
+
+
+def content_key(messages: Iterable[Message]) -> str:
+    """The identity of a finished conversation: all that it says."""
+    texts: list[str] = []
+    for message in messages:
+        texts.append(message.role)
+        texts += part_texts(message)
+    return text_key(*texts)
+
+
+def part_texts(message: Message) -> list[str]:
+    return [
+        p.kind if isinstance(p, Media) else p.arguments if isinstance(p, ToolCall) else p.text for p in message.parts
+    ]
+
+
+def opening(messages: Sequence[Message]) -> str:
+    """The identity of a conversation that may grow: what it says up to the first message after the system's."""
+    end = next((index for index, message in enumerate(messages) if message.role != "system"), 0)
+    return content_key(messages[: end + 1])
+
+
+def words_in(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in _WORD.findall(text.casefold())}
+
+
+def title_after(session: Session, messages: Sequence[Message]) -> str:
+    """The title for a session that now holds only these messages. It must not repeat what was cut from them."""
+
+    def holds(some: Sequence[Message], word: str) -> bool:
+        return any(word in text.casefold() for message in some for text in part_texts(message))
+
+    if session.title == title_of(session.messages):
+        return title_of(messages)
+    repeats = any(not holds(messages, word) and holds(session.messages, word) for word in words_in([session.title]))
+    return title_of(messages) if repeats else session.title

@@ -1,0 +1,155 @@
+"""Gemini's contents, as dicts in either spelling or as google-genai's objects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxlab.core.model import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
+from ctxlab.core.providers.authors import attribute, require_role
+from ctxlab.core.providers.blocks import as_blocks, call_input
+from ctxlab.core.providers.convert import words
+from ctxlab.core.providers.normalize import function_output
+from ctxlab.core.providers.shape import Names, Wire, as_record, kept_media, rewritten_blocks
+from ctxlab.core.providers.unknown import read_unknown
+from ctxlab.core.text.json_values import Record, as_dict, as_text, first, sdk_to_dict
+
+_CALL, _RESPONSE = ("functionCall", "function_call"), ("functionResponse", "function_response")
+_SIGNATURE = ("thoughtSignature", "thought_signature")
+OUR_ID = "call_ctxlab_"  # most calls have no id, and their responses name the function
+
+
+def claims(record: Any) -> bool:
+    data = as_dict(sdk_to_dict(record))
+    return "parts" in data and "content" not in data and not any("type" in as_dict(p) for p in _parts(data))
+
+
+def _parts(content: Any) -> list[Any]:
+    return as_blocks(content.get("parts") if isinstance(content, dict) else content.parts)
+
+
+def _read_part(given: Any, ref: int) -> Part:
+    if isinstance(given, str):
+        return Text(given, ref)
+    part = as_dict(sdk_to_dict(given))
+    signature = first(part, *_SIGNATURE) or ""
+    if call := as_dict(sdk_to_dict(first(part, *_CALL))):
+        return ToolCall(as_text(call.get("id")), as_text(call.get("name")), as_text(call.get("args") or {}), ref)
+    if response := as_dict(sdk_to_dict(first(part, *_RESPONSE))):
+        body = response.get("response")
+        media = tuple(Media("image", number) for number, _ in enumerate(as_blocks(response.get("parts"))))
+        more = bool(first(response, "willContinue", "will_continue"))
+        failed = as_dict(body).keys() == {"error"}
+        return ToolResult(as_text(response.get("id")), as_text(function_output(body)), failed, media, ref, (), more)
+    if isinstance(text := part.get("text"), str):
+        if part.get("thought") or (signature and not text.strip()):  # a stream may end in a bare signature
+            return Thinking(text, bool(signature), ref, len(signature))
+        return Text(text, ref)
+    if media_data := as_dict(sdk_to_dict(first(part, "inlineData", "inline_data", "fileData", "file_data"))):
+        kind = as_text(first(media_data, "mimeType", "mime_type")).partition("/")[0]
+        return Media(kind if kind in ("image", "audio") else "document", ref)
+    kinds = [key for key, value in part.items() if key not in _SIGNATURE and value is not None]
+    return read_unknown(kinds[0] if kinds else "untyped", part, ref)
+
+
+def read(contents: Sequence[Any], start: int = 0) -> list[Message]:
+    turns: list[tuple[int, str, list[Any]]] = []
+    for index, content in enumerate(contents, start):
+        role = require_role(as_record(content, index).get("role") or "user", f"Message {index}")
+        if turns and turns[-1][1] == role == "assistant":  # a chat keeps a stream's chunks apart
+            turns[-1][2].append(content)
+        else:
+            turns.append((index, role, [content]))
+    messages: list[Message] = []
+    waiting: list[ToolCall] = []
+    for index, name, records in turns:
+        waiting = [] if name == "assistant" else waiting
+        blocks = [block for record in records for block in _parts(record)]
+        parts = [_with_id(_read_part(block, ref), block, index, waiting) for ref, block in enumerate(blocks)]
+        role, author = attribute(require_role("user" if name == "tool" else name), parts)
+        messages.append(Message(str(index), role, tuple(parts), author, raw=records))
+    return messages
+
+
+def _with_id(part: Part, block: Any, index: int, waiting: list[ToolCall]) -> Part:
+    """Give each call an id, and each response that of the first call to its function which still waits."""
+    if type(part) is ToolCall:
+        waiting.append(part if part.id else replace(part, id=f"{OUR_ID}{index}_{part.ref}"))
+        return waiting[-1]
+    if type(part) is not ToolResult:
+        return part
+    name = as_dict(sdk_to_dict(first(sdk_to_dict(block), *_RESPONSE))).get("name")
+    fitting = [call for call in waiting if call.id == part.call_id] or [call for call in waiting if call.name == name]
+    if not fitting:
+        return replace(part, call_id=part.call_id or as_text(name))
+    if not part.stays_open:
+        waiting.remove(fitting[0])
+    return replace(part, call_id=fitting[0].id)
+
+
+def _write_part(part: Part, block: Any, names: Names) -> Any:
+    old = as_dict(sdk_to_dict(block))
+    if type(part) is ToolCall:
+        key = next((key for key in _CALL if key in old), _CALL[0])
+        new = {**old, key: {**as_dict(sdk_to_dict(old.get(key))), "name": part.name, "args": call_input(part)}}
+    elif type(part) is ToolResult:
+        key = next((key for key in _RESPONSE if key in old), _RESPONSE[0])
+        new = {**old, key: _response(part, as_dict(sdk_to_dict(old.get(key))), names)}
+    else:
+        new = {**old, "text": part.text} if isinstance(part, Text | Thinking) else {"text": words(part)}
+    return block.model_validate(new) if hasattr(block, "model_validate") else new
+
+
+def _response(result: ToolResult, old: Record, names: Names) -> Record:
+    if not old:
+        own_id = {} if result.call_id.startswith(OUR_ID) else {"id": result.call_id}
+        old = {**own_id, "name": names.get(result.call_id, result.call_id)}
+    new = {**old, "response": {"error" if result.is_error else "output": result.text}}
+    new["parts"] = kept_media(as_blocks(old.get("parts")), result)
+    return {key: value for key, value in new.items() if value or key != "parts"}
+
+
+def write(message: Message, names: Names) -> list[Any]:
+    records = message.raw if isinstance(message.raw, list) else []
+    old = [block for record in records for block in _parts(record)]
+    ids = {p.ref: p for p in message.parts if isinstance(p, ToolCall | ToolResult)}
+
+    def as_read(block: Any, ref: int) -> Part:
+        part, now = _read_part(block, ref), ids.get(ref)
+        if type(part) is ToolCall and type(now) is ToolCall:
+            return replace(part, id=now.id)
+        return replace(part, call_id=now.call_id) if type(part) is ToolResult and type(now) is ToolResult else part
+
+    parts = rewritten_blocks(old, message.parts, as_read, partial(_write_part, names=names))
+    if not records:
+        return [{"role": "model" if message.role == "assistant" else "user", "parts": parts}]
+    return [_with_parts(records[0], parts)]
+
+
+def _with_parts(content: Any, parts: list[Any]) -> Any:
+    if isinstance(content, dict):
+        return {**content, "parts": parts}
+    part_type = type(content.parts[0])
+    return content.model_copy(update={"parts": [part_type.model_validate(part) for part in parts]})
+
+
+def _only_responds(content: Any) -> bool:
+    parts = _parts(content)
+    return bool(parts) and all(first(as_dict(sdk_to_dict(part)), *_RESPONSE) for part in parts)
+
+
+def gather(contents: list[Any]) -> list[Any]:
+    """The responses to one turn's calls must be in one turn too."""
+    gathered = []
+    for responds, group in groupby(contents, _only_responds):
+        run = list(group)
+        joins = responds and len(run) > 1
+        gathered += [_with_parts(run[0], [part for content in run for part in _parts(content)])] if joins else run
+    return gathered
+
+
+GEMINI = Wire("gemini", claims, read, write, lambda messages: "gemini", gather)

@@ -1,0 +1,34 @@
+"""What happens if I cut this, and how do I take the result away?"""
+
+import streamlit as st
+
+from ctxlab.dashboard.prune import finished_tasks, message_choices, plan_controls, plan_summary
+from ctxlab.dashboard.shared import progress
+from ctxlab.dashboard.shared.picker import session_header
+from ctxlab.dashboard.shared.strategy import may_run
+from ctxlab.workspace import shared_workspace
+
+workspace = shared_workspace()
+session = session_header(workspace, {"session": "Timeline", "compare": "Compare strategies"})
+with st.container():
+    editing = plan_controls.editing_of(workspace, session)
+plan_controls.take_fit(editing)
+plan = editing.plan
+
+controls, bench, typing = st.container(gap="xsmall"), None, False
+if may_run(workspace, [session.id], [plan.spec], "prune"):
+    bench = progress.outcome(workspace.replays.workbench(session, plan, editing.owner), "workbench")
+if bench is not None:
+    bench.apply(plan.choices)
+    figures = bench.figures()
+    with st.container():
+        plan_summary.figures(plan, bench, figures)
+    typing = message_choices.messages(editing, plan, bench, figures)
+with controls:
+    with st.container():
+        if bench is not None:
+            finished_tasks.offer(editing, bench)
+    plan_controls.target(workspace, editing, plan, bench)
+    plan_controls.advanced(workspace, editing, plan, bench)
+if not typing:  # redrawing for another tab's change would close the dialog, and lose its text
+    progress.rerun_when_changed(lambda: editing.plan, plan)

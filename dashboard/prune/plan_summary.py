@@ -1,0 +1,90 @@
+"""What a plan comes to, and taking the result away."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+import streamlit as st
+
+from ctxlab.core import formats
+from ctxlab.core.editor.hand_plan import HandPlan
+from ctxlab.core.editor.workbench import Figures, Workbench
+from ctxlab.core.text.wording import count, dollars
+from ctxlab.dashboard.components.text import clean, note
+from ctxlab.workspace import exports
+
+
+def figures(plan: HandPlan, bench: Workbench, now: Figures) -> None:
+    spec = plan.spec
+    share = now.tokens / now.tokens_before if now.tokens_before else 1.0
+    basis = "It is an estimate, since the log has no usage."
+    if not now.estimated:
+        basis = (
+            "It follows the recorded usage, so it holds the system prompt and tools that a log omits. A strategy's "
+            f"budget counts only the logged messages, by an estimate: {now.budget_tokens:,} here."
+        )
+    quiet: dict[str, Any] = {"delta_color": "off", "delta_arrow": "off", "border": True}
+    columns = st.columns(4)
+    columns[0].metric(
+        "Tokens",
+        f"~{now.tokens:,}",
+        f"{share:.0%} of ~{now.tokens_before:,}",
+        help=f"The size of the next request. {basis}",
+        **quiet,
+    )
+    columns[1].metric(
+        "Cost per call",
+        dollars(now.cost),
+        f"{dollars(now.cost_before)} unpruned",
+        help=f"Reading this context from the cache. The first call writes it anew, for \\{dollars(now.write_cost)}.",
+        **quiet,
+    )
+    columns[2].metric(
+        "Later turns would miss",
+        f"{len(now.misses):,}" if now.needs else "n/a",
+        f"of {count(now.needs, 'need')}",
+        help=(
+            "Literals and lines that recorded replies used, and that would have been gone by then. A cut by hand "
+            "counts from the turn after the one that first saw the message."
+        ),
+        **quiet,
+    )
+    columns[3].metric(
+        "Request",
+        "Invalid" if now.faults else "Valid",
+        f"{now.instructions - now.instructions_lost} of {now.instructions} instructions kept",
+        help="Whether its provider would accept it, and how many of the messages that a person typed are still whole.",
+        **quiet,
+    )
+    if now.faults:
+        repaired = " Any strategy but none repairs a recording's own faults." if spec == "none" else ""
+        note(f"A provider would refuse this: {'; '.join(now.faults[:3])}.{repaired}", "warning")
+    for text in now.notes[:5]:
+        note(text, "warning")
+    if now.tokens == now.tokens_before and not plan.choices and not now.notes and spec != "none":
+        note(f"{spec} finds nothing to cut here. Try Fit or another strategy, or cut messages by hand.", "info")
+    if bench.session.compactions:
+        note("The recording compacted its context. This is what was left in it.", "muted")
+
+
+def export(plan: HandPlan, bench: Workbench) -> None:
+    session = bench.session
+    name = st.selectbox("Format", formats.writable(session))
+    stem = clean(PurePath(session.source).stem or "session")
+    pruned_name = f"{stem}.pruned{formats.suffix(name, session)}"
+    download = partial(st.download_button, on_click="ignore")
+    redact = st.checkbox(
+        "Mask keys, tokens and passwords", help="Patterns find most, so read a file before you share it."
+    )
+
+    def pruned() -> bytes:
+        file = formats.write(bench.result(), name)
+        return exports.redacted(file) if redact else file
+
+    # Made on the click, so that no other step waits for a long session to be written.
+    download("Download the pruned session", pruned, pruned_name, type="primary")
+    with st.container(horizontal=True):
+        download("Audit as JSON", lambda: exports.as_json(bench.audit()), f"{stem}.audit.json")
+        download("Audit as CSV", lambda: exports.audit_csv(bench.audit()), f"{stem}.audit.csv")

@@ -1,0 +1,231 @@
+"""A session's onsets and contradictions, and what the user can do about each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import streamlit as st
+
+from ctxlab.core.billing.profile import Profile
+from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
+from ctxlab.core.drift import Departure, DriftReport
+from ctxlab.core.drift.tasks import Task
+from ctxlab.core.model import Session
+from ctxlab.core.text.wording import count
+from ctxlab.core.trouble import Trouble
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.binding import Form
+from ctxlab.dashboard.components.errors import guarded
+from ctxlab.dashboard.components.layout import heading, side_by_side
+from ctxlab.dashboard.components.messages import preview
+from ctxlab.dashboard.components.text import in_place, note, snippet
+from ctxlab.dashboard.shared import progress, saving
+from ctxlab.workspace import Workspace
+from ctxlab.workspace.analyses import Ruling
+from ctxlab.workspace.checks import KINDS, Check, Kind, is_final
+from ctxlab.workspace.jobs import Job
+from ctxlab.workspace.wording import turn_of
+
+PAGE = 4
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What is known of a session in this run of the page. A report is None until its job has finished."""
+
+    session: Session
+    turns: list[int]
+    drift_job: Job[DriftReport]
+    drift: DriftReport | None
+    conflict_job: Job[ConflictReport]
+    all_conflicts: ConflictReport | None
+    conflicts: ConflictReport | None  # with the user's rulings applied
+    rulings: dict[str, Ruling]
+    checks: dict[Kind, Check]
+    profile_job: Job[Profile]
+    profile: Profile | None
+    trouble_job: Job[list[Trouble]]
+    trouble: list[Trouble] | None
+    tasks_job: Job[list[Task]] | None  # which prices them, if there are several
+    tasks: list[Task]
+    tasks_priced: bool
+
+    @classmethod
+    def of(cls, workspace: Workspace, session: Session) -> Findings:
+        analyses, profile_job = workspace.analyses, workspace.costs.profile_job(session)
+        trouble_job = workspace.trouble.job(session)
+        profile, trouble = progress.settled(profile_job), progress.settled(trouble_job)
+        conflict_job, drift_job = analyses.conflict_job(session), analyses.drift_job(session)
+        drifted, found = progress.settled(drift_job), progress.settled(conflict_job)
+        tasks = drifted.tasks if drifted else []
+        tasks_job = workspace.trouble.tasks_job(session, tasks) if tasks else None
+        priced = progress.settled(tasks_job) if tasks_job else None
+        rulings, info = analyses.rulings(session.id), workspace.store.info(session.id)
+        standing = analyses.standing(session.id, found) if found and rulings else found
+        return cls(
+            session,
+            session.turns,
+            drift_job=drift_job,
+            drift=drifted,
+            conflict_job=conflict_job,
+            all_conflicts=found,
+            conflicts=standing,
+            rulings=rulings,
+            checks={kind: analyses.check(info, kind) for kind in KINDS},
+            profile_job=profile_job,
+            profile=profile,
+            trouble_job=trouble_job,
+            trouble=trouble,
+            tasks_job=tasks_job,
+            tasks=priced or tasks,
+            tasks_priced=priced is not None,
+        )
+
+    # Whether each panel has something to say. A check that is not done, or not whole, has.
+
+    @property
+    def has_trouble(self) -> bool:
+        return self.trouble != []
+
+    @property
+    def has_drift(self) -> bool:
+        return self.drift is None or bool(self.drift.departures) or not self.drift.complete
+
+    @property
+    def has_conflicts(self) -> bool:
+        report = self.all_conflicts
+        return report is None or bool(report.conflicts or report.possible) or not report.complete
+
+
+def go_to(found: Findings, index: int, key: str, turn: int | None = None) -> None:
+    if found.turns:
+        turn = turn or turn_of(found.turns, index)
+        st.button(
+            f"Show turn {turn}", key=key, type="tertiary", on_click=partial(navigation.update, turn=turn, message=index)
+        )
+
+
+def gaps(workspace: Workspace, found: Findings, kind: Kind) -> None:
+    """A check that is running, has failed or is incomplete says so."""
+    job, report = (found.drift_job, found.drift) if kind == "drift" else (found.conflict_job, found.conflicts)
+    again = guarded(partial(workspace.analyses.discard, found.session.id, kind))
+    progress.status(job, kind, report is not None, "Not checked.", again)
+    for text in report.notes if report else ():
+        note(text, "muted" if report and report.complete else "warning")
+    if report and not is_final(report):
+        progress.retry_button(job, kind, again)
+
+
+def remarks(report: DriftReport | ConflictReport | None) -> None:
+    """What is left of the panel of a check that found nothing."""
+    for text in report.notes if report else ():
+        note(text, "muted")
+
+
+def drift(workspace: Workspace, found: Findings) -> None:
+    heading("Drift", "An onset is where a lasting departure from the opening and the anchors begins.")
+    gaps(workspace, found, "drift")
+    if found.drift is not None:
+        departures = found.drift.departures
+        place = st.container()
+        for position in navigation.pager("onsets", len(departures), PAGE):
+            with place, st.container(border=True, gap="xsmall"):
+                _departure(workspace, found, departures[position])
+
+
+def _departure(workspace: Workspace, found: Findings, departure: Departure) -> None:
+    start = turn_of(found.turns, departure.start)
+    end = "no recovery"
+    if departure.recovery is not None:
+        end = f"recovery at turn {turn_of(found.turns, departure.recovery)}"
+    st.markdown(f"**Onset at turn {start}**, {end}")
+    note(departure.explanation)
+    for index in departure.replies[:2]:
+        note(f"Turn {turn_of(found.turns, index)}: “{preview(found.session.messages[index], 130)}”", "muted")
+    go_to(found, departure.start, f"onset-{departure.start}")
+    if (llm := workspace.llm) is not None:
+        key = f"explained-{found.session.id}-{departure.start}"
+        offer = f"An LLM can explain it. That sends excerpts of the opening and these replies to {llm.destination}."
+        note(offer, "muted")
+        if st.button("Send them and explain", key=f"ask-{departure.start}"):
+            st.session_state[key] = True
+        if st.session_state.get(key) and (
+            answer := progress.outcome(workspace.analyses.explanation(found.session, departure), key)
+        ):
+            note(answer, "info")
+
+
+def anchors(workspace: Workspace, session: Session) -> None:
+    def add() -> None:
+        saving.save_asking(form, partial(workspace.analyses.set_anchor, session.id, form["name"], form["text"]))
+
+    anchors, apps = workspace.analyses.anchors(session), session.meta.get("anchors", {})
+    form = Form(f"anchor-{session.id}", {"name": "", "text": ""})
+    with st.expander(f"Anchors ({len(anchors)})", key="anchors"):
+        note("An anchor names another subject that is on task. Replies close to it do not count as drift.", "muted")
+        own = {name: f"{name}: {snippet(text)}" for name, text in anchors.items() if apps.get(name) != text}
+        for name in [name for name in anchors if name not in own]:
+            note(f"{name}: {snippet(anchors[name])}")
+        remove = partial(workspace.analyses.set_anchor, session.id, text=None)
+        with st.container():
+            saving.saved_list(workspace, f"anchors-{session.id}", own, remove)
+        with st.form("anchor", border=False):
+            st.text_input("Name", **form.field("name"))
+            st.text_area("What it is about", height=68, **form.field("text"))
+            st.form_submit_button("Add anchor", on_click=add)
+        saving.ask_to_replace(form)
+
+
+def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -> None:
+    def cards(conflicts: list[Conflict], name: str) -> None:
+        listed = list({conflict.key: conflict for conflict in conflicts}.values())  # a sentence said twice has one key
+        place = st.container()
+        for position in navigation.pager(name, len(listed), PAGE, ends=["session"]):
+            with place, st.container(border=True, gap="xsmall"):
+                _conflict(workspace, found, listed[position], linked)
+
+    heading("Likely contradictions", "Statements that cannot both hold. Delta is contradictions divided by statements.")
+    gaps(workspace, found, "conflicts")
+    report, everything = found.conflicts, found.all_conflicts
+    if report is None or everything is None:
+        return
+    if report.claims and report.complete:
+        statements = count(len(report.claims), "statement")
+        note(f"{len(report.conflicts) or 'None'} among {statements} checked; delta {report.delta:.3f}.", "muted")
+    cards(report.conflicts, "conflicts")
+    if report.possible:
+        with st.expander(f"Possible contradictions ({len(report.possible):,})", key="possible"):
+            note(
+                "These are less certain. They raise no alert, and nothing is pruned for one until you confirm it.",
+                "muted",
+            )
+            cards(report.possible, "possible")
+    dismissed = [c for c in (*everything.conflicts, *everything.possible) if found.rulings.get(c.key) == "dismissed"]
+    if dismissed and st.toggle(f"Show the {len(dismissed)} dismissed", key="show-dismissed"):
+        cards(dismissed, "dismissed")
+
+
+def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, linked: bool) -> None:
+    def side(claim: Claim) -> None:
+        number = claim.source_turn
+        where = f"Chunk {number}" if claim.type == "rag_chunk" else f"Message {number}, {claim.role}"
+        standing = "takes precedence" if claim == conflict.current else "superseded"
+        text = found.session.messages[claim.source_turn].text
+        in_place(f"{where} ({standing})", text, claim.start, claim.end or len(text))
+
+    key = conflict.key
+    ruling = found.rulings.get(key)
+    badge = {"confirmed": ":blue-badge[Confirmed]", "dismissed": ":gray-badge[Dismissed]", None: ""}[ruling]
+    st.markdown(f"**{TYPE_LABELS[conflict.conflict_type]}**, confidence {conflict.confidence:.2f} {badge}")
+    side(conflict.claim_a)
+    side(conflict.claim_b)
+    rule = guarded(partial(workspace.analyses.rule, found.session.id, key))
+    with side_by_side():
+        if ruling:
+            st.button("Undo", key=f"undo-{key}", on_click=rule, args=(None,))
+        else:
+            st.button("Confirm", key=f"confirm-{key}", icon=":material/check:", on_click=rule, args=("confirmed",))
+            st.button("Dismiss", key=f"dismiss-{key}", icon=":material/close:", on_click=rule, args=("dismissed",))
+        if linked:
+            go_to(found, conflict.claim_b.source_turn, f"conflict-{key}")

@@ -1,0 +1,62 @@
+"""Brings along what users did in a store that is being imported."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ctxlab.core.errors import StoreError
+from ctxlab.core.formats import Problem, ReadReport
+from ctxlab.core.model import Session
+from ctxlab.core.text.wording import count
+from ctxlab.storage.documents import COMPARISON, COMPARISON_NAME
+from ctxlab.storage.store import Store
+from ctxlab.storage.work import Work
+
+_NOUNS = {"plan": "plan", "draft": "plan", "anchor": "anchor", "ruling": "ruling"}
+
+
+class StoreMerger:
+    """Settings and watched folders stay behind: a file must not choose a provider, or what is read on this machine."""
+
+    def __init__(self, target: Store) -> None:
+        self.counts: Counter[str] = Counter()
+        self._target = target
+        self._work: list[tuple[Session, Work]] = []  # of the sessions that are read and not yet saved
+        self._comparisons: list[tuple[str, Any]] = []
+        self._renamed: dict[str, str] = {}
+
+    def take_store(self, source: Store, name: str, report: ReadReport) -> None:
+        try:
+            for saved in source.docs(COMPARISON_NAME):
+                self._comparisons.append((saved, source.get_doc(COMPARISON, saved)))
+            if source.get_doc("settings", "all") or source.docs("watched"):
+                report.notes.append(Problem(name, None, "Its settings and watched folders were not taken over."))
+        except StoreError:
+            report.skipped.append(Problem(name, None, "Its saved comparisons are damaged."))
+
+    def take_session(self, source: Store, session: Session, name: str, report: ReadReport) -> None:
+        try:
+            self._work.append((session, source.work(session.id)))
+        except StoreError:
+            report.skipped.append(Problem(name, None, f"The tags and plans of {session.title!r} are damaged."))
+
+    def saved(self, sessions: Sequence[Session], stored_as: Sequence[str]) -> None:
+        for session, session_id in zip(sessions, stored_as, strict=True):
+            if self._work and self._work[0][0] is session:
+                _, work = self._work.pop(0)
+                self._target.add_work(session_id, work)
+                self._renamed[session.id] = session_id
+                self.counts.update("tag" for _ in work.tags)
+                self.counts.update(_NOUNS[kind] for kind, _, _ in work.documents if kind in _NOUNS)
+
+    def finish(self) -> str:
+        """Save the comparisons, now that their sessions have ids here. Returns what came along, in words."""
+        for name, comparison in self._comparisons:
+            if isinstance(comparison, dict):
+                for outcome in comparison.get("outcomes", ()):
+                    outcome["session_id"] = self._renamed.get(outcome["session_id"], outcome["session_id"])
+                self._target.put_beside(COMPARISON, name, comparison)
+                self.counts["comparison"] += 1
+        return ", ".join(count(number, noun) for noun, number in self.counts.items())
