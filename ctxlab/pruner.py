@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from ctxlab.core.billing.caching import FIVE_MINUTES, HOUR
+from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message, Part, Provider, Session
 from ctxlab.core.providers.cache_marks import unmarked

@@ -7,9 +7,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from ctxlab.core.billing import caching
-from ctxlab.core.billing.caching import CacheBreak
 from ctxlab.core.billing.prices import PriceList, Pricing, Tariff, listed
+from ctxlab.core.billing.prompt_cache import FULL_HIT_SLACK, PromptCache, cache_rule, pause
 from ctxlab.core.billing.sizes import Sizes, recorded_usage
 from ctxlab.core.billing.unpruned import estimate_unpruned
 from ctxlab.core.model import Message, Session, Usage
@@ -18,6 +17,7 @@ from ctxlab.core.text.wording import count
 from ctxlab.core.turns import restarts
 
 Basis = Literal["recorded", "simulated", "unbilled"]
+CacheBreak = Literal["edit", "compaction", "expired", "model changed", "changed prefix", "no caching"]
 
 OUTPUT_MISSING = (
     "A log records far fewer output tokens than its replies hold. Its real bill was higher, and a saving is a smaller "
@@ -54,12 +54,10 @@ class Bill:
         self._use_usage = pricing.calibrate or not what_if
         usages = [recorded_usage(reply) if self._use_usage else None for reply in self._replies]
         self._has_usage = 2 * sum(map(bool, usages)) >= len(usages) and any(usages)
-        written = caching.written_lifetime(self._replies)
-        logged = written or caching.usual_lifetime(self._replies, self._usual_model)
-        self.what_if = self._differences(written) if what_if and any(usages) else []
-        assumed = bool(self.what_if) or not self._has_usage
-        self.lifetime = pricing.cache_seconds if assumed and pricing.cache_seconds is not None else logged
-        self.write_lifetime = self.lifetime if assumed else written  # None for an app that pays for no writes
+        self.cache = PromptCache.of(session, None if session.model else pricing.model)
+        self.what_if = self._differences() if what_if and any(usages) else []
+        if self.what_if or not self._has_usage:
+            self.cache = PromptCache.of(session, pricing.model, pricing.cache_seconds)
         self.turns = list(self._price([None] * len(usages) if self.what_if else usages))
 
     @cached_property
@@ -68,12 +66,22 @@ class Bill:
 
     @cached_property
     def marked_opening(self) -> int:
-        """What can still be read from the cache after an edit to the first message."""
+        """The tokens of the system prompt and tools that stay cached after an edit to the first message.
+
+        Agents mark the part that all their sessions share, so a first turn's hit shows its length. Without such a hit,
+        they are assumed to mark all of it.
+        """
         if not self.turns:
             return 0
         sizes = self.sizes
         system = sum(sizes.of(message, 0) for message in takewhile(lambda m: m.role == "system", sizes.steps[0].added))
-        return caching.marked_opening(self.session, max(0, sizes.prompts[0] - sizes.logged[0]) + system)
+        opening = max(0, sizes.prompts[0] - sizes.logged[0]) + system
+        usages = [usage for reply in self._replies if (usage := recorded_usage(reply))]
+        if hits := [usage.cache_read for usage in usages if 0 < usage.cache_read <= opening]:
+            return max(hits)
+        records = [m.raw for m in self.session.messages if m.role == "system" and type(m.raw) is dict]
+        is_unmarked = records and usages and "cache_control" not in repr([records, self.session.tools])
+        return 0 if is_unmarked and not self.cache.rule.automatic else opening
 
     @property
     def input_usd(self) -> float:
@@ -113,14 +121,14 @@ class Bill:
         written = sum(message_tokens(turn.reply) for turn in recorded)
         return written > 1000 and 3 * sum(turn.usage.output for turn in recorded) < written
 
-    def _differences(self, written_lifetime: int | None) -> list[str]:
+    def _differences(self) -> list[str]:
         """What the user asked for that the recording did not have."""
         pricing, models = self.pricing, {reply.model or self._usual_model for reply in self._replies}
         named = [model for model in models if model and listed(model)]  # for the others, the user only fills a gap
         asked = {
             "model": pricing.model is not None and bool(named) and models != {pricing.model},
             "price": "*" in pricing.prices and bool(named),
-            "cache lifetime": pricing.cache_seconds not in (None, written_lifetime),
+            "cache lifetime": pricing.cache_seconds not in (None, self.cache.lifetime),
         }
         return [name for name, differs in asked.items() if differs]
 
@@ -143,7 +151,7 @@ class Bill:
                 compacted = self._lost_messages(number)
             cause = None if last is None else self._cause(last, reply, tariff, compacted)
             basis: Basis = "simulated" if usage is None else "recorded"
-            usage = usage or self._simulated(number, last, cause, tariff)
+            usage = usage or self._simulated(number, last, cause)
             calls = [(tariff, usage)]
             for side in reply.usage.side_calls if reply.usage and self._use_usage else ():
                 calls.append((self.prices.of(side.model, reply.time) if side.model else tariff, side))
@@ -161,7 +169,7 @@ class Bill:
         """Why the cache could not have held this turn's prefix, if the log shows a reason."""
         if last.reply.model and reply.model and last.reply.model != reply.model and last.tariff.model != tariff.model:
             return "model changed"
-        if caching.pause(last.reply, reply) > self.lifetime and not compacted:
+        if pause(last.reply.time, reply.time) > self.cache.lifetime and not compacted:
             return "expired"
         return "compaction" if compacted else None
 
@@ -170,23 +178,24 @@ class Bill:
     ) -> tuple[CacheBreak | None, int]:
         held = min(last.prompt, usage.prompt)
         missed = held - usage.cache_read
-        if held < self.pricing.min_cached_tokens or missed < max(caching.SHORTFALL, MISS_SHARE * held):
+        if held < self.pricing.min_cached_tokens or missed < max(FULL_HIT_SLACK, MISS_SHARE * held):
             return ("compaction" if cause == "compaction" else None), 0
-        return cause or ("changed prefix" if self._caches or not tariff.needs_marks else "no caching"), missed
+        return cause or (
+            "changed prefix" if self._caches or cache_rule(tariff.model).automatic else "no caching"
+        ), missed
 
     @cached_property
     def _caches(self) -> bool:
         usages = [reply.usage for reply in self._replies if reply.usage]
         return any(usage.cache_read or usage.cache_write for usage in usages)
 
-    def _simulated(self, number: int, last: BilledTurn | None, cause: CacheBreak | None, tariff: Tariff) -> Usage:
+    def _simulated(self, number: int, last: BilledTurn | None, cause: CacheBreak | None) -> Usage:
         reply, prompt = self._replies[number], self.sizes.prompts[number]
         held = 0 if last is None or cause else min(last.usage.prompt, prompt)
-        if last and cause == "compaction" and caching.pause(last.reply, reply) <= self.lifetime:
+        if last and cause == "compaction" and pause(last.reply.time, reply.time) <= self.cache.lifetime:
             held = min(self._kept_prefix(number), prompt)
         output = reply.usage.output if reply.usage and self._use_usage else self.sizes.of(reply, number)
-        read = held - held % tariff.block
-        return caching.with_cache(prompt, output, read, self.lifetime, self.pricing.min_cached_tokens)
+        return self.cache.simulate(prompt, output, held, self.pricing.min_cached_tokens)
 
     def _kept_prefix(self, number: int) -> int:
         """The tokens at the start of the prompt that a compaction left as they were."""

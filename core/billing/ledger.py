@@ -10,12 +10,11 @@ from itertools import pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.billing import caching
 from ctxlab.core.billing.attribution import Carrying, CostItem
-from ctxlab.core.billing.bill import Bill, BilledTurn
-from ctxlab.core.billing.caching import FIVE_MINUTES, HOUR, CacheBreak
+from ctxlab.core.billing.bill import Bill, BilledTurn, CacheBreak
 from ctxlab.core.billing.copies import turn_key
 from ctxlab.core.billing.prices import MILLION, Pricing
+from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR, cache_rule, pause
 from ctxlab.core.billing.unpruned import estimate_unpruned
 from ctxlab.core.model import Session
 from ctxlab.core.text.json_values import as_dict, as_name
@@ -100,7 +99,7 @@ class Ledger(Struct, frozen=True):
 def ledger(session: Session, pricing: Pricing) -> Ledger:
     bill, whole = Bill(session, pricing), estimate_unpruned(session)
     carrying = Carrying(bill)
-    lifetime = None if bill.simulated else bill.write_lifetime
+    lifetime = bill.cache.lifetime if bill.cache.records_writes and not bill.simulated else None
     token_usd = bill.sizes.scale * carrying.usd_per_opening_token
     return Ledger(
         title=session.title,
@@ -161,7 +160,7 @@ def _misses(bill: Bill) -> Iterator[CacheMiss]:
         if turn.miss == "no caching":  # an app that cached would pay to write what is new
             hit = (read * price.cache_read + (usage.prompt - read) * price.cache_write) / MILLION
         else:
-            hit = turn.tariff.input_usd(caching.resized(usage, usage.prompt, read, bill.write_lifetime))
+            hit = turn.tariff.input_usd(bill.cache.resize(usage, usage.prompt, read))
         extra = turn.tariff.input_usd(usage) - hit
         if extra > 0:
             yield CacheMiss(bill.session.id, number, index, turn.miss, _detail(last, turn), turn.missed_tokens, extra)
@@ -169,7 +168,7 @@ def _misses(bill: Bill) -> Iterator[CacheMiss]:
 
 def _detail(last: BilledTurn, turn: BilledTurn) -> str:
     if turn.miss == "expired":
-        return f"after {caching.pause(last.reply, turn.reply) / 60:,.0f} minutes"
+        return f"after {pause(last.reply.time, turn.reply.time) / 60:,.0f} minutes"
     if turn.miss == "model changed":
         return f"from {last.reply.model} to {turn.reply.model}"
     reason = turn.usage.miss_reason or ""
@@ -184,14 +183,14 @@ def _other_lifetime_saving(bill: Bill, lifetime: int) -> float:
         if turn.basis != "recorded":
             continue
         usage, read = turn.usage, turn.usage.cache_read
-        if not turn.tariff.needs_marks:
+        if cache_rule(turn.tariff.model).long_lifetime != HOUR:
             return 0.0  # other providers offer no such choice
-        pause = 0.0 if last is None else caching.pause(last.reply, turn.reply)
-        if other == HOUR and turn.miss == "expired" and pause <= HOUR:
+        gap = 0.0 if last is None else pause(last.reply.time, turn.reply.time)
+        if other == HOUR and turn.miss == "expired" and gap <= HOUR:
             read += turn.missed_tokens
-        elif other == FIVE_MINUTES and pause > FIVE_MINUTES:
+        elif other == FIVE_MINUTES and gap > FIVE_MINUTES:
             read = 0
-        changed = caching.resized(usage, usage.prompt, read, lifetime)
+        changed = bill.cache.resize(usage, usage.prompt, read)
         changed = replace(changed, cache_write_1h=changed.cache_write if other == HOUR else 0)
         saving += turn.tariff.input_usd(usage) - turn.tariff.input_usd(changed)
         last = turn

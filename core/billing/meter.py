@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ctxlab.core.billing import caching
 from ctxlab.core.billing.bill import Bill, BilledTurn
+from ctxlab.core.billing.prompt_cache import FULL_HIT_SLACK, PromptCache, cache_rule
 from ctxlab.core.model import Message, Usage
 from ctxlab.core.pruning.request import Request
 
@@ -15,51 +15,50 @@ class Reading(NamedTuple):
     tokens: int
     cache_read: int
     usd: float
-    edited: bool  # whether an edit changed what the last request held
+    edited: bool  # whether an edit changed the previous request's messages
 
 
-class _Sent(NamedTuple):
-    """An earlier request. Its end is a prefix that the cache may hold."""
-
+class _SentRequest(NamedTuple):
     slots: int
     tokens: int
     turn: BilledTurn
 
 
-class _Break(NamedTuple):
+class _FirstEdit(NamedTuple):
     slot: int
-    intact: int  # tokens at its start that are as they were
+    intact: int  # the unchanged tokens at the start of the slot
 
 
 class Meter:
-    """Follows one request from turn to turn, until the recording compacts its context."""
+    """Follows one pruned request from turn to turn, until the recording compacts its context."""
 
     def __init__(self, bill: Bill, request: Request) -> None:
-        self.extra_sizes: dict[str, int] = {}  # by id, of the messages that the recording never had
+        self.extra_sizes: dict[str, int] = {}  # tokens by id, for messages that the recording never had
         self._bill, self._sizes, self._request = bill, bill.sizes, request
-        self._slots: list[tuple[Message, ...]] = []  # as last measured; these three go by slot
+        self._cache = PromptCache(lifetime=bill.cache.lifetime)
+        # These three lists have an item for each slot: what it last sent, and its recorded and sent tokens.
+        self._slots: list[tuple[Message, ...]] = []
         self._recorded: list[int] = []
         self._sent: list[int] = []
-        self._places: dict[str, int] = {}
-        self._recorded_total = self._sent_total = 0
-        self._prefixes: list[_Sent] = []  # the earlier requests that no edit has touched since
-        self._last: _Sent | None = None
-        self._break: _Break | None = None
-        self._opening = 0
+        self._slot_of: dict[str, int] = {}
+        self._recorded_total = self._sent_total = self._opening = 0
+        self._last: _SentRequest | None = None
+        self._edit: _FirstEdit | None = None
 
     def update(self, changed: Sequence[int], turn: int) -> None:
-        """Take in the slots that changed, in order."""
+        """Measure the slots that changed before this turn, which is counted from 0."""
         request, known = self._request, len(self._slots)
+        self._cache.rule = cache_rule(self._bill.turns[turn].tariff.model)
         for slot in range(known, len(request.slots)):
-            self._places[request.recording.messages[slot].id] = slot
+            self._slot_of[request.recording.messages[slot].id] = slot
             self._slots.append(())
             self._recorded.append(0)
             self._sent.append(0)
         for slot in changed:
-            if self._last and slot < self._last.slots and (self._break is None or slot < self._break.slot):
+            if self._last and slot < self._last.slots and (self._edit is None or slot < self._edit.slot):
                 self._note_edit(slot, turn)
-        dropped = [self._places[id] for id in self._sizes.thinking_dropped.get(turn, ()) if id in self._places]
-        self._forget_prefixes_from(min(dropped, default=len(self._slots)))
+        dropped = [self._slot_of[id] for id in self._sizes.thinking_dropped.get(turn, ()) if id in self._slot_of]
+        self._cache.invalidate(min(dropped, default=len(self._slots)))
         for slot in {*changed, *dropped, *range(known, len(self._slots))}:
             self._measure(slot, turn)
 
@@ -75,12 +74,12 @@ class Meter:
         if self._last is None:
             self._opening = max(0, prompt - self._recorded_total)
         read = self._recorded_read(billed, share)
-        edited = self._break is not None
-        if self._break is not None:
-            read = min(read, self._readable(billed, self._break))
+        edited = self._edit is not None
+        if self._edit is not None:
+            read = min(read, self._readable(billed, self._edit))
         usage = self._usage(billed, tokens, read)
-        self._last, self._break = _Sent(len(self._slots), tokens, billed), None
-        self._prefixes.append(self._last)
+        self._last, self._edit = _SentRequest(len(self._slots), tokens, billed), None
+        self._cache.store(tokens, billed.reply.time)
         return Reading(tokens, usage.cache_read, billed.tariff.input_usd(usage) + billed.side_usd, edited)
 
     def _size(self, messages: Iterable[Message], turn: int) -> int:
@@ -90,6 +89,7 @@ class Meter:
     def _measure(self, slot: int, turn: int) -> None:
         message = self._request.recording.messages[slot]
         self._slots[slot] = self._request.slots[slot]
+        self._cache.put(slot, self._slots[slot])
         recorded = 0 if message.id in self.extra_sizes else self._sizes.of(message, turn)
         sent = recorded if recorded and self._request.as_recorded(slot) else self._size(self._slots[slot], turn)
         self._recorded_total += recorded - self._recorded[slot]
@@ -102,21 +102,17 @@ class Meter:
         while same < min(len(old), len(new)) and old[same].parts == new[same].parts:
             same += 1
         if same < max(len(old), len(new)):
-            self._break = _Break(slot, self._size(new[:same], turn))
-            self._forget_prefixes_from(slot)
-
-    def _forget_prefixes_from(self, slot: int) -> None:
-        while self._prefixes and self._prefixes[-1].slots > slot:
-            self._prefixes.pop()
+            self._edit = _FirstEdit(slot, self._size(new[:same], turn))
+            self._cache.invalidate(slot)
 
     def _recorded_read(self, billed: BilledTurn, share: float) -> int:
-        """The recorded hit, less what was cut from it. A turn that missed the cache misses it here too."""
+        """Return the recorded hit, less what was cut from it. A turn that missed the cache misses it here too."""
         usage, last = billed.usage, self._last
         if last is not None and last.turn is billed:  # a second request within the turn
             return last.tokens if any(turn.usage.cache_read for turn in self._bill.turns) else 0
         if not usage.cache_read:
             return 0
-        if last is not None and last.turn.usage.prompt - usage.cache_read < caching.SHORTFALL:
+        if last is not None and last.turn.usage.prompt - usage.cache_read < FULL_HIT_SLACK:
             return last.tokens + usage.cache_read - last.turn.usage.prompt
         unread, cut = usage.prompt - usage.cache_read, float(self._recorded_total - self._sent_total)
         if unread >= self._recorded_total:
@@ -129,30 +125,23 @@ class Meter:
                 break
         return round(usage.cache_read - share * cut)
 
-    def _readable(self, billed: BilledTurn, edit: _Break) -> int:
-        """How much the provider can still read after an edit."""
-        prefix = self._prefixes[-1] if self._prefixes else None
-        if not billed.tariff.needs_marks:
-            start, tokens = (prefix.slots, prefix.tokens) if prefix else (0, self._opening)
+    def _readable(self, billed: BilledTurn, edit: _FirstEdit) -> int:
+        """Return how many tokens the provider can still read after an edit."""
+        rule, hit = self._cache.rule, self._cache.hit(edit.slot, billed.reply.time)
+        if rule.look_back is None:
+            start, tokens = (hit.messages, hit.tokens) if hit else (0, self._opening)
             tokens += sum(self._sent[start : edit.slot]) + edit.intact
-            return tokens - tokens % billed.tariff.block
-        alive = prefix is not None and caching.pause(prefix.turn.reply, billed.reply) <= self._bill.lifetime
-        if prefix and alive and self._within_look_back(prefix.slots):
-            return prefix.tokens
+            return tokens - tokens % rule.block
+        if hit:
+            return hit.tokens
         first = self._request.recording.first or 0
         return min(self._bill.marked_opening, self._opening + sum(self._sent[: min(first, edit.slot)]))
 
-    def _within_look_back(self, start: int) -> bool:
-        blocks, slot = 0, len(self._slots)
-        while blocks < caching.LOOK_BACK_BLOCKS and (slot := self._request.live.rfind(1, start, slot)) >= 0:
-            blocks += sum(len(message.parts) for message in self._slots[slot])
-        return blocks < caching.LOOK_BACK_BLOCKS
-
     def _usage(self, billed: BilledTurn, tokens: int, read: int) -> Usage:
-        recorded, least = billed.usage, self._bill.pricing.min_cached_tokens
+        recorded, cache, least = billed.usage, self._bill.cache, self._bill.pricing.min_cached_tokens
         read = max(0, min(read, tokens))
         if (tokens, read) == (recorded.prompt, recorded.cache_read):
             return recorded
         if billed.basis == "simulated" or tokens < least:
-            return caching.with_cache(tokens, 0, read - read % billed.tariff.block, self._bill.lifetime, least)
-        return caching.resized(recorded, tokens, read if read >= least else 0, self._bill.write_lifetime)
+            return cache.simulate(tokens, 0, read, least)
+        return cache.resize(recorded, tokens, read if read >= least else 0)

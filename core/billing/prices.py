@@ -48,12 +48,6 @@ class Pricing(Struct, frozen=True):
 class Tariff(Struct, frozen=True):
     model: str
     tiers: tuple[tuple[int, Price], ...]  # the price of a prompt longer than so many tokens, in order
-    block: int = 1  # cache hits come in multiples of this
-
-    @property
-    def needs_marks(self) -> bool:
-        """Whether only a prefix that an earlier request marked can be read. Other providers cache every prefix."""
-        return "claude" in self.model.lower()
 
     def at(self, prompt_tokens: int) -> Price:
         for start, price in reversed(self.tiers):
@@ -127,11 +121,11 @@ def listed(model: str, period: int | None = None) -> Tariff | None:
         getattr(prices, "cache_read_mtok", None) or plain,
         write,
         getattr(prices, "output_mtok", None) or 0,
-        getattr(prices, "cache_write_1h_mtok", None) or write,
+        getattr(prices, "cache_write_1h_mtok", None) or (write if write is plain else None),
     )
     starts = sorted({0, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))})
-    tiers = tuple((start, Price(*(_rate(rate, start) for rate in rates))) for start in starts)
-    return Tariff(model, tiers, 128 if found.provider.id == "openai" else 1)
+    tiers = tuple((start, Price(*(_rate(rate, start) for rate in rates if rate is not None))) for start in starts)
+    return Tariff(model, tiers)
 
 
 @lru_cache(maxsize=256)

@@ -10,8 +10,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.billing.caching import FIVE_MINUTES, HOUR
 from ctxlab.core.billing.ledger import PLACES_KEPT, CacheMiss, Carried, Ledger, Spend
+from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR
 from ctxlab.core.text.secrets import masked
 from ctxlab.core.text.wording import count, dollars, first_few, percent
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ctxlab.core.billing import caching
+from ctxlab.core.billing.prompt_cache import FULL_HIT_SLACK, PromptCache, pause
 from ctxlab.core.billing.sizes import SCALE_RANGE, recorded_usage
 from ctxlab.core.model import Message, Session, Usage
 from ctxlab.core.text.json_values import as_count, as_dict
@@ -44,9 +44,7 @@ def estimate_unpruned(session: Session) -> Session:
     calls = _calls(session)
     if not any(call.cut for call in calls):
         return session
-    replies = [call.reply for call in calls]
-    writes = caching.written_lifetime(replies)
-    lifetime = writes or caching.usual_lifetime(replies, session.model)
+    cache = PromptCache.of(session)
     caches = any(call.usage.cache_read for call in calls)
     scale = _scale(calls)
     messages = list(session.messages)
@@ -55,11 +53,11 @@ def estimate_unpruned(session: Session) -> Session:
         prompt, read = call.usage.prompt + round(scale * call.cut), call.usage.cache_read
         if last is not None:
             last_prompt = last.usage.prompt + round(scale * last.cut)
-            if read > max(0, last.usage.prompt - caching.SHORTFALL):
+            if read > max(0, last.usage.prompt - FULL_HIT_SLACK):
                 read += last_prompt - last.usage.prompt
-            elif caches and call.edits != last.edits and caching.pause(last.reply, call.reply) <= lifetime:
+            elif caches and call.edits != last.edits and pause(last.reply.time, call.reply.time) <= cache.lifetime:
                 read = last_prompt  # only the edit kept it from being read
-        usage = caching.resized(call.usage, prompt, min(read, prompt), writes)
+        usage = cache.resize(call.usage, prompt, min(read, prompt))
         messages[call.position] = replace(call.reply, usage=usage)
         last = call
     meta = {key: value for key, value in session.meta.items() if key != "audits"}

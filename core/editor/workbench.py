@@ -10,7 +10,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctxlab.core.billing.bill import Bill
-from ctxlab.core.billing.caching import HOUR
 from ctxlab.core.billing.prices import MILLION, Pricing
 from ctxlab.core.editor.hand_plan import Choice, HandEdits, HandPlan
 from ctxlab.core.model import Message, Session
@@ -180,7 +179,7 @@ class Workbench:
             budget_tokens=context.request.tokens,
             cost_before=before * tariff.at(before).cache_read / MILLION,
             cost=after * price.cache_read / MILLION,
-            write_cost=after * (price.hour_write if bill.lifetime >= HOUR else price.cache_write) / MILLION,
+            write_cost=after * (price.hour_write if bill.cache.is_long else price.cache_write) / MILLION,
             model=tariff.model,
             faults=faults,
             needs=summary.literal_needs + summary.line_needs,

@@ -9,7 +9,7 @@ from statistics import median
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.billing.caching import CacheBreak
+from ctxlab.core.billing.bill import CacheBreak
 from ctxlab.core.model import Session
 from ctxlab.core.replay.results import Miss, PinSuggestion, Replay, Summary, pool
 from ctxlab.core.text.literals import shown_texts

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.billing.caching import CacheBreak
+from ctxlab.core.billing.bill import CacheBreak
 from ctxlab.core.billing.sizes import Calibration
 from ctxlab.core.model import Message
 from ctxlab.core.pruning.audit import AuditEdit

@@ -14,7 +14,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from ctxlab.core.billing.caching import FIVE_MINUTES
+from ctxlab.core.billing.prompt_cache import FIVE_MINUTES
 from ctxlab.live.conversations import prefix_hashes
 from ctxlab.live.failures import logged
 from ctxlab.storage.decay import open_private

@@ -20,7 +20,7 @@ def tokens_of(block):
 
 
 class CachingProvider:
-    """Claude caches where a request puts a mark: after the system prompt, and at its end. GPT caches every prefix."""
+    """Claude and GPT-6 cache after the system prompt and at a request's end. Older GPT models cache every prefix."""
 
     def __init__(self, model, lifetime):
         self.model, self.lifetime, self.usd = model, lifetime, 0.0
@@ -28,13 +28,17 @@ class CachingProvider:
 
     def call(self, messages, reply, now):
         prefixes, digest = [("system", SYSTEM_TOKENS)], hashlib.sha256()
+        endings = []
         for message in messages:
             content = message["content"]
             for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
                 digest.update(json.dumps([message["role"], block], sort_keys=True).encode())
                 prefixes.append((digest.hexdigest(), prefixes[-1][1] + tokens_of(block)))
-        marked = "claude" in self.model
-        searched = [prefixes[0], *prefixes[-LOOK_BACK:]] if marked else prefixes
+            if message["role"] == "user":
+                endings.append(prefixes[-1])
+        marked = self.model.startswith(("claude", "gpt-6"))
+        recent = prefixes[-LOOK_BACK:] if "claude" in self.model else endings[-LOOK_BACK - 1 :]
+        searched = [prefixes[0], *recent] if marked else prefixes
         key, read = next(((k, n) for k, n in reversed(searched) if self._expiries.get(k, -1) >= now), (None, 0))
         for written in [key, "system", prefixes[-1][0]] if marked else dict(prefixes):
             self._expiries[written] = now + self.lifetime

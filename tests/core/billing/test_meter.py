@@ -21,7 +21,7 @@ SPECS = [
     "distill",
     "distill:strength=hard",
 ]
-PROVIDERS = [("claude-sonnet-4-5", 300), ("claude-opus-4-5", 3600), ("gpt-5.1", 300)]
+PROVIDERS = [("claude-sonnet-4-5", 300), ("claude-opus-4-5", 3600), ("gpt-5.1", 600), ("gpt-6-sol", 1800)]
 
 
 def run(spec, model, lifetime, seed=1):
