@@ -74,13 +74,13 @@ def drift(
 
     An `llm` is sent excerpts around each onset, and words its explanation.
     """
-    from ctxlab.core.billing.tasks import with_carrying
+    from ctxlab.core.billing.attribution import price_finished_tasks
     from ctxlab.core.drift import analyze, explain_with_llm
     from ctxlab.core.drift.report import shifted_report
 
     session = as_session(messages, system)
     report = analyze(session, anchors={**session.meta.get("anchors", {}), **(anchors or {})}, settings=settings)
-    report = replace(report, tasks=with_carrying(report.tasks, session, Pricing()))
+    report = replace(report, tasks=price_finished_tasks(report.tasks, session, Pricing()))
     if llm is not None:
         worded = [replace(each, explanation=explain_with_llm(session, each, llm)) for each in report.departures]
         report = replace(report, departures=worded)

@@ -114,7 +114,7 @@ class Importer:
         return imported
 
     def look_for_trouble(self, imported: Imported, progress: Progress = no_progress) -> None:
-        from ctxlab.core.trouble.wording import sessions_in_words
+        from ctxlab.core.trouble.finding import sessions_in_words
 
         ids = list(dict.fromkeys(imported.ids))
         self._store.trouble.count(ids, progress)

@@ -14,10 +14,9 @@ from ctxlab.core.formats.readers import decay, journal
 from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID
 from ctxlab.core.model import Message, Session
 from ctxlab.core.text.tokens import message_tokens
-from ctxlab.storage import costs, pieces
+from ctxlab.storage import derived, pieces
 from ctxlab.storage.pieces import StoredPiece
 from ctxlab.storage.tables import PIECES, SESSIONS
-from ctxlab.storage.trouble import UNCOUNTED
 
 Status = Literal["added", "updated", "unchanged"]
 
@@ -60,8 +59,8 @@ class Draft:
             "digest": self.digest,
             "partial_usage": False,
             **NO_FINDINGS,
-            **UNCOUNTED,
-            **costs.columns_at_import(session, pricing),
+            **derived.UNCOUNTED,
+            **derived.columns_at_import(session, pricing),
         }
 
 
@@ -74,7 +73,7 @@ def stored_session(connection: Connection, row: Row[Any]) -> Session:
     columns = PIECES.c.kind, PIECES.c.position, PIECES.c.digest, PIECES.c.data
     found = connection.execute(select(*columns).where(PIECES.c.session == row.key).order_by(*columns[:2]))
     session = pieces.join((StoredPiece(*piece) for piece in found), row.id, row.source)
-    return costs.with_whole_usage(session) if row.partial_usage else session
+    return derived.with_whole_usage(session) if row.partial_usage else session
 
 
 def save(connection: Connection, draft: Draft, overwrite: bool) -> Saved:

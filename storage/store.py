@@ -19,8 +19,8 @@ from ctxlab.core.text.json_values import loads
 from ctxlab.storage import documents, listing, saving, search
 from ctxlab.storage.alerts import Alerts
 from ctxlab.storage.cache import StoredCache
-from ctxlab.storage.costs import StoredCosts
 from ctxlab.storage.database import Database
+from ctxlab.storage.derived import StoredCosts, StoredTrouble
 from ctxlab.storage.documents import session_row
 from ctxlab.storage.listing import ORDERS, Gap, SessionInfo
 from ctxlab.storage.paths import default_path
@@ -29,7 +29,6 @@ from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
 from ctxlab.storage.trash import Trash, discard
-from ctxlab.storage.trouble import StoredTrouble
 from ctxlab.storage.work import Work, add_work, work_on
 
 __all__ = ["ORDERS", "Hit", "NameTakenError", "Saved", "SessionInfo", "Store", "default_path"]

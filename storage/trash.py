@@ -13,8 +13,8 @@ from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Session
 from ctxlab.core.text.secrets import masked
 from ctxlab.storage import documents, pieces, saving
-from ctxlab.storage.costs import with_whole_usage
 from ctxlab.storage.database import Database
+from ctxlab.storage.derived import with_whole_usage
 from ctxlab.storage.pieces import StoredPiece
 from ctxlab.storage.tables import PIECES, SESSIONS, TRASH
 from ctxlab.storage.work import Work, add_work, work_on

@@ -6,13 +6,19 @@ older tokens evenly. So the shares add up to the bill.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ctxlab.core.billing.bill import Bill, BilledTurn
-from ctxlab.core.billing.prices import MILLION
-from ctxlab.core.model import Message, Thinking, ToolCall, ToolResult
+from ctxlab.core.billing.prices import MILLION, Pricing
+from ctxlab.core.billing.sizes import Sizes
+from ctxlab.core.drift.tasks import Task
+from ctxlab.core.model import Message, Session, Thinking, ToolCall, ToolResult
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.tool_calls import file_of
@@ -37,7 +43,7 @@ class CostItem:
     usd: float = 0.0
 
 
-class Carrying:
+class Attribution:
     def __init__(self, bill: Bill) -> None:
         self.opening, self._unlogged, self._side_calls = CostItem(OPENING), CostItem(UNLOGGED), CostItem(SIDE_CALLS)
         self.loads = [self.opening, self._unlogged, self._side_calls]
@@ -123,3 +129,73 @@ def usd_at_end(billed: BilledTurn, tokens: float) -> float:
     if uncached <= tokens:
         return billed.input_usd - billed.side_usd - (usage.prompt - tokens) * read_rate
     return (billed.input_usd - billed.side_usd - usage.cache_read * read_rate) * tokens / uncached
+
+
+def price_finished_tasks(tasks: Sequence[Task], session: Session, pricing: Pricing) -> list[Task]:
+    """The tasks, each with what its prompts held of the earlier ones, and that part's share of their bills."""
+    if not tasks:
+        return []
+    bill = Bill(session, pricing)
+    priced = []
+    for task in tasks:
+        shares = list(_shares(bill, task))
+        tokens, usd = round(sum(share[0] for share in shares)), sum(share[1] for share in shares)
+        priced.append(replace(task, carried_tokens=tokens, carried_usd=usd))
+    return priced
+
+
+def _shares(bill: Bill, task: Task) -> Iterator[tuple[float, float]]:
+    sizes, messages = bill.sizes, bill.session.messages
+    own = {message.id for message in messages[task.start : task.end]}
+    newer = system = 0
+    for turn, (step, billed) in enumerate(zip(sizes.steps, bill.turns, strict=True)):
+        if step.reply >= task.end:
+            return
+        if step.restart:
+            newer = system = 0
+        for message in step.added:
+            if message.role == "system":
+                system += sizes.of(message, turn)
+            elif message.id in own:
+                newer += sizes.of(message, turn)
+        prompt = billed.usage.prompt
+        finished = min(sizes.logged[turn], prompt) - system - newer
+        if task.start and step.reply >= task.start and finished > 0:
+            older_usd = billed.input_usd - billed.side_usd - usd_at_end(billed, newer)
+            yield finished, older_usd * finished / (prompt - newer)
+
+
+OVERHEAD = "not in the log"  # the system prompt, tools and reminders that a log omits
+
+
+class Profile(NamedTuple):
+    turns: list[BilledTurn]
+    prompts: list[int]
+    make_up: dict[str, list[int]]  # by message class, and `OVERHEAD`; each turn's add up to its prompt
+
+    def is_recorded(self, turn: int) -> bool:
+        return self.turns[turn].basis == "recorded"
+
+
+def profile(bill: Bill) -> Profile:
+    prompts = [turn.usage.prompt or guess for turn, guess in zip(bill.turns, bill.sizes.prompts, strict=True)]
+    by_turn = _classes(bill.sizes, prompts)
+    kinds = dict.fromkeys(kind for classes in by_turn for kind, tokens in classes.items() if tokens)
+    return Profile(bill.turns, prompts, {kind: [classes.get(kind, 0) for classes in by_turn] for kind in kinds})
+
+
+def _classes(sizes: Sizes, prompts: list[int]) -> list[dict[str, int]]:
+    by_turn = []
+    totals: Counter[str] = Counter()
+    for turn, (step, prompt) in enumerate(zip(sizes.steps, prompts, strict=True)):
+        if step.restart:
+            totals.clear()
+        for message in step.added:
+            shown, thinking = sizes.split(message, turn)
+            totals[message.kind] += shown
+            totals["thinking"] += thinking
+        totals["thinking"] -= totals.total() - sizes.logged[turn]  # what the provider has dropped
+        share = min(1.0, prompt / max(1, totals.total()))
+        classes = {kind: int(share * tokens) for kind, tokens in totals.items()}
+        by_turn.append({OVERHEAD: prompt - sum(classes.values()), **classes})
+    return by_turn

@@ -7,22 +7,18 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import PriceList, Pricing, Tariff, listed
 from ctxlab.core.billing.prompt_cache import FULL_HIT_SLACK, PromptCache, cache_rule, pause
 from ctxlab.core.billing.sizes import Sizes, recorded_usage
 from ctxlab.core.billing.unpruned import estimate_unpruned
 from ctxlab.core.model import Message, Session, Usage
 from ctxlab.core.text.tokens import message_tokens
-from ctxlab.core.text.wording import count
 from ctxlab.core.turns import restarts
 
 Basis = Literal["recorded", "simulated", "unbilled"]
 CacheBreak = Literal["edit", "compaction", "expired", "model changed", "changed prefix", "no caching"]
 
-OUTPUT_MISSING = (
-    "A log records far fewer output tokens than its replies hold. Its real bill was higher, and a saving is a smaller "
-    "share of that."
-)
 MISS_SHARE = 0.1  # of the last prompt; a smaller shortfall is the provider's blocks, or thinking that it dropped
 
 
@@ -102,17 +98,14 @@ class Bill:
         return sum(usage.cache_read for usage in usages) / sum(usage.prompt for usage in usages) if usages else None
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[BillNote]:
         notes = list(self.prices.notes)
         if self.what_if:
-            notes.append(
-                f"The whole bill is simulated, for another {' and '.join(self.what_if)} than the recorded one. "
-                "Prompts keep their recorded sizes, but the cache is taken to work wherever it could."
-            )
+            notes.append(BillNote("what if", subject=" and ".join(self.what_if)))
         elif unbilled := sum(turn.basis == "unbilled" for turn in self.turns):
-            notes.append(f"No usage was recorded for {count(unbilled, 'turn')}, which the bill leaves out.")
+            notes.append(BillNote("no usage", unbilled))
         if self._lacks_output():
-            notes.append(OUTPUT_MISSING)
+            notes.append(BillNote("output missing"))
         return notes
 
     def _lacks_output(self) -> bool:

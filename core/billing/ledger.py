@@ -10,9 +10,10 @@ from itertools import pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.billing.attribution import Carrying, CostItem
+from ctxlab.core.billing.attribution import Attribution, CostItem
 from ctxlab.core.billing.bill import Bill, BilledTurn, CacheBreak
 from ctxlab.core.billing.copies import turn_key
+from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import MILLION, Pricing
 from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR, cache_rule, pause
 from ctxlab.core.billing.unpruned import estimate_unpruned
@@ -64,7 +65,7 @@ class CacheMiss(Struct, frozen=True):
     usd: float  # more than a hit would have cost
 
 
-class Place(Struct, frozen=True):
+class CostlyMessage(Struct, frozen=True):
     session_id: str
     index: int
     tokens: int
@@ -72,10 +73,10 @@ class Place(Struct, frozen=True):
     opening: str  # of the message, or of the call that it answers
 
 
-class Carried(Struct, frozen=True):
+class CostGroup(Struct, frozen=True):
     name: str
     usd: float
-    places: tuple[Place, ...]  # the costliest messages
+    places: tuple[CostlyMessage, ...]  # the costliest messages
 
 
 class Ledger(Struct, frozen=True):
@@ -85,20 +86,20 @@ class Ledger(Struct, frozen=True):
     by_model: list[Spend]
     turn_keys: list[str]
     misses: list[CacheMiss]
-    by_kind: list[Carried]
-    by_tool: list[Carried]
-    by_file: list[Carried]
+    by_kind: list[CostGroup]
+    by_tool: list[CostGroup]
+    by_file: list[CostGroup]
     lifetime: int | None  # of the cache, where the log states it
     other_lifetime_saving: float
     tool_definitions: dict[str, float]  # what carrying each one cost
     tools_called: list[str]
     whole_usd: float | None  # the input cost without the app's own pruning
-    notes: list[str]
+    notes: list[BillNote]
 
 
 def ledger(session: Session, pricing: Pricing) -> Ledger:
     bill, whole = Bill(session, pricing), estimate_unpruned(session)
-    carrying = Carrying(bill)
+    carrying = Attribution(bill)
     lifetime = bill.cache.lifetime if bill.cache.records_writes and not bill.simulated else None
     token_usd = bill.sizes.scale * carrying.usd_per_opening_token
     return Ledger(
@@ -197,15 +198,15 @@ def _other_lifetime_saving(bill: Bill, lifetime: int) -> float:
     return saving
 
 
-def _carried(session: Session, loads: list[CostItem], name_of: Callable[[CostItem], str | None]) -> list[Carried]:
+def _carried(session: Session, loads: list[CostItem], name_of: Callable[[CostItem], str | None]) -> list[CostGroup]:
     groups: dict[str, list[CostItem]] = {}
     for load in loads:
         if load.usd > 0 and (name := name_of(load)):
             groups.setdefault(name, []).append(load)
-    return [Carried(name, sum(load.usd for load in group), _places(session, group)) for name, group in groups.items()]
+    return [CostGroup(name, sum(load.usd for load in group), _places(session, group)) for name, group in groups.items()]
 
 
-def _places(session: Session, loads: list[CostItem]) -> tuple[Place, ...]:
+def _places(session: Session, loads: list[CostItem]) -> tuple[CostlyMessage, ...]:
     by_message: dict[int, list[CostItem]] = {}
     for load in loads:
         if load.index is not None:
@@ -218,5 +219,5 @@ def _places(session: Session, loads: list[CostItem]) -> tuple[Place, ...]:
         opening = (
             f"{call.name} {own[0].file or call.arguments}" if call else session.messages[index].text or own[0].kind
         )
-        places.append(Place(session.id, index, tokens, sum(load.usd for load in own), opening[:OPENING_LENGTH]))
+        places.append(CostlyMessage(session.id, index, tokens, sum(load.usd for load in own), opening[:OPENING_LENGTH]))
     return tuple(places)

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Usage
 
@@ -153,13 +154,12 @@ class PriceList:
     def __init__(self, pricing: Pricing) -> None:
         check_pricing(pricing)
         self._pricing = pricing
-        self.notes: dict[str, None] = {}
+        self.notes: dict[BillNote, None] = {}
 
     def of(self, model: str | None, time: float | None = None) -> Tariff:
         found = tariff(model or REFERENCE_MODEL, self._pricing, time)
         if found is None or (model is None and "*" not in self._pricing.prices):
-            cause = f"No price is known for {model}" if model else "The recording names no model"
-            self.notes[f"{cause}, so it is priced as {REFERENCE_MODEL}. You can name a model or give a price."] = None
+            self.notes[BillNote("no price" if model else "no model", 0, model or "", REFERENCE_MODEL)] = None
         found = found or tariff(REFERENCE_MODEL, self._pricing, time)
         assert found is not None, "genai-prices no longer lists the reference model"
         return found

@@ -10,7 +10,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxlab.core.billing.ledger import PLACES_KEPT, CacheMiss, Carried, Ledger, Spend
+from ctxlab.core.billing.ledger import PLACES_KEPT, CacheMiss, CostGroup, Ledger, Spend
+from ctxlab.core.billing.notes import BillNote, add_up
 from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR
 from ctxlab.core.text.secrets import masked
 from ctxlab.core.text.wording import count, dollars, first_few, percent
@@ -18,7 +19,6 @@ from ctxlab.core.text.wording import count, dollars, first_few, percent
 MISSES_KEPT = 200
 CARRIED_KEPT = 30
 LEAST_SAVING = 0.005  # of the bill; less is not worth anyone's time
-_REPEATED = "Resumed or forked sessions repeat"
 
 
 class Saving(Struct, frozen=True):
@@ -41,18 +41,18 @@ class CostReport(Struct, frozen=True):
     misses: list[CacheMiss]
     miss_count: int
     miss_usd: dict[str, float]  # by cause
-    by_kind: list[Carried]
-    by_tool: list[Carried]
-    by_file: list[Carried]
+    by_kind: list[CostGroup]
+    by_tool: list[CostGroup]
+    by_file: list[CostGroup]
     whole_usd: float | None  # the input cost, had the apps that pruned their requests sent them whole
-    notes: list[str]
+    notes: list[BillNote]
     passed_over: tuple[str, ...] = ()  # why a change that was tried is not among the savings
 
     @property
     def sentence(self) -> str:
         total, sessions = self.total, count(len(self.by_session), "session")
         if not total.turns:
-            copied = any(note.startswith(_REPEATED) for note in self.notes)
+            copied = any(note.kind == "copied" for note in self.notes)
             return "Every call here is billed to another session." if copied else "There is no model call here."
         if not total.prompt_tokens:
             return f"No usage was recorded. By a simulation, {sessions} would cost about {dollars(total.usd)}."
@@ -137,8 +137,8 @@ def _summed(spends: Iterable[Spend]) -> list[Spend]:
     return list(found.values())
 
 
-def _merged(lists: Iterable[list[Carried]]) -> list[Carried]:
-    groups: dict[str, list[Carried]] = {}
+def _merged(lists: Iterable[list[CostGroup]]) -> list[CostGroup]:
+    groups: dict[str, list[CostGroup]] = {}
     for carried in (carried for listed in lists for carried in listed):
         groups.setdefault(carried.name, []).append(carried)
     totals = Counter({name: sum(carried.usd for carried in group) for name, group in groups.items()})
@@ -147,16 +147,16 @@ def _merged(lists: Iterable[list[Carried]]) -> list[Carried]:
         places = heapq.nlargest(
             PLACES_KEPT, (p for carried in groups[name] for p in carried.places), key=lambda p: p.usd
         )
-        merged.append(Carried(masked(name), usd, tuple(replace(p, opening=masked(p.opening)) for p in places)))
+        merged.append(CostGroup(masked(name), usd, tuple(replace(p, opening=masked(p.opening)) for p in places)))
     return merged
 
 
-def _notes(ledgers: Sequence[Ledger], copied_turns: int) -> list[str]:
-    notes = list(dict.fromkeys(note for ledger in ledgers for note in ledger.notes))
+def _notes(ledgers: Sequence[Ledger], copied_turns: int) -> list[BillNote]:
+    notes = add_up(note for ledger in ledgers for note in ledger.notes)
     if copied_turns:
-        notes.append(f"{_REPEATED} {count(copied_turns, 'turn')} of others, billed here once.")
+        notes.append(BillNote("copied", copied_turns))
     if ledgers and not any(ledger.tool_definitions for ledger in ledgers):
-        notes.append("These logs hold no tool definitions, so unused tools cannot be told from the opening prompt.")
+        notes.append(BillNote("no tools"))
     return notes
 
 

@@ -1,4 +1,4 @@
-"""How many tokens each message really took, worked out from how the recorded prompt grew."""
+"""Works out how many tokens each message really took, from how the recorded prompt grew between turns."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from ctxlab.core.turns import steps
 # Scales are real tokens for each estimated one. Logs run from 1.0 (GPT-5) to 1.9 (Claude Opus 4.7).
 SCALE_RANGE = (0.5, 3.2)  # 8 and 1.25 characters a token: runs of one sign, and base64
 USUAL_SCALE = 1.4
-LARGE = 250  # estimated tokens; beside so many, an unlogged reminder hardly counts
+LARGE = 250  # estimated tokens; next to a message this large, an unlogged reminder hardly matters
 SURPLUS = 1.5  # where small messages seem to take this much more than expected, something unlogged came with them
-LEAST_OUTPUT = 0.6  # of a reply's estimate; a smaller count was logged as the stream began
+LEAST_OUTPUT = 0.6  # an output count below this share of the estimate was logged as the stream began
 SOME_THINKING = 100  # tokens; less is lost in the error of an estimate
 
 
@@ -34,9 +34,9 @@ class Calibration(Struct, frozen=True):
 
 
 class _Growth(NamedTuple):
-    """What came between two recorded prompts."""
+    """The tokens and messages added between two recorded prompts."""
 
-    turn: int  # from 0, of the later one
+    turn: int  # the later prompt's turn, from 0
     tokens: int
     added: list[Message]
 
@@ -46,7 +46,7 @@ def recorded_usage(reply: Message) -> Usage | None:
 
 
 def estimates(message: Message) -> tuple[int, int]:
-    """Of what it shows, and of its thinking."""
+    """Return the estimated tokens of a message's visible content, and of its thinking."""
     thinking = sum([thinking_tokens(part) for part in message.parts if type(part) is Thinking])
     return message_tokens(message) - thinking, thinking
 
@@ -56,7 +56,7 @@ def _thinks(message: Message) -> bool:
 
 
 class Sizes:
-    """What is left of a prompt once its messages are counted is its overhead, which no strategy can cut."""
+    """A session's calibrated token counts. What a prompt holds beyond its messages is overhead, which cannot be cut."""
 
     def __init__(self, session: Session, use_usage: bool = True) -> None:
         self.steps = list(steps(session))
@@ -69,15 +69,15 @@ class Sizes:
         growths = list(self._growths())
         self._carries_thinking = self._is_thinking_carried(growths)
         self.scale = self._fit_scale(growths)
-        errors = self._settle(growths)
-        self.logged = list(self._logged())  # by turn, as is the next
+        errors = self._share_growth(growths)
+        self.logged = list(self._logged())  # the tokens of each turn's logged messages
         self.prompts = self._prompts(tools_tokens(session.tools))
         recorded = any(self._usages)
         overhead = max(0, self.prompts[0] - self.logged[0]) if recorded else 0
         self.calibration = Calibration(self.scale, overhead, median(errors or [0.0]) if recorded else None)
 
     def split(self, message: Message, turn: int) -> tuple[int, int]:
-        """The tokens, at this turn, of what a message shows and of its thinking. It may be edited, or new."""
+        """Return a message's visible and thinking tokens at a turn. The message may be edited or new."""
         recorded = self._estimates.get(message.id)
         if recorded is None:
             return round(self.scale * message_tokens(message)), 0
@@ -111,7 +111,7 @@ class Sizes:
         return message.usage.output if message.usage.output >= LEAST_OUTPUT * sum(self._estimates[message.id]) else None
 
     def _thought(self, reply: Message, scale: float) -> int:
-        """The part of its believable output that was thinking."""
+        """Return how much of a reply's recorded output was thinking."""
         assert reply.usage is not None
         shown = self._estimates[reply.id][0]
         if reply.usage.thinking:
@@ -131,7 +131,7 @@ class Sizes:
         return votes >= 0
 
     def _known(self, message: Message, scale: float) -> int | None:
-        """What a reply adds to the next prompt, going by its own usage."""
+        """Return the tokens that a reply adds to the next prompt, according to its own usage."""
         output = self._output(message)
         return output if output is None or self._carries_thinking else output - self._thought(message, scale)
 
@@ -147,7 +147,7 @@ class Sizes:
         return tokens, sharing
 
     def _fit_scale(self, growths: Sequence[_Growth]) -> float:
-        """A median, since a few turns of a real log (retries, images, reminders) are far off."""
+        """Return the median of real tokens per estimated token: retries, images and reminders are outliers."""
         points = []
         for growth in growths:
             tokens, sharing = self._unexplained(growth, USUAL_SCALE)
@@ -157,8 +157,8 @@ class Sizes:
         scales = [scale for estimate, scale in points if estimate >= LARGE] or [scale for _, scale in points]
         return median(scales or [1.0])
 
-    def _settle(self, growths: Sequence[_Growth]) -> list[float]:
-        """Share each growth among its messages. Returns how far off the scale alone would have been."""
+    def _share_growth(self, growths: Sequence[_Growth]) -> list[float]:
+        """Share each growth among its messages. Return the relative errors that the scale alone would have made."""
         errors = []
         thinkers: list[str] = []  # the replies whose thinking is still in the prompt
         restarts = [turn for turn, step in enumerate(self.steps) if step.restart][::-1]
@@ -200,7 +200,7 @@ class Sizes:
             yield total
 
     def _prompts(self, tools: int) -> list[int]:
-        """As recorded. A turn without usage has the overhead of the nearest turn with some, or else of its tools."""
+        """Return each prompt's size. A turn without usage takes the nearest recorded overhead, or its tools' size."""
         known = [usage.prompt - logged for usage, logged in zip(self._usages, self.logged, strict=True) if usage]
         overhead = max(0, known[0]) if known else tools
         prompts = []

@@ -105,7 +105,7 @@ class Replayer:
         return fault.describe(self.indices)
 
     def _notes(self, chain: Sequence[Strategy], turns: Sequence[Turn]) -> list[str]:
-        notes = [*self.bill.notes, *_gathered_notes(turns)]
+        notes = [*map(str, self.bill.notes), *_gathered_notes(turns)]
         if self.bill.session is not self.session:
             notes.append(
                 f"The app pruned its own requests, and paid {dollars(self.paid.input_usd)} for them. Sent whole, they "

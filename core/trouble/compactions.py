@@ -1,4 +1,4 @@
-"""What a recorded compaction dropped: typed instructions, names, and what the agent then fetched again."""
+"""Finds what a recorded compaction dropped: typed instructions, names, and files that the agent then read again."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ from ctxlab.core.trouble.actions import Action
 from ctxlab.core.trouble.finding import Trouble, excerpt
 from ctxlab.core.trouble.rereads import is_read
 
-KEPT_SHARE = 0.6  # of an instruction's words; a summary that has as many in one passage has reworded it
+KEPT_SHARE = 0.6  # an instruction counts as kept if one line of the summary has this share of its words
 PASTED_CHARS = 1500  # a longer prompt is mostly a plan, a review or a log, whose names nobody chose to say
 SHOWN = 5
 _SUMMARY = "This session is being continued from a previous conversation"  # Claude Code
-# A rule that holds from then on, as against a request that was dealt with when it was made.
+# Matches a standing instruction, as opposed to a one-off request.
 _STANDING = re.compile(
     r"(?:^|[,;:] |\b(?:please|and|but|you|we|should|must) )(?:never|always|avoid|only (?:use|edit|touch|change)"
     r"|(?:do not|don['’]?t)(?! (?:know|think|see|need|have|understand|worry|care|get|want to know|like|mind)))\b"
@@ -36,7 +36,7 @@ _RULE_WORDS = frozenset(map(stem, ("never", "always", "avoid", "must", "remember
 
 
 def with_compactions(session: Session) -> Session:
-    """A bare list of messages has no record of its compactions, but shows their summaries."""
+    """Infer compactions from their summaries, for a bare message list that does not record them."""
     if session.compactions:
         return session
     messages = list(session.messages)
@@ -74,7 +74,7 @@ def _names(text: str) -> list[str]:
 
 
 def _found_again(names: set[str], later: Sequence[Message], start: int) -> dict[str, int]:
-    """The names that came back in a tool's output, and that the model then used. Each with that output's index."""
+    """Map each name that came back in a tool's output, and that the model then used, to that output's index."""
     shown: dict[str, int] = {}
     used: dict[str, int] = {}
     unseen = set(names)
@@ -113,8 +113,8 @@ def _dropped_names(lost: Sequence[Message], left: Sequence[str]) -> list[str]:
 class _Loss:
     instructions: list[str]
     names: list[str]
-    retyped: list[str]  # of the instructions
-    found: dict[str, int]  # of the names, each with the output that brought it back
+    retyped: list[str]  # the instructions that the user typed again
+    found: dict[str, int]  # the names that came back, each with the index of its output
     files: dict[str, Action]
     is_sealed: bool
 
@@ -175,7 +175,7 @@ def _loss(
 def _read_again(
     messages: Sequence[Message], lost: set[str], actions: Sequence[Action], start: int, end: int
 ) -> dict[str, Action]:
-    """The first read, after the compaction, of each file whose lines it had mostly dropped."""
+    """Return the first read after the compaction of each file whose lines it had mostly dropped."""
     dropped: dict[str | None, set[str]] = defaultdict(set)
     files: dict[str, Action] = {}
     for action in filter(is_read, actions):

@@ -1,4 +1,4 @@
-"""The user stopped the agent, or refused a call."""
+"""Finds where the user stopped the agent or refused a call."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ctxlab.core.trouble.finding import Trouble, excerpt
 
 _NOTICE = re.compile(r"\s*(?:\[Request interrupted by user|<turn_aborted>|Interrupted by user|\[TASK RESUMPTION\])")
 PLAN_ACCEPTED = "Implement the following plan"
-_TALKS_IT_OVER = "The user wants to clarify these questions"  # one of the answers that Claude Code offers
+_WANTS_TO_CLARIFY = "The user wants to clarify these questions"  # one of the answers that Claude Code offers
 _REFUSAL = re.compile(r"doesn't want|rejected|denied")
 
 
@@ -24,10 +24,10 @@ def _is_notice(message: Message) -> bool:
 
 
 def interruptions(messages: Sequence[Message], actions: Sequence[Action]) -> Iterator[Trouble]:
-    """A refusal and the notice that follows it are one finding: all that comes between two replies."""
+    """Yield at most one finding between two replies, since a refusal and its notice are one event."""
     stopped = {action.answer: action for action in actions if action.stopped}
     reply: int | None = None  # the turn that was under way
-    reported = True  # a log that opens with a notice goes on from another
+    reported = True  # a notice at the start of a log belongs to the session before it
     begun = False  # whether the agent has replied since the last prompt
     for index, message in enumerate(messages):
         if message.role == "assistant":
@@ -41,9 +41,9 @@ def interruptions(messages: Sequence[Message], actions: Sequence[Action]) -> Ite
         reported = True
         action, words = stopped.get(index), _next_words(messages, index)
         if action and action.call.name == "ExitPlanMode" and (not words or words.startswith(PLAN_ACCEPTED)):
-            continue  # so Claude Code records a plan that is accepted, to be carried out in a fresh context
-        if words.startswith(_TALKS_IT_OVER) or (words and not begun):
-            continue  # the latter is a prompt that was taken back to be reworded
+            continue  # Claude Code logs a plan accepted into a fresh context as a refusal
+        if words.startswith(_WANTS_TO_CLARIFY) or (words and not begun):
+            continue  # stopping before any reply only means that the user reworded the prompt
         if action and _REFUSAL.search(action.result.text[:200]):
             explanation = f"The user refused a call to {action.call.name}."
         elif action:

@@ -1,4 +1,4 @@
-"""The same call gets the same result again and again, and streaks of calls that fail."""
+"""Finds loops (one call, one result, over and over) and streaks of failed calls."""
 
 from __future__ import annotations
 
@@ -9,24 +9,24 @@ from itertools import groupby
 from ctxlab.core.trouble.actions import Action
 from ctxlab.core.trouble.finding import Trouble
 
-TIMES = 3  # a second try is ordinary; a third that ends the same way is not
+MIN_REPEATS = 3  # a second try is ordinary; a third that ends the same way is not
 LONGEST_CYCLE = 6  # actions from one repeat to the next: a look, an edit and a test take about four
-SHOWN = 4  # pieces of evidence
+MAX_EVIDENCE = 4
 
 
 def _runs(actions: Sequence[Action]) -> Iterator[list[int]]:
-    """The positions of equal actions between which the agent got nowhere."""
+    """Yield the positions of identical actions with no progress between them."""
     runs: dict[tuple[str, str], list[int]] = {}
     last_new = -1  # the latest action that was no repeat
     asked = Counter(action.request for action in actions)
     for position, action in enumerate(actions):
-        if asked[action.request] == 1:  # most are, and their output need not be looked at
+        if asked[action.request] == 1:  # most calls are unique, so their output need not be compared
             last_new = position
             continue
         run = runs.setdefault(action.outcome, [])
         is_near = bool(run) and position - run[-1] <= LONGEST_CYCLE and actions[run[-1]].prompts == action.prompts
         if is_near and actions[run[-1]].reply == action.reply:
-            continue  # asked twice at once
+            continue  # the same reply made the call twice
         # Whatever was tried in between, the same failure shows that it did not help. A success may be a routine check.
         if run and not (is_near and (action.failed or len(run) == 1 or last_new < run[-1])):
             yield run
@@ -37,7 +37,7 @@ def _runs(actions: Sequence[Action]) -> Iterator[list[int]]:
 
 
 def loops(actions: Sequence[Action]) -> Iterator[Trouble]:
-    found = sorted(run for run in _runs(actions) if len(run) >= TIMES)
+    found = sorted(run for run in _runs(actions) if len(run) >= MIN_REPEATS)
     end = -1
     for run in found:
         first = actions[run[0]]
@@ -54,12 +54,12 @@ def loops(actions: Sequence[Action]) -> Iterator[Trouble]:
 
 
 def failed_streaks(actions: Sequence[Action], known: Sequence[Trouble]) -> Iterator[Trouble]:
-    """Turns in a row in which no call succeeded. One that is only a loop has been reported as that."""
+    """Yield runs of turns in which no call succeeded, except those that the `known` loops already cover."""
     looping = {index for loop in known for index in (loop.index, *loop.turns)}
     turns = [list(own) for _, own in groupby(actions, lambda action: action.reply)]
     for (failed, _), run in groupby(turns, lambda turn: (all(action.failed for action in turn), turn[0].prompts)):
         streak = [action for turn in run for action in turn]
         replies = tuple(dict.fromkeys(action.reply for action in streak))
-        if failed and len(replies) >= TIMES and not looping.issuperset(replies):
-            evidence = tuple(dict.fromkeys(action.summary for action in streak))[:SHOWN]
+        if failed and len(replies) >= MIN_REPEATS and not looping.issuperset(replies):
+            evidence = tuple(dict.fromkeys(action.summary for action in streak))[:MAX_EVIDENCE]
             yield Trouble("failed_streak", replies[0], f"{len(streak)} calls in a row failed.", evidence, replies)

@@ -1,4 +1,4 @@
-"""A file is read again while the context still holds the same lines of it."""
+"""Finds files that are read again while the context still holds the same lines."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from ctxlab.core.trouble.actions import Action
 from ctxlab.core.trouble.finding import Trouble
 from ctxlab.core.trouble.interruptions import PLAN_ACCEPTED
 
-FEWEST_LINES = 20  # of a part that is read again; a smaller one is a cheap way to look at a line before editing it
-KEPT = 30  # different reads of one file that are compared with, so that paging through a huge one stays linear
-SHRUNK = 0.9  # of the last recorded prompt; under it the app has removed something, and the log does not say what
+MIN_LINES = 20  # a shorter partial read is just a cheap look at a line before editing it
+MAX_READS = 30  # only so many reads of a file are remembered, so that paging through a huge one stays linear
+SHRUNK = 0.9  # a prompt below this share of the previous one means that the app removed something unlogged
 _READING_TOOL = re.compile(r"read|view|open|cat|get_?file", re.IGNORECASE)
 _SHOWING = re.compile(r"(?:cat|sed -n|head|tail|nl|bat) [^;&<>]*$")
 _PART = re.compile(r"^(?:sed|head|tail) |\||offset|limit|range|start_?line", re.IGNORECASE)
@@ -52,7 +52,7 @@ def _is_whole(action: Action) -> bool:
 
 
 def _clearings(session: Session) -> list[int]:
-    """The messages from which the context may no longer hold what it did."""
+    """Return the message indices at which the context may have lost earlier content."""
     messages = session.messages
     prompts = [(index, one.usage.prompt) for index, one in enumerate(messages) if one.usage and one.usage.prompt]
     shrunk = [index for (_, before), (index, after) in pairwise(prompts) if after < SHRUNK * before]
@@ -72,11 +72,11 @@ class _Copies:
         text = _content(action)
         held = (one for one, old in self.texts if text in old and one.reply != action.reply)
         earlier = next((one for one in held if _is_numbered(one) or not _is_numbered(action)), None)
-        if earlier and text and (_is_whole(action) or text.count("\n") + 1 >= FEWEST_LINES):
+        if earlier and text and (_is_whole(action) or text.count("\n") + 1 >= MIN_LINES):
             self.again.append(action)
             self.first = self.first or earlier
         elif not earlier:
-            self.texts = [*self.texts[1 - KEPT :], (action, text)]
+            self.texts = [*self.texts[1 - MAX_READS :], (action, text)]
 
     def finding(self) -> Iterator[Trouble]:
         if self.first:
@@ -115,7 +115,7 @@ def _may_write(action: Action) -> bool:
 
 
 def _is_write(action: Action) -> bool:
-    """After one, or after the app has demanded a fresh read, reading again is a fair check."""
+    """Return whether reading the file again is justified: it was written, or the app demanded a fresh read."""
     if action.failed:
         return _MUST_READ.search(action.output) is not None
     return not re.search(r"grep|search|glob", action.call.name, re.IGNORECASE)

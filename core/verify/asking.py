@@ -55,7 +55,7 @@ class VerifyTrial:
         self._questions = list(map(self._both, sample.probes))
         self._answers: dict[str, Step] = {}  # by key; a cache on a full disk would lose what was paid for
         self._pairs: dict[int, AnswerPair] = {}  # by place in the sample
-        self.notes = (*prices.notes, *self._notes())
+        self.notes = (*map(str, prices.notes), *self._notes())
 
     def statement(self, cap: float) -> str:
         """What the user agrees to. It is empty if every answer is cached."""

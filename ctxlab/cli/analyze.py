@@ -93,7 +93,7 @@ def _print(session: Session, trouble: list[Trouble], drifted: DriftReport | None
 
 
 def _print_trouble(trouble: list[Trouble], turns: list[int]) -> None:
-    from ctxlab.core.trouble.wording import cost_in_words, trouble_in_words
+    from ctxlab.core.trouble.finding import cost_in_words, trouble_in_words
     from ctxlab.workspace.wording import turn_of
 
     say(f"  Trouble: {trouble_in_words(trouble)}")
@@ -104,7 +104,7 @@ def _print_trouble(trouble: list[Trouble], turns: list[int]) -> None:
 
 
 def _print_drift(session: Session, drifted: DriftReport | None, turns: list[int]) -> None:
-    from ctxlab.core.trouble.wording import tasks_in_words
+    from ctxlab.core.trouble.finding import tasks_in_words
     from ctxlab.workspace.wording import drift_in_words, turn_of
 
     say(f"  Drift: {drift_in_words(drifted, turns) if drifted else 'NOT CHECKED.'}")

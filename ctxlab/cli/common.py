@@ -17,6 +17,7 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.secrets import masked
 
 if TYPE_CHECKING:
+    from ctxlab.core.billing.prices import Pricing
     from ctxlab.core.model import Session
     from ctxlab.workspace import Workspace
 
@@ -140,3 +141,27 @@ def read_sessions(paths: Sequence[Path], progress: Progress = no_progress) -> li
     if not found:
         raise FormatError(f"No session was found in {', '.join(map(str, paths))}.")
     return list(found.values())
+
+
+Model = Annotated[str | None, typer.Option(help="Price every turn as this model. Default: the recorded one.")]
+OwnPrice = Annotated[
+    str | None, typer.Option(help="INPUT[,CACHE_READ[,CACHE_WRITE[,OUTPUT]]] in $ per million tokens.")
+]
+CacheSeconds = Annotated[
+    int | None, typer.Option(min=0, help="How long the prompt cache lasts. Default: as in the log.")
+]
+
+
+def pricing_of(stored: Pricing, model: str | None, price: str | None, cache_seconds: int | None = None) -> Pricing:
+    from msgspec.structs import replace
+
+    from ctxlab.core.billing.prices import check_pricing, parse_price
+
+    pricing = replace(
+        stored,
+        model=model or stored.model,
+        prices={"*": parse_price(price)} if price else stored.prices,
+        cache_seconds=stored.cache_seconds if cache_seconds is None else cache_seconds,
+    )
+    check_pricing(pricing)
+    return pricing

@@ -8,8 +8,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctxlab.cli.common import AsJson, Db, Paths, open_workspace, print_table, progress_bar, read_sessions, say, warn
-from ctxlab.cli.pricing import CacheSeconds, Model, OwnPrice, pricing_of
+from ctxlab.cli.common import (
+    AsJson,
+    CacheSeconds,
+    Db,
+    Model,
+    OwnPrice,
+    Paths,
+    open_workspace,
+    pricing_of,
+    print_table,
+    progress_bar,
+    read_sessions,
+    say,
+    warn,
+)
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.wording import count, percent, times
 

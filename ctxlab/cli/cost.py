@@ -11,7 +11,9 @@ import typer
 from ctxlab.cli.common import (
     AsJson,
     Db,
+    OwnPrice,
     open_workspace,
+    pricing_of,
     print_table,
     progress_bar,
     read_sessions,
@@ -19,7 +21,6 @@ from ctxlab.cli.common import (
     warn,
     warn_if_no_store,
 )
-from ctxlab.cli.pricing import OwnPrice, pricing_of
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.wording import dollars, percent
 
@@ -67,7 +68,7 @@ def cost(
     else:
         _print(report)
     for note in report.notes:
-        warn(note)
+        warn(str(note))
 
 
 def _report(sessions: Sequence[Session], pricing: Pricing, replay: bool, progress: Progress) -> CostReport:
@@ -101,6 +102,7 @@ def _record(report: CostReport) -> dict[str, Any]:
         "sessions": len(report.by_session),
         "summary": report.sentence,
         **details,
+        "notes": list(map(str, report.notes)),
     }
 
 

@@ -13,8 +13,10 @@ import typer
 from ctxlab.cli.common import (
     AsJson,
     Db,
+    OwnPrice,
     Paths,
     open_workspace,
+    pricing_of,
     print_table,
     printable,
     progress_bar,
@@ -22,7 +24,6 @@ from ctxlab.cli.common import (
     say,
     warn,
 )
-from ctxlab.cli.pricing import OwnPrice, pricing_of
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.wording import dollars
 from ctxlab.core.verify import USUAL_CAP, USUAL_TURNS

@@ -39,7 +39,7 @@ def run_summary(paths: Sequence[Path], pruned: bool) -> Iterator[str]:
     pricing = Pricing()
     report = cost_report([ledger(session, pricing) for session in sessions], 0)
     yield f"{'Of the newest conversations, ' if len(newest) < len(paths) else ''}{report.sentence}"
-    yield from report.notes
+    yield from map(str, report.notes)
     for summary in () if pruned else Runner(pricing).compare(sessions, SPECS, detail=False).summaries:
         saved = summary.unpruned_cost_usd - summary.net_cost_usd
         change = f"saved about {dollars(saved)}" if saved >= 0 else f"cost about {dollars(-saved)} more"

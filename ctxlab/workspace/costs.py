@@ -9,18 +9,19 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from ctxlab.core.billing.attribution import Profile, profile
 from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.copies import precedence, turn_key, without_copies
 from ctxlab.core.billing.ledger import Ledger, ledger
+from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import Pricing, price_stamp
-from ctxlab.core.billing.profile import Profile, profile
 from ctxlab.core.billing.report import CostReport, Saving, cost_report
 from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.savings import pruning_savings
-from ctxlab.storage import costs
+from ctxlab.storage import derived
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
@@ -106,11 +107,11 @@ class Costs:
                 account = self._stored_account(stored.get(info.id), info, billed) or self._new_account(info, billed)
             except StoreError as error:
                 if info.id in self._store:
-                    problems.append(f"A session is left out. {error}")
-                    self._store.costs.put(info.id, info.revision, costs.columns(None, False, None))
+                    problems.append(BillNote("unreadable", subject=str(error)))
+                    self._store.costs.put(info.id, info.revision, derived.columns(None, False, None))
                 continue
             total = account.ledger.total
-            columns = costs.columns(total.usd if info.turns else None, bool(total.estimated_usd), total.hit_rate)
+            columns = derived.columns(total.usd if info.turns else None, bool(total.estimated_usd), total.hit_rate)
             if (info.cost_usd, info.priced) != (columns["cost_usd"], True):
                 self._store.costs.put(info.id, info.revision, columns)
             billed.update(account.ledger.turn_keys)

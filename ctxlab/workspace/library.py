@@ -1,4 +1,4 @@
-"""What every part of a workspace builds on: the stored sessions, the settings and the background jobs."""
+"""The state that all parts of a workspace share: the store, the settings and the background jobs."""
 
 from __future__ import annotations
 

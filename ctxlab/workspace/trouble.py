@@ -1,17 +1,17 @@
-"""Trouble and the cost of finished tasks. Neither needs a model, so they are worked out when asked for."""
+"""Finds trouble and prices finished tasks. Neither needs a model, so both are computed on demand."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
 
+from ctxlab.core.billing.attribution import price_finished_tasks
 from ctxlab.core.billing.prices import price_stamp
-from ctxlab.core.billing.tasks import with_carrying
 from ctxlab.core.drift.tasks import Task
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.trouble import LABELS, Trouble, find_trouble
-from ctxlab.core.trouble.wording import kinds_in_words
+from ctxlab.core.trouble.finding import kinds_in_words
 from ctxlab.storage.alerts import Finding
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace.checks import Check
@@ -31,10 +31,10 @@ class Troubles:
         return find_trouble(session, self._library.settings.pricing)
 
     def priced(self, session: Session, tasks: Sequence[Task]) -> list[Task]:
-        return with_carrying(tasks, session, self._library.settings.pricing)
+        return price_finished_tasks(tasks, session, self._library.settings.pricing)
 
     def job(self, session: Session) -> Job[list[Trouble]]:
-        """It also puts the counts in the session's library row, so that the two agree."""
+        """Start finding a session's trouble. The job also updates its Library row, so that the two agree."""
 
         def work(progress: Progress) -> list[Trouble]:
             found, revision = self.of(session), self._store.info(session.id).revision
@@ -67,7 +67,7 @@ class Troubles:
         return Check("done", sum(info.trouble.values()), kinds_in_words(info.trouble) if info.trouble else "")
 
     def raise_alerts(self, session_id: str) -> None:
-        """Each finding is raised once. One that later messages explain, such as a reworded prompt, is taken back."""
+        """Raise one alert for each new finding, and withdraw those that later messages have explained."""
         revision, session = self._store.info(session_id).revision, self._library.session(session_id)
         found, alerts = find_trouble(session), self._store.alerts
         self._store.trouble.put(session_id, revision, (one.kind for one in found))

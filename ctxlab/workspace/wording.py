@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from ctxlab.core.backends.llm import ProviderLLM
-from ctxlab.core.billing.profile import Profile
+from ctxlab.core.billing.attribution import Profile
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.model import Session

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from ctxlab.core.billing.ledger import Carried, Spend
+from ctxlab.core.billing.ledger import CostGroup, Spend
 from ctxlab.core.text.wording import dollars, percent
 from ctxlab.dashboard.charts.common import Trace, axis, figure
 from ctxlab.dashboard.components.text import escaped
@@ -37,7 +37,7 @@ def spend_by_day(days: Sequence[Spend]) -> go.Figure:
     )
 
 
-def carried(loads: Sequence[Carried], input_usd: float, chosen: int) -> go.Figure:
+def carried(loads: Sequence[CostGroup], input_usd: float, chosen: int) -> go.Figure:
     """One bar for each, at its position in `loads`."""
     positions = list(range(len(loads)))
     unchanged = {"marker": {"opacity": 1}}

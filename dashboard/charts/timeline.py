@@ -10,7 +10,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from ctxlab.core.billing.profile import OVERHEAD, Profile
+from ctxlab.core.billing.attribution import OVERHEAD, Profile
 from ctxlab.core.conflicts import TYPE_LABELS, ConflictReport
 from ctxlab.core.drift import DecayLevel, DriftReport
 from ctxlab.core.drift.fingerprint import LEVEL_FLOORS

@@ -7,7 +7,7 @@ from functools import partial
 
 import streamlit as st
 
-from ctxlab.core.billing.profile import Profile
+from ctxlab.core.billing.attribution import Profile
 from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
 from ctxlab.core.drift import Departure, DriftReport
 from ctxlab.core.drift.tasks import Task

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctxlab.core.text.wording import count
-from ctxlab.core.trouble.wording import tasks_in_words, trouble_in_words
+from ctxlab.core.trouble.finding import tasks_in_words, trouble_in_words
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.survival import survival_map
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline

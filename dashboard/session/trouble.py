@@ -9,7 +9,7 @@ import streamlit as st
 
 from ctxlab.core.text.wording import dollars
 from ctxlab.core.trouble import LABELS, Trouble
-from ctxlab.core.trouble.wording import cost_in_words
+from ctxlab.core.trouble.finding import cost_in_words
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.text import note, snippet

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import ctxlab
+from ctxlab.core.billing.attribution import profile
 from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.copies import billed_once
 from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.prices import Pricing, tariff
-from ctxlab.core.billing.profile import profile
 from ctxlab.core.billing.report import cost_report
 from ctxlab.core.model import Usage
 from ctxlab.core.pruning.inputs import as_session

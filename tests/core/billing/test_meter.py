@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 import ctxlab
-from ctxlab.core.billing.bill import OUTPUT_MISSING
 from ctxlab.core.billing.ledger import ledger
+from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import Pricing
 from tests.support.caching_provider import CachingProvider, agent_script
 from tests.support.transcripts import jsonl, read_one
@@ -98,5 +98,5 @@ def test_a_log_that_lacks_most_of_its_output_tokens_says_so(unpruned):
         messages = [replace(m, usage=replace(m.usage, output=output)) if m.usage else m for m in log.messages]
         return ledger(replace(log, messages=tuple(messages)), Pricing()).notes
 
-    assert OUTPUT_MISSING in notes(1)
-    assert OUTPUT_MISSING not in notes(40)
+    assert BillNote("output missing") in notes(1)
+    assert BillNote("output missing") not in notes(40)

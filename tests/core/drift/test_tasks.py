@@ -2,8 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 import ctxlab
+from ctxlab.core.billing.attribution import price_finished_tasks
 from ctxlab.core.billing.prices import Pricing
-from ctxlab.core.billing.tasks import with_carrying
 from ctxlab.core.drift.tasks import task_starts, tasks_of
 from ctxlab.core.model import Compaction
 from ctxlab.core.providers.chat import read_messages
@@ -27,10 +27,13 @@ def test_more_work_on_the_same_files_is_not():
 
 def test_finished_tasks_are_carried_until_a_compaction_drops_them():
     session = read_messages(TWO_TASKS)
-    first, second = with_carrying(tasks_of(session.messages, [14]), session, Pricing())
+    first, second = price_finished_tasks(tasks_of(session.messages, [14]), session, Pricing())
     assert (first.carried_tokens, second.carried_tokens) == (0, 7 * sum(map(message_tokens, session.messages[:14])))
     assert second.carried_usd > first.carried_usd == 0
-    assert with_carrying([second], replace(session, compactions=(Compaction(14),)), Pricing())[0].carried_tokens == 0
+    assert (
+        price_finished_tasks([second], replace(session, compactions=(Compaction(14),)), Pricing())[0].carried_tokens
+        == 0
+    )
 
 
 @pytest.mark.model

@@ -1,8 +1,10 @@
-"""What the store keeps of each session's bill."""
+"""The columns that are computed from a session and can be computed again: its cost and its count of trouble."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,9 +12,12 @@ from sqlalchemy import func, select, update
 
 from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.errors import StoreError
 from ctxlab.core.formats import reread
 from ctxlab.core.model import Session
+from ctxlab.core.progress import Progress, no_progress
 from ctxlab.storage.database import Database
+from ctxlab.storage.documents import session_row
 from ctxlab.storage.tables import SESSIONS
 
 UNPRICED = {"priced": False, "cost_usd": None, "cost_estimated": False, "hit_rate": None}
@@ -62,3 +67,47 @@ class StoredCosts:
         """For when the prices change."""
         with self._database.caching() as connection:
             connection.execute(update(SESSIONS), UNPRICED)
+
+
+UNCOUNTED = {"trouble": None, "trouble_count": None}
+
+
+class StoredTrouble:
+    """Counting trouble would slow an import by a third, so sessions are stored first and counted afterwards."""
+
+    def __init__(self, database: Database, load: Callable[[str], Session]) -> None:
+        self._database, self._load = database, load
+
+    def uncounted(self, limit: int | None = None) -> list[str]:
+        """Return the ids of the sessions that are not counted yet, the most recently stored first."""
+        statement = select(SESSIONS.c.id).where(SESSIONS.c.trouble_count.is_(None)).order_by(SESSIONS.c.key.desc())
+        with self._database.reading() as connection:
+            return list(connection.execute(statement.limit(limit)).scalars())
+
+    def put(self, session_id: str, revision: int, kinds: Iterable[str]) -> None:
+        """Store the counts for one revision of a session. `kinds` has the kind of each finding."""
+        counts = Counter(kinds)
+        statement = update(SESSIONS).where(SESSIONS.c.id == session_id, SESSIONS.c.revision == revision)
+        with self._database.caching() as connection:
+            connection.execute(statement, {"trouble": dict(counts), "trouble_count": counts.total()})
+
+    def count(self, session_ids: Sequence[str], progress: Progress = no_progress) -> list[str]:
+        """Count the given sessions that lack a count. Return the ids that failed; a failure does not stop the rest."""
+        failed = []
+        for done, session_id in enumerate(session_ids):
+            progress("Looking for trouble", done, len(session_ids))
+            try:
+                self._count(session_id)
+            except Exception as error:
+                failed.append(session_id)
+                if not isinstance(error, StoreError):
+                    logging.getLogger("ctxlab").exception("The trouble in session %s was not counted", session_id)
+        return failed
+
+    def _count(self, session_id: str) -> None:
+        from ctxlab.core.trouble import find_trouble  # slow to load, and a large import never gets here
+
+        with self._database.reading() as connection:
+            row = session_row(connection, session_id)
+        if row.trouble_count is None:
+            self.put(session_id, row.revision, (one.kind for one in find_trouble(self._load(session_id))))
