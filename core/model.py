@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 Role = Literal["system", "user", "assistant", "tool"]
 Author = Literal["person", "model", "tool", "client"]
-Provider = Literal["openai", "anthropic", "responses", "gemini"]
+Provider = Literal["openai", "anthropic", "responses", "gemini", "bedrock", "vercel", "vercel-ui"]
 MessageClass = Literal["system", "fact", "user", "assistant", "tool", "thinking"]
 
 SYSTEM_ID = "system"  # of a system prompt that was given apart from the messages

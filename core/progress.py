@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import ContextVar
 
 Progress = Callable[[str, int, int], None]
 """Called with (what is being done, steps done, steps in all; 0 if unknown). It may raise `CancelledError`."""
@@ -11,7 +10,3 @@ Progress = Callable[[str, int, int], None]
 
 def no_progress(label: str, done: int, total: int) -> None:
     """The default `Progress`: nobody is watching."""
-
-
-# Called as a context works through a history, by which a thread that shares its process can give way to others.
-between_turns: ContextVar[Callable[[], None]] = ContextVar("between_turns", default=lambda: None)

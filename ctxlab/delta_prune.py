@@ -18,7 +18,8 @@ from ctxlab.core.conflicts.finder import When
 from ctxlab.core.conflicts.llm_judge import SIMILARITY
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message, Provider, Session, Text
-from ctxlab.core.providers.chat import read_messages, write_message
+from ctxlab.core.providers.chat import read_messages
+from ctxlab.core.providers.registry import write_message
 
 __all__ = ["ChunkPruneResult", "Claim", "Conflict", "ConflictSettings", "DeltaPrune", "PruneResult"]
 

@@ -11,8 +11,7 @@ from typing import Any
 from ctxlab.core.errors import SpecError, import_extra
 from ctxlab.core.formats.readers.shared.base import provider_of
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
-from ctxlab.core.providers.chat import read_system
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message, read_system
 from ctxlab.core.providers.openai_chat import edit_openai
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.text.json_values import as_dict, as_name, first

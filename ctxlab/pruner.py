@@ -7,17 +7,17 @@ import threading
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from msgspec.structs import replace
 
 from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message, Part, Provider, Session
+from ctxlab.core.providers.base import HELD_BY_SERVER
 from ctxlab.core.providers.cache_marks import unmarked
-from ctxlab.core.providers.chat import dialect, read_system
-from ctxlab.core.providers.server_side_history import HELD_BY_SERVER
-from ctxlab.core.providers.wires import WIRES
+from ctxlab.core.providers.chat import read_system, request_hint
+from ctxlab.core.providers.registry import PROVIDERS
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.inputs import (
@@ -43,8 +43,6 @@ from ctxlab.core.text.tokens import tools_tokens
 
 if TYPE_CHECKING:
     from ctxlab.core.backends.llm import LLM
-
-Api = Literal["openai", "anthropic", "responses", "gemini", "bedrock", "vercel", "vercel-ui"]
 
 log = logging.getLogger("ctxlab")
 
@@ -130,7 +128,7 @@ class Pruner:
         system: Any = None,
         tools: Iterable[Any] | None = None,
         pins: Pins = None,
-        provider: Api | None = None,
+        provider: Provider | None = None,
         model: str | None = None,
         times: Sequence[float | None] = (),
     ) -> Pruned:
@@ -139,8 +137,8 @@ class Pruner:
         `model` is this request's, for a `Pruner` that was not given one. `times` has the Unix time of each message in a
         list, from which `distill` can tell that the cache has expired.
         """
-        if provider is not None and provider not in get_args(Api):
-            raise SpecError(f"Unknown provider {provider!r}. Choose from: {', '.join(get_args(Api))}.")
+        if provider is not None and provider not in get_args(Provider):
+            raise SpecError(f"Unknown provider {provider!r}. Choose from: {', '.join(get_args(Provider))}.")
         with self._lock:
             try:
                 if isinstance(messages, Session):
@@ -194,19 +192,17 @@ class Pruner:
         system: Any,
         tools: list[Any],
         pins: Pins,
-        api: Api | None,
+        api: Provider | None,
         model: str | None,
         times: Sequence[float | None],
     ) -> Pruned:
         work, reader = self._work, self._work.reader
-        only_grew = reader.update(given, WIRES.get(api or ""), api is None, times)
+        only_grew = reader.update(given, PROVIDERS.get(api or ""), times)
         if tools != work.tools:
             work.tools, work.tools_tokens = copied(tools), tools_tokens([unmarked(tool)[0] for tool in tools])
         opening = read_system(copied(system))
         history = opening + reader.messages
-        hint = api if api in ("openai", "anthropic") else reader.provider
-        if hint is None and dialect((), system, tools) == "anthropic":
-            hint = "anthropic"
+        hint = api if api == "openai" else reader.provider or request_hint(system, tools)
         provider = rules_for(hint, history[0] if history else None)
         binds, held = binds_prefix(provider, model, self._thinking), held_by_server(history)
         marks = [mark for marks in reader.marks.values() for mark in marks]
@@ -217,9 +213,11 @@ class Pruner:
         context, changed = self._advance(history, only_grew, setting, frozenset(pinned))
         work.writer = work.writer or ListWriter(context.request, reader)
         sent, audit = work.writer.write(given, changed), context.audit()
-        if reader.wire:  # the audit counts the caller's records, of which a message may have several
+        if not reader.api.one_record_each:  # the audit counts the caller's records, of which a message may have several
             edits = tuple([replace(e, index=reader.starts[e.index]) if e.index >= 0 else e for e in audit.edits])
-            audit = replace(audit, edits=edits, messages_before=len(given), messages_after=len(sent))
+            audit = replace(audit, edits=edits, messages_before=len(given))
+        if len(sent) != audit.messages_after:
+            audit = replace(audit, messages_after=len(sent))
         return Pruned(sent, system, audit)
 
     def _advance(

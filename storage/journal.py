@@ -16,24 +16,24 @@ from ctxlab.core.model import Provider, Usage
 from ctxlab.core.text.json_values import loads
 from ctxlab.core.text.keys import text_key
 from ctxlab.storage.decay import open_private
-from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, Sent
+from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, SentMessage
 from ctxlab.storage.locks import WriteLock
 from ctxlab.storage.tail import Tail
 
 
 @dataclass
-class Call:
+class RecordedCall:
     """One call as the app made it."""
 
     provider: Provider
     time: float
-    request: list[Sent]  # with its system prompt, and before any pruning
+    request: list[SentMessage]  # with its system prompt, and before any pruning
     model: str | None = None
     tools: str | None = None  # JSON text
     anchors: str | None = None  # JSON text
     after: str | None = None  # names history that the provider keeps
     audit: dict[str, Any] | None = None
-    reply: Sent | None = None
+    reply: SentMessage | None = None
     seconds: float = 0.0
     usage: Usage | None = None
     partial: bool = False
@@ -53,7 +53,7 @@ class Journal:
         self._index = JournalIndex()
         self._lock = WriteLock(path.with_suffix(""))  # that of the `.decay` file that it would lie beside
 
-    def record(self, call: Call) -> None:
+    def record(self, call: RecordedCall) -> None:
         """Take the lock and append the call."""
         with self._lock.held():
             self.append(call)
@@ -63,7 +63,7 @@ class Journal:
         with suppress(FileNotFoundError), self._tail.path.open("rb", buffering=0) as file:
             self._catch_up(file)
 
-    def append(self, call: Call, fingerprint: str | None = None) -> None:
+    def append(self, call: RecordedCall, fingerprint: str | None = None) -> None:
         """`fingerprint` is the text of one that was frozen earlier. It is kept if the journal is empty."""
         with open(self._tail.path, "a+b", buffering=0, opener=open_private) as file:
             if self._catch_up(file):
@@ -87,7 +87,7 @@ class Journal:
                 self._index.add(read_entry(loads(line)))
         return bool(rest)
 
-    def _entry(self, call: Call, fingerprint: str | None) -> JournalEntry:
+    def _entry(self, call: RecordedCall, fingerprint: str | None) -> JournalEntry:
         known, context, new, restated = self._index.place(call.request, self._run, call.after)
         audit = dict(call.audit or {})
         edits = {tuple(edit.values()): edit for edit in audit.pop("edits", ())}

@@ -13,7 +13,7 @@ from cachetools import FIFOCache, cached
 
 from ctxlab.core.formats.readers.journal import JournalEntry, Spans, numbers
 from ctxlab.core.model import Media, Role, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message
 from ctxlab.core.text.json_values import dumps, loads, try_parse_json
 from ctxlab.core.text.keys import text_key
 
@@ -24,7 +24,7 @@ MAX_CANDIDATES = 32  # the newest conversations with the same exchange; bounds t
 MAX_REMEMBERED = 100_000  # messages, at about 200 bytes each
 
 
-class Sent(NamedTuple):
+class SentMessage(NamedTuple):
     """A chat dict as it was when it was sent. The app is free to change its own afterwards."""
 
     json: str
@@ -33,9 +33,9 @@ class Sent(NamedTuple):
     distinctive: bool
 
 
-def snapshot(record: object) -> Sent:
+def snapshot(record: object) -> SentMessage:
     text = dumps(record)
-    return Sent(text, *_facts(text))
+    return SentMessage(text, *_facts(text))
 
 
 # By hash, so that the cache does not keep the messages themselves alive.
@@ -72,7 +72,7 @@ class IndexedConversation:
 class Placement(NamedTuple):
     conversation: IndexedConversation | None
     context: list[int]  # the number of each message that the model was shown
-    new: list[Sent]
+    new: list[SentMessage]
     restated: int
 
 
@@ -101,7 +101,7 @@ class JournalIndex:
             self._exchanges[exchange][known] = None
         self._handles.update(dict.fromkeys(entry.handles, (known, known.context)))
 
-    def place(self, request: Sequence[Sent], run: str, after: str | None = None) -> Placement:
+    def place(self, request: Sequence[SentMessage], run: str, after: str | None = None) -> Placement:
         """`after` names history that the provider keeps, which the request then leaves out."""
         if after in self._handles:
             return _after_held(*self._handles[after], request)
@@ -114,7 +114,9 @@ class JournalIndex:
                 return _align(found, request, index + 1)
         return Placement(None, list(range(len(request))), list(request), 0)
 
-    def _find(self, request: Sequence[Sent], index: int, run: str, *, newest: bool) -> IndexedConversation | None:
+    def _find(
+        self, request: Sequence[SentMessage], index: int, run: str, *, newest: bool
+    ) -> IndexedConversation | None:
         """The conversation that gave the assistant message at `index`."""
         reply = request[index]
         asked = request[index - 1].key if index and request[index - 1].role != "system" else ""
@@ -134,7 +136,7 @@ class JournalIndex:
 
         return max(candidates, key=fit)
 
-    def _ended_at(self, request: Sequence[Sent], index: int) -> IndexedConversation | None:
+    def _ended_at(self, request: Sequence[SentMessage], index: int) -> IndexedConversation | None:
         """The conversation whose last exchange ends at `index`. So far back, nothing looser is trusted."""
         exchange = request[index - 1].key if index else "", request[index].key
         ended = [known for known in self._recent(*exchange) if (known.asked, known.replied) == exchange]
@@ -150,7 +152,7 @@ def _missing(known: IndexedConversation, keys: set[str]) -> int:
     return sum(known.keys.get(number) not in keys for number in numbers(known.context))
 
 
-def _align(known: IndexedConversation, request: Sequence[Sent], end: int) -> Placement:
+def _align(known: IndexedConversation, request: Sequence[SentMessage], end: int) -> Placement:
     """Number a request whose first `end` messages are history."""
     found: list[int | None] = []
     for number, sent in zip(numbers(known.context), request[:end], strict=False):
@@ -167,7 +169,7 @@ def _align(known: IndexedConversation, request: Sequence[Sent], end: int) -> Pla
         later.append(match)
         bound = bound if match is None else match
     found += [*reversed(later), *[None] * (len(request) - end)]
-    new: list[Sent] = []
+    new: list[SentMessage] = []
     context = []
     for place, sent in zip(found, request, strict=True):
         context.append(known.size + len(new) if place is None else place)
@@ -176,7 +178,7 @@ def _align(known: IndexedConversation, request: Sequence[Sent], end: int) -> Pla
     return Placement(known, context, new, len(new) - (len(request) - end))
 
 
-def _after_held(known: IndexedConversation, held: Spans, request: Sequence[Sent]) -> Placement:
+def _after_held(known: IndexedConversation, held: Spans, request: Sequence[SentMessage]) -> Placement:
     """Number a request that is sent its instructions again, then only what follows the history held for it."""
     history, new, restated = numbers(held), list(request), 0
     if request and request[0].role == "system":

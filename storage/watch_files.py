@@ -11,8 +11,7 @@ from ctxlab.core import formats, limits
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import ReadReport
 from ctxlab.core.formats.io.compression import plain_name
-from ctxlab.core.formats.io.decoding import HEAD_BYTES, parse_line
-from ctxlab.core.formats.io.encoding import encoding_of
+from ctxlab.core.formats.io.decoding import HEAD_BYTES, encoding_of, parse_line
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.model import Session
 from ctxlab.core.text.json_values import has, loads

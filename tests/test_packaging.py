@@ -175,7 +175,7 @@ def test_the_server_install_prunes_and_proxies_with_only_its_own_dependencies(li
     lend(server["dependencies"], site)
     assert not any((site / name).exists() for name in ("torch", "streamlit", "sqlalchemy"))
     code = """
-import ctxlab, ctxlab.integrations.base
+import ctxlab, ctxlab.integrations
 from ctxlab.sample_sessions import SAMPLES
 messages = ctxlab.load(SAMPLES[1].path)[0].to_openai()
 for spec in ("distill", "mask", "window:budget=5000", "relevance:budget=5000", "apoptosis", "dedupe+truncate"):

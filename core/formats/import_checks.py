@@ -7,20 +7,20 @@ from itertools import pairwise
 from ctxlab.core.model import Session
 from ctxlab.core.text.tokens import message_tokens
 
-FEWEST = 2  # empty results, empty replies or gaps; one alone may well be a quiet command
+MIN_OCCURRENCES = 2  # empty results, empty replies or gaps; one alone may well be a quiet command
 # In whole public sessions, prompts grew by at most 3.4 times what was read.
 GROWTH_RATIO = 4
 GROWTH_TOKENS = 2000  # a smaller gap is a tool definition or a reminder
 
 
-def doubts(session: Session) -> list[str]:
+def signs_of_misreading(session: Session) -> list[str]:
     """Each reason to think that the session was misread."""
     found = []
     results = [result for message in session.messages for result in message.results]
-    if len(results) >= FEWEST and not any(result.text or result.media for result in results):
+    if len(results) >= MIN_OCCURRENCES and not any(result.text or result.media for result in results):
         found.append(f"all {len(results):,} of its tool results are empty")
     replies = [message for message in session.messages if message.is_reply]
-    if len(replies) >= FEWEST and not any(reply.parts for reply in replies):
+    if len(replies) >= MIN_OCCURRENCES and not any(reply.parts for reply in replies):
         found.append(f"all {len(replies):,} of its replies are empty")
     if growth := _unexplained_growth(session):
         found.append(growth)
@@ -44,6 +44,6 @@ def _unexplained_growth(session: Session) -> str | None:
         gaps += grown > GROWTH_RATIO * explained  # a lone one may be a tool being loaded
         if recorded <= max(GROWTH_RATIO * read, read + GROWTH_TOKENS):
             return None  # `read` only rises, so the remaining messages need not be counted
-    if steps and gaps >= min(FEWEST, len(steps)):
+    if steps and gaps >= min(MIN_OCCURRENCES, len(steps)):
         return f"its recorded prompts grow by {recorded:,} tokens, but the messages read by only about {read:,}"
     return None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from ctxlab.core.formats.import_checks import doubts
+from ctxlab.core.formats.import_checks import signs_of_misreading
 from ctxlab.core.formats.io.decoding import Numbered
 from ctxlab.core.formats.io.source import MALFORMED, FileRead, Source
 from ctxlab.core.formats.readers import chunks
@@ -58,7 +58,7 @@ def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
                 entry.abandoned = source.abandoned
                 if entry.sessions == 1:
                     source.report.files.append(entry)
-                if reasons := doubts(session):
+                if reasons := signs_of_misreading(session):
                     source.note(
                         f"{session.title!r} was probably misread, or is not recorded whole: {'; '.join(reasons)}."
                     )

@@ -1,1 +1,1 @@
-"""The shapes in which providers take and return messages."""
+"""One module for each provider's API, and the code that they share. `registry` lists them."""

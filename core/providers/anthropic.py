@@ -1,4 +1,4 @@
-"""Messages as Anthropic's dicts: built from their parts, or edited into the dicts that they came from."""
+"""Anthropic's Messages API."""
 
 from __future__ import annotations
 
@@ -8,12 +8,22 @@ from typing import Any
 
 from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.placeholders import OPENING
-from ctxlab.core.providers.blocks import as_blocks, call_input, source_block, write_content
-from ctxlab.core.providers.chat_reading import is_chat_dict
-from ctxlab.core.providers.convert import image_url, legal_name, words
+from ctxlab.core.providers.base import Endpoint, ModelResponse, Prompt, ProviderApi, function_definitions
+from ctxlab.core.providers.blocks import (
+    as_blocks,
+    call_input,
+    image_url,
+    legal_name,
+    part_text,
+    source_block,
+    write_content,
+)
+from ctxlab.core.providers.chat import is_chat_dict, read_records
 from ctxlab.core.providers.pairing import paired
-from ctxlab.core.text.json_values import Record, as_dict, as_name, sdk_to_dict
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import Record, as_dict, as_name, as_text, sdk_to_dict, try_parse_json
 
+_BILLING_BLOCK = "x-anthropic-billing-header:"
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
 
 
@@ -27,7 +37,7 @@ def anthropic_block(message: Message, part: Part) -> Record | None:
         return _signed_thinking(source_block(message, part.ref), part)
     if type(part) is Media and message.role != "assistant":
         return _anthropic_media(source_block(message, part.ref), part)
-    text = words(part)
+    text = part_text(part)
     return {"type": "text", "text": text} if text.strip() else None
 
 
@@ -45,7 +55,7 @@ def _anthropic_media(block: Record, media: Media) -> Record:
     if "source" in block:
         return block
     if (url := image_url(block)) is None:
-        return {"type": "text", "text": words(media)}
+        return {"type": "text", "text": part_text(media)}
     if inline := _DATA_URL.match(url):
         return {"type": "image", "source": {"type": "base64", "media_type": inline[1], "data": url[inline.end() :]}}
     return {"type": "image", "source": {"type": "url", "url": url}}
@@ -115,3 +125,63 @@ def _anthropic_dicts(message: Message) -> list[Record]:
 
 def _text_blocks(content: str | list[Any]) -> list[Any]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def anthropic_tools(session: Session) -> list[Record]:
+    return function_definitions(session, "input_schema")
+
+
+def _read_prompt(request: Record) -> Prompt:
+    system = request.get("system") or None  # the SDK's mark of an omitted argument is false
+    if isinstance(system, list):  # Claude Code adds a billing block that differs on every call, and that no model sees
+        system = [block for block in system if not as_text(as_dict(block).get("text")).startswith(_BILLING_BLOCK)]
+    return Prompt(list(request["messages"]), system, request.get("tools") or None)
+
+
+def _read_response(response: Record, complete: bool = True) -> ModelResponse:
+    blocks = [{k: v for k, v in block.items() if k != "parsed_output"} for block in response.get("content", [])]
+    message = {"role": "assistant", "content": blocks} if blocks else None
+    handles = (response["id"],) if response.get("id") else ()  # a thread goes on from it
+    return ModelResponse(message, response.get("model"), read_usage(response.get("usage")), complete, handles)
+
+
+def _read_stream(events: list[Record]) -> ModelResponse:
+    response: Record = {}
+    blocks: dict[int, Record] = {}
+    pieces: dict[tuple[int, str], list[str]] = {}
+    for event in events:
+        if "type" not in event:
+            continue
+        if event["type"] == "message_start":
+            response = event["message"]
+        elif event["type"] == "content_block_start":
+            blocks[event["index"]] = event["content_block"]
+        elif event["type"] == "content_block_delta":
+            for name, value in event["delta"].items():
+                if name == "citation":
+                    blocks[event["index"]].setdefault("citations", []).append(value)
+                elif name != "type" and isinstance(value, str):
+                    pieces.setdefault((event["index"], name), []).append(value)
+        elif event["type"] == "message_delta":
+            response["usage"] = response.get("usage", {}) | event.get("usage", {})
+    for (index, name), texts in pieces.items():
+        if name != "partial_json":
+            blocks[index][name] = blocks[index].get(name, "") + "".join(texts)
+        elif text := "".join(texts):
+            blocks[index]["input"] = try_parse_json(text)
+    complete = any(event.get("type") == "message_delta" for event in events)
+    return _read_response(response | {"content": list(blocks.values())}, complete)
+
+
+# It claims no record, since the default API reads its dicts too and tells them by `provider_hint`.
+API = ProviderApi(
+    "anthropic", lambda record: False, read_records, lambda message, _: write_anthropic(message), "anthropic"
+)
+ENDPOINT = Endpoint(
+    "anthropic",
+    "messages",
+    _read_prompt,
+    _read_response,
+    _read_stream,
+    lambda event: event.get("type") == "message_stop",
+)

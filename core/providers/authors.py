@@ -72,7 +72,7 @@ def text_author(text: str) -> Author:
     return "person" if rest else "client"
 
 
-def attribute(role: Role, parts: Sequence[Part]) -> tuple[Role, Author]:
+def role_and_author(role: Role, parts: Sequence[Part]) -> tuple[Role, Author]:
     """The role and author of a message that was recorded under `role`."""
     if role != "user":
         return role, AUTHORS[role]

@@ -7,11 +7,17 @@ from itertools import groupby
 from typing import Any
 
 from ctxlab.core.model import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute, require_role
-from ctxlab.core.providers.blocks import as_blocks, call_input, result_of
-from ctxlab.core.providers.convert import words
-from ctxlab.core.providers.shape import Names, Wire, as_record, kept_media, rewritten_blocks
-from ctxlab.core.providers.unknown import read_unknown
+from ctxlab.core.providers.authors import require_role, role_and_author
+from ctxlab.core.providers.base import ProviderApi, ToolNames, as_record
+from ctxlab.core.providers.blocks import (
+    as_blocks,
+    call_input,
+    kept_media,
+    part_text,
+    read_unknown,
+    result_of,
+    rewritten_blocks,
+)
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text
 
 CACHE_POINT = "cachePoint"
@@ -39,7 +45,7 @@ def _read_block(block: Any, ref: int) -> Part | None:
         return ToolCall(
             as_text(fields.get("toolUseId")), as_text(fields.get("name")), as_text(fields.get("input")), ref
         )
-    if kind == "toolResult" and not fields.get("type"):  # that of a server's tool has one
+    if kind == "toolResult" and not fields.get("type"):  # only a server tool's result has a type
         content = read_blocks(fields.get("content"))
         return result_of(as_text(fields.get("toolUseId")), content, fields.get("status") == "error", ref)
     if kind == "reasoningContent":
@@ -60,7 +66,7 @@ def read(records: Sequence[Any], start: int = 0) -> list[Message]:
     for index, record in enumerate(records, start):
         data = as_record(record, index)
         parts = read_blocks(data.get("content"))
-        role, author = attribute(require_role(data.get("role"), f"Message {index}"), parts)
+        role, author = role_and_author(require_role(data.get("role"), f"Message {index}"), parts)
         messages.append(Message(str(index), role, tuple(parts), author, raw=[record]))
     return messages
 
@@ -74,10 +80,10 @@ def _write_block(part: Part, block: Any) -> Record | None:
         content = [{"text": part.text}] if part.text else []
         content += kept_media(as_blocks(old.get("content")), part)
         return {"toolResult": {**old, "toolUseId": part.call_id, "content": content}}
-    return {"text": text} if (text := words(part)) else None
+    return {"text": text} if (text := part_text(part)) else None
 
 
-def write(message: Message, names: Names) -> list[Any]:
+def write(message: Message, names: ToolNames) -> list[Any]:
     record = message.raw[0] if message.raw else {"role": "assistant" if message.role == "assistant" else "user"}
     old = as_blocks(record.get("content"))
     content = rewritten_blocks(old, message.parts, _read_block, _write_block)
@@ -97,4 +103,4 @@ def _blocks(record: Record) -> list[Any]:
     return [{"text": block} if isinstance(block, str) else block for block in as_blocks(record.get("content"))]
 
 
-BEDROCK = Wire("bedrock", claims, read, write, lambda messages: "anthropic", gather)
+API = ProviderApi("bedrock", claims, read, write, "anthropic", gather=gather)

@@ -5,14 +5,48 @@ A part's `ref` is the index of its block, counted across all the records of its 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from ctxlab.core.model import SELF_CONTAINED, Media, Message, Part, Text, Thinking, ToolCall, ToolResult, Unknown
-from ctxlab.core.providers.unknown import read_unknown
-from ctxlab.core.text.json_values import Record, as_dict, as_text, dumps, first, sdk_to_dict, try_parse_json
+from ctxlab.core.text.json_values import Record, as_dict, as_name, as_text, dumps, first, sdk_to_dict, try_parse_json
+from ctxlab.core.text.tokens import MEDIA_TOKENS, text_tokens
+
+ENCODED_LENGTH = 200  # characters without a space; names and ids are shorter
+_ENCODED = re.compile(rf"(?:data:[\w/.+-]+;base64,)?[\w+/=-]{{{ENCODED_LENGTH},}}", re.ASCII)
+_BOOKKEEPING = frozenset({"type", "id", "call_id", "tool_use_id", "status", "cache_control", "signature", "caller"})
+
+
+def read_unknown(kind: str, block: Record, ref: Any) -> Unknown:
+    """Its text is that of its fields. Encrypted fields count by their length, and other encoded ones as pictures."""
+    texts, unseen = [], 0
+    for key, value in _leaves("", block):
+        if "encrypted" in key.lower():
+            unseen += text_tokens(as_text(value))
+        elif isinstance(value, bytes) or (isinstance(value, str) and _ENCODED.fullmatch(value)):
+            unseen += min(len(value), MEDIA_TOKENS)
+        elif isinstance(value, str) and value:
+            texts.append(value)
+        else:
+            unseen += 1
+    return Unknown(kind, "\n".join(texts), ref, unseen)
+
+
+def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    value = sdk_to_dict(value)
+    if isinstance(value, dict):
+        for name, item in value.items():
+            if name not in _BOOKKEEPING:
+                yield from _leaves(str(name), item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(key, item)
+    elif value is not None:
+        yield key, value
+
 
 TEXT_BLOCKS = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
 MEDIA_BLOCKS = {
@@ -176,7 +210,7 @@ def call_json(call: ToolCall) -> str:
     return call.arguments if isinstance(try_parse_json(call.arguments), dict) else dumps(call_input(call))
 
 
-def share_out(message: Message, sizes: list[int]) -> list[list[Part]]:
+def parts_by_record(message: Message, sizes: list[int]) -> list[list[Part]]:
     """A message's parts by record, given how many blocks each record has. A new part goes with the one before it."""
     owners = [index for index, size in enumerate(sizes) for _ in range(size)]
     shares: list[list[Part]] = [[] for _ in sizes]
@@ -186,3 +220,58 @@ def share_out(message: Message, sizes: list[int]) -> list[list[Part]]:
             owner = owners[part.ref]
         shares[owner].append(part)
     return shares
+
+
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+MAX_NAME = 64  # OpenAI's limit on a tool's name, and the stricter of the two
+
+
+def legal_name(name: str) -> str:
+    """A tool's name or a call's id in the characters that both providers allow."""
+    return _NOT_IN_NAMES.sub("_", name)[:MAX_NAME] or "tool"
+
+
+def image_url(block: Record) -> str | None:
+    """The address or data URL of an image block of any dialect."""
+    source = as_dict(block.get("source")) or block
+    mime = as_text(source.get("media_type") or source.get("mimeType"))
+    if mime.startswith("image/") and as_name(source.get("data")):
+        return f"data:{mime};base64,{source['data']}"
+    url = block.get("image_url") or (source.get("url") if block.get("type") == "image" else None)
+    return as_name(url.get("url") if isinstance(url, dict) else url)
+
+
+def part_text(part: Part) -> str:
+    """What stands for a part in a format that can only hold it as text."""
+    if type(part) is Media:
+        return f"[{part.kind}]"
+    if type(part) is ToolResult:
+        return "\n".join(filter(None, [part.text, *map(part_text, part.media)]))
+    return part.text if isinstance(part, (Text, Unknown)) else ""
+
+
+def joined_text(parts: Iterable[Part]) -> str:
+    return "\n\n".join(filter(None, map(part_text, parts)))
+
+
+def rewritten_blocks(
+    old: Sequence[Any],
+    parts: Iterable[Part],
+    read: Callable[[Any, int], Part | None],
+    write: Callable[[Part, Any], Any],
+) -> list[Any]:
+    """Each part's old block if that still says the same, or else what `write` makes of the part and any old block."""
+    blocks = dict(enumerate(old))
+    written = []
+    for part in parts:
+        block = blocks.get(part.ref) if type(part.ref) is int else None
+        if block is None or read(block, part.ref) != part:
+            block = write(part, block)
+        if block is not None:
+            written.append(block)
+    return written
+
+
+def kept_media(blocks: Sequence[Any], result: ToolResult) -> list[Any]:
+    """The blocks of the pictures and files that an edited result still has."""
+    return [blocks[media.ref] for media in result.media if type(media.ref) is int and media.ref < len(blocks)]

@@ -1,4 +1,4 @@
-"""Gemini's contents, as dicts in either spelling or as google-genai's objects."""
+"""Gemini's API, as dicts in either spelling or as google-genai's objects. The first candidate is the reply."""
 
 from __future__ import annotations
 
@@ -10,13 +10,21 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.model import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute, require_role
-from ctxlab.core.providers.blocks import as_blocks, call_input
-from ctxlab.core.providers.convert import words
+from ctxlab.core.providers.authors import require_role, role_and_author
+from ctxlab.core.providers.base import (
+    Endpoint,
+    ModelResponse,
+    Prompt,
+    ProviderApi,
+    ToolNames,
+    as_data,
+    as_record,
+)
+from ctxlab.core.providers.blocks import as_blocks, call_input, kept_media, part_text, read_unknown, rewritten_blocks
 from ctxlab.core.providers.normalize import function_output
-from ctxlab.core.providers.shape import Names, Wire, as_record, kept_media, rewritten_blocks
-from ctxlab.core.providers.unknown import read_unknown
-from ctxlab.core.text.json_values import Record, as_dict, as_text, first, sdk_to_dict
+from ctxlab.core.providers.openai_chat import openai_dicts
+from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_text, first, sdk_to_dict
 
 _CALL, _RESPONSE = ("functionCall", "function_call"), ("functionResponse", "function_response")
 _SIGNATURE = ("thoughtSignature", "thought_signature")
@@ -70,7 +78,7 @@ def read(contents: Sequence[Any], start: int = 0) -> list[Message]:
         waiting = [] if name == "assistant" else waiting
         blocks = [block for record in records for block in _parts(record)]
         parts = [_with_id(_read_part(block, ref), block, index, waiting) for ref, block in enumerate(blocks)]
-        role, author = attribute(require_role("user" if name == "tool" else name), parts)
+        role, author = role_and_author(require_role("user" if name == "tool" else name), parts)
         messages.append(Message(str(index), role, tuple(parts), author, raw=records))
     return messages
 
@@ -91,7 +99,7 @@ def _with_id(part: Part, block: Any, index: int, waiting: list[ToolCall]) -> Par
     return replace(part, call_id=fitting[0].id)
 
 
-def _write_part(part: Part, block: Any, names: Names) -> Any:
+def _write_part(part: Part, block: Any, names: ToolNames) -> Any:
     old = as_dict(sdk_to_dict(block))
     if type(part) is ToolCall:
         key = next((key for key in _CALL if key in old), _CALL[0])
@@ -100,11 +108,11 @@ def _write_part(part: Part, block: Any, names: Names) -> Any:
         key = next((key for key in _RESPONSE if key in old), _RESPONSE[0])
         new = {**old, key: _response(part, as_dict(sdk_to_dict(old.get(key))), names)}
     else:
-        new = {**old, "text": part.text} if isinstance(part, Text | Thinking) else {"text": words(part)}
+        new = {**old, "text": part.text} if isinstance(part, Text | Thinking) else {"text": part_text(part)}
     return block.model_validate(new) if hasattr(block, "model_validate") else new
 
 
-def _response(result: ToolResult, old: Record, names: Names) -> Record:
+def _response(result: ToolResult, old: Record, names: ToolNames) -> Record:
     if not old:
         own_id = {} if result.call_id.startswith(OUR_ID) else {"id": result.call_id}
         old = {**own_id, "name": names.get(result.call_id, result.call_id)}
@@ -113,7 +121,7 @@ def _response(result: ToolResult, old: Record, names: Names) -> Record:
     return {key: value for key, value in new.items() if value or key != "parts"}
 
 
-def write(message: Message, names: Names) -> list[Any]:
+def write(message: Message, names: ToolNames) -> list[Any]:
     records = message.raw if isinstance(message.raw, list) else []
     old = [block for record in records for block in _parts(record)]
     ids = {p.ref: p for p in message.parts if isinstance(p, ToolCall | ToolResult)}
@@ -152,4 +160,84 @@ def gather(contents: list[Any]) -> list[Any]:
     return gathered
 
 
-GEMINI = Wire("gemini", claims, read, write, lambda messages: "gemini", gather)
+def _field(value: Any, name: str) -> Any:
+    """The SDK takes its own objects, and dicts in either spelling."""
+    if not isinstance(value, dict):
+        return getattr(value, name, None)
+    head, *rest = name.split("_")
+    return value.get(name, value.get(head + "".join(word.title() for word in rest)))
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
+
+
+def _contents(given: Any) -> list[Any]:
+    """The SDK also takes parts and strings without a Content around them, and makes a turn of each run."""
+    contents: list[Any] = []
+    for bare, items in groupby(_listed(given), lambda item: _field(item, "parts") is None and not _field(item, "role")):
+        if not bare:
+            contents += items
+            continue
+        parts = [_as_part(part) for item in items for part in _listed(item)]
+        for calls, run in groupby(parts, lambda part: bool(_field(part, "function_call"))):
+            contents.append({"role": "model" if calls else "user", "parts": list(run)})
+    return contents
+
+
+def _as_part(given: Any) -> Any:
+    if isinstance(given, str):
+        return {"text": given}
+    if isinstance(given, dict) or hasattr(given, "function_call"):
+        return given
+    from google.genai import types
+
+    return (types.UserContent(given).parts or [])[0]  # a file or a picture
+
+
+def _to_chat(contents: Any) -> list[Record]:
+    records = []
+    names: dict[str, str] = {}
+    for message in read(_contents(contents)):
+        if message.role == "assistant":  # its texts may be a stream's chunks, cut in mid-word
+            text = "".join(part.text for part in message.parts if type(part) is Text)
+            message = message.with_parts([Text(text), *(part for part in message.parts if type(part) is not Text)])
+        names |= {call.id: call.name for call in message.calls if call.id.startswith(OUR_ID)}
+        records += openai_dicts(message.with_parts(_named(part, names) for part in message.parts))
+    return records
+
+
+def _named(part: Part, names: dict[str, str]) -> Part:
+    """A call without an id goes by its name, which is the same in the reply and when the app sends that back."""
+    if type(part) is ToolCall:
+        return replace(part, id=names.get(part.id, part.id))
+    return replace(part, call_id=names.get(part.call_id, part.call_id)) if type(part) is ToolResult else part
+
+
+def _tool_record(tool: Any) -> Any:
+    """The SDK also takes a Python function or an MCP session as a tool. Only its name is recorded."""
+    if isinstance(tool, dict) or hasattr(tool, "model_dump"):
+        return as_data(tool)
+    return {"name": getattr(tool, "__name__", type(tool).__name__)}
+
+
+def _read_prompt(request: Record) -> Prompt:
+    config = request.get("config")
+    system = "\n".join(message.text for message in read(_contents(_field(config, "system_instruction"))))
+    return Prompt(_contents(request["contents"]), system, list(map(_tool_record, _listed(_field(config, "tools")))))
+
+
+def _read_stream(chunks: list[Record]) -> ModelResponse:
+    candidates = [c for chunk in chunks for c in chunk.get("candidates", []) if not c.get("index")]
+    parts = [part for candidate in candidates for part in candidate.get("content", {}).get("parts", [])]
+    reply = next(iter(_to_chat({"role": "model", "parts": parts})), None)
+    counts: Record = next((chunk["usage_metadata"] for chunk in reversed(chunks) if "usage_metadata" in chunk), {})
+    output = as_count(counts.get("candidates_token_count")) + as_count(counts.get("thoughts_token_count"))
+    usage = usage_of(counts.get("prompt_token_count"), output, counts.get("cached_content_token_count"))
+    return ModelResponse(reply, chunks[-1].get("model_version"), usage, any(c.get("finish_reason") for c in candidates))
+
+
+API = ProviderApi("gemini", claims, read, write, "gemini", gather=gather, one_record_each=False)
+ENDPOINT = Endpoint(
+    "gemini", "contents", _read_prompt, lambda response: _read_stream([response]), _read_stream, to_chat=_to_chat
+)

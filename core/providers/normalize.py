@@ -1,4 +1,4 @@
-"""Messages as Gemini, OpenTelemetry and the Vercel AI SDK spell them, respelled so that the chat reader takes them."""
+"""Converts the blocks of Gemini, OpenTelemetry and the Vercel AI SDK to Anthropic's, so that one reader takes them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, ToolCall, ToolResult
 from ctxlab.core.providers.blocks import as_blocks
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message
 from ctxlab.core.text.json_values import Record, as_dict, as_text, first
 
 
@@ -20,7 +20,7 @@ def function_output(response: Any) -> Any:
     return response if inner is None else inner
 
 
-def respelled(block: Any) -> Any:
+def normalize_block(block: Any) -> Any:
     """A part or block as Anthropic would spell it."""
     if not isinstance(block, dict):
         return block
@@ -43,11 +43,11 @@ def respelled(block: Any) -> Any:
     return block
 
 
-def read_respelled(record: Record, id: str) -> Message:
+def read_normalized(record: Record, id: str) -> Message:
     content = first(record, "parts", "content")
     data = {**record, "content": content}
     if isinstance(content, (list, dict)):
-        data["content"] = blocks = [respelled(block) for block in as_blocks(content)]
+        data["content"] = blocks = [normalize_block(block) for block in as_blocks(content)]
         if any(as_dict(block).get("type") == "tool_result" for block in blocks):
             data["role"] = "user"
     return replace(read_message(data, id), raw=[record])

@@ -1,23 +1,38 @@
-"""Messages as OpenAI chat dicts: built from their parts, or edited into the dicts that they came from."""
+"""OpenAI's Chat Completions API. Of several choices in a response, the first is read."""
 
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
 from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.blocks import as_blocks, call_json, result_content, source_block, write_content
-from ctxlab.core.providers.chat_reading import is_chat_dict, read_message
-from ctxlab.core.providers.convert import image_url, joined, legal_name, words
+from ctxlab.core.providers.base import Endpoint, ModelResponse, Prompt, ProviderApi, function_definitions
+from ctxlab.core.providers.blocks import (
+    as_blocks,
+    call_json,
+    image_url,
+    joined_text,
+    legal_name,
+    part_text,
+    result_content,
+    source_block,
+    write_content,
+)
+from ctxlab.core.providers.chat import is_chat_dict, provider_hint, read_message, read_records
 from ctxlab.core.providers.pairing import paired
+from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_dict, sdk_to_dict
+
+_FIELDS = ("reasoning_content", "reasoning", "refusal", "function_call", "audio")  # beside a reply's content
+_TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning")
 
 
 def openai_block(message: Message, part: Part) -> Record | None:
     if type(part) is Media and message.role == "user" and (url := image_url(source_block(message, part.ref))):
         return {"type": "image_url", "image_url": {"url": url}}
-    return {"type": "text", "text": text} if (text := words(part)) else None
+    return {"type": "text", "text": text} if (text := part_text(part)) else None
 
 
 def openai_call(call: ToolCall) -> Record:
@@ -26,7 +41,7 @@ def openai_call(call: ToolCall) -> Record:
 
 
 def openai_result(result: ToolResult) -> Record:
-    return {"role": "tool", "tool_call_id": result.call_id, "content": words(result)}
+    return {"role": "tool", "tool_call_id": result.call_id, "content": part_text(result)}
 
 
 def openai_dicts(message: Message) -> list[Record]:
@@ -34,16 +49,13 @@ def openai_dicts(message: Message) -> list[Record]:
     dicts = [openai_result(result) for result in message.results]
     said = [part for part in message.parts if not isinstance(part, (ToolResult, ToolCall))]
     blocks = [block for part in said if (block := openai_block(message, part))]
-    content = blocks if any(block["type"] != "text" for block in blocks) else joined(said)
+    content = blocks if any(block["type"] != "text" for block in blocks) else joined_text(said)
     if message.calls and message.role == "assistant":
         calls = [openai_call(call) for call in message.calls]
         dicts.append({"role": "assistant", "content": content or None, "tool_calls": calls})
     elif content:
         dicts.append({"role": "user" if message.role == "tool" else message.role, "content": content})
     return dicts
-
-
-_FIELDS = ("reasoning_content", "reasoning", "refusal", "function_call", "audio")
 
 
 def write_openai(message: Message) -> list[Record]:
@@ -97,7 +109,7 @@ def _edit_call(old_calls: Record, call: ToolCall) -> Record:
 
 def _edit_results(data: Record, before: ToolResult, message: Message) -> list[Record]:
     results = message.results
-    note = joined(part for part in message.parts if type(part) is not ToolResult)
+    note = joined_text(part for part in message.parts if type(part) is not ToolResult)
     if not results:
         return [{"role": "user", "content": note}] if note else []
     if note:  # a user message here could come between two results
@@ -126,3 +138,50 @@ def to_openai(session: Session) -> list[Record]:
         else:
             dicts += openai_dicts(message)
     return dicts
+
+
+def openai_tools(session: Session) -> list[Record]:
+    return [{"type": "function", "function": function} for function in function_definitions(session, "parameters")]
+
+
+def _read_prompt(request: Record) -> Prompt:
+    return Prompt(list(request["messages"]), None, request.get("tools") or None)
+
+
+def _read_response(response: Record, complete: bool = True) -> ModelResponse:
+    sent = (response.get("choices") or [{}])[0].get("message", {})
+    message = {name: sent[name] for name in (*_TEXT_FIELDS, "tool_calls", "function_call") if sent.get(name)}
+    for call in message.get("tool_calls", []):
+        call.get("function", {}).pop("parsed_arguments", None)
+    reply = {"role": "assistant", "content": None, **message} if message else None
+    return ModelResponse(reply, response.get("model"), read_usage(response.get("usage")), complete)
+
+
+def _read_stream(events: list[Record]) -> ModelResponse:
+    response: Record = {}
+    choices = []
+    for event in events:
+        response |= {name: event[name] for name in ("model", "usage") if event.get(name)}
+        choices += [choice for choice in event.get("choices", []) if not choice.get("index")]
+    deltas = [choice.get("delta", {}) for choice in choices]
+    message: Record = {name: "".join(delta.get(name, "") for delta in deltas) for name in _TEXT_FIELDS}
+    calls: dict[Any, Record] = {}
+    for piece in (piece for delta in deltas for piece in delta.get("tool_calls", [])):
+        empty = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
+        call = calls.setdefault(piece.get("index", piece.get("id")), empty)
+        call["id"] = piece.get("id") or call["id"]
+        for name in ("name", "arguments"):
+            call["function"][name] += piece.get("function", {}).get(name, "")
+    response["choices"] = [{"message": message | {"tool_calls": list(calls.values())}}]
+    return _read_response(response, any(choice.get("finish_reason") for choice in choices))
+
+
+API = ProviderApi(
+    "openai",
+    claims=lambda record: "tool_calls" in record or "tool_call_id" in record,
+    read=read_records,
+    write=lambda message, _: write_openai(message),
+    default_rules=None,
+    rules_hint=lambda message: provider_hint(message.raw),
+)
+ENDPOINT = Endpoint("openai", "messages", _read_prompt, _read_response, _read_stream)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
 from ctxlab.core.placeholders import MISSING_RESULT
-from ctxlab.core.providers.convert import legal_name, words
+from ctxlab.core.providers.blocks import legal_name, part_text
 from ctxlab.core.rounds import Rounds, take_result
 
 MAX_CALL_ID = 40  # OpenAI's limit
@@ -57,7 +57,7 @@ def _own_parts(message: Message, call_ids: Iterator[str], orphans: list[ToolResu
         elif type(part) is not ToolResult:
             yield part
         elif any(part is orphan for orphan in orphans):
-            yield Text(f"[Tool result]\n{words(part)}")
+            yield Text(f"[Tool result]\n{part_text(part)}")
 
 
 def _free_id(recorded: str, used: set[str]) -> str:

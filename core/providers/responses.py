@@ -1,4 +1,4 @@
-"""The items of OpenAI's Responses API, which Codex logs hold too. One reply is a run of several."""
+"""OpenAI's Responses API, whose items Codex logs hold too. One reply is a run of several items."""
 
 from __future__ import annotations
 
@@ -10,23 +10,42 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.model import Media, Message, Part, Role, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute, require_role
+from ctxlab.core.providers.authors import require_role, role_and_author
+from ctxlab.core.providers.base import (
+    Endpoint,
+    ModelResponse,
+    Prompt,
+    ProviderApi,
+    ToolNames,
+    as_data,
+    as_record,
+)
 from ctxlab.core.providers.blocks import (
     has_content,
+    image_url,
     item_blocks,
+    part_text,
+    parts_by_record,
     read_content,
     read_result,
+    read_unknown,
     result_content,
     result_of,
-    share_out,
     source_block,
     write_content,
 )
-from ctxlab.core.providers.convert import image_url, words
-from ctxlab.core.providers.openai_chat import openai_call
-from ctxlab.core.providers.shape import Names, Wire, as_record
-from ctxlab.core.providers.unknown import read_unknown
-from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, sdk_to_dict, try_parse_json
+from ctxlab.core.providers.openai_chat import openai_call, openai_dicts
+from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.text.json_values import (
+    Record,
+    as_dict,
+    as_list,
+    as_name,
+    as_text,
+    first,
+    sdk_to_dict,
+    try_parse_json,
+)
 
 INSTRUCTIONS_ID = "instructions"  # of the system message that is recorded apart from the items
 CALLS = {"function_call": "arguments", "custom_tool_call": "input"}  # the key that holds each one's arguments
@@ -34,6 +53,8 @@ CLIENT_ITEMS = (
     *("compaction", "compaction_summary", "compaction_trigger", "mcp_approval_response", "configuration_update"),
     *("current_time_reminder", "reasoning_deadline"),
 )
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+_DELTAS = {"response.function_call_arguments.delta": "arguments", "response.custom_tool_call_input.delta": "input"}
 # The tools that an app runs, and whose output we can rewrite in its own schema.
 _TOOLS = ("function_call", "custom_tool_call", "computer_call", "shell_call", "local_shell_call", "apply_patch_call")
 # A screenshot is required, so a removed one leaves a single grey pixel.
@@ -102,7 +123,7 @@ def _written_output(item: Record, result: ToolResult) -> Any:
 
 def item_message(id: str, item: Record, record: Record, time: float | None, model: str | None) -> Message:
     recorded, parts = read_item(item)
-    role, author = attribute(recorded, parts)
+    role, author = role_and_author(recorded, parts)
     author = "client" if item.get("type") in CLIENT_ITEMS else author
     return Message(id, role, tuple(parts), author, time, model if author == "model" else None, raw=[record])
 
@@ -112,7 +133,7 @@ def edited_items(message: Message, items: list[Record]) -> list[list[Record]]:
     sizes = [len(item_blocks(item)) for item in items]
     written, start = [], 0
     own: list[Part]
-    for item, size, parts in zip(items, sizes, share_out(message, sizes), strict=True):
+    for item, size, parts in zip(items, sizes, parts_by_record(message, sizes), strict=True):
         if has_content(item):
             own = [part for part in parts if not isinstance(part, (ToolCall, ToolResult))]
             content = write_content(item.get("content"), own, partial(_new_block, message), start)
@@ -166,14 +187,14 @@ def _patched(item: Record, part: Part, ref: int) -> Record:
 def _new_block(message: Message, part: Part) -> Record | None:
     if type(part) is Media and message.role == "user" and (url := image_url(source_block(message, part.ref))):
         return {"type": "input_image", "image_url": url}
-    text = as_name(words(part))
+    text = as_name(part_text(part))
     return {"type": "output_text" if message.role == "assistant" else "input_text", "text": text} if text else None
 
 
 def new_items(message: Message) -> list[Record]:
     """The items for a message that has none of its own."""
     items: list[Record] = [
-        {"type": "function_call_output", "call_id": result.call_id, "output": words(result)}
+        {"type": "function_call_output", "call_id": result.call_id, "output": part_text(result)}
         for result in message.results
     ]
     said = [part for part in message.parts if type(part) is not ToolResult]
@@ -193,9 +214,9 @@ def read(records: Sequence[Any], start: int = 0) -> list[Message]:
             message = item_message(str(index), item, record, None, None)
         except FormatError as error:
             raise FormatError(f"Message {index}: {error}") from None
-        # A reply that the app wrote back as plain text starts afresh.
-        afresh = "role" in item and "type" not in item
-        if message.is_reply and not afresh and messages and (reply := messages[-1]).is_reply:
+        # A reply that the app wrote back as plain text does not continue the one before.
+        is_whole = "role" in item and "type" not in item
+        if message.is_reply and not is_whole and messages and (reply := messages[-1]).is_reply:
             more = read_item(item, len(reply.parts))[1]
             messages[-1] = replace(reply, parts=(*reply.parts, *more), raw=[*reply.raw, record])
         else:
@@ -203,7 +224,7 @@ def read(records: Sequence[Any], start: int = 0) -> list[Message]:
     return messages
 
 
-def write(message: Message, names: Names) -> list[Any]:
+def write(message: Message, names: ToolNames) -> list[Any]:
     if not message.raw:
         return new_items(message)
     items = [sdk_to_dict(record) for record in message.raw]
@@ -211,4 +232,50 @@ def write(message: Message, names: Names) -> list[Any]:
     return [record if new == item else new for record, item, news in written for new in news]
 
 
-RESPONSES = Wire("responses", lambda record: is_item(sdk_to_dict(record)), read, write, lambda messages: "responses")
+def _read_prompt(request: Record) -> Prompt:
+    given = request.get("input") or []
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+    return Prompt(items, request.get("instructions") or None, request.get("tools") or None)
+
+
+def _to_chat(items: list[Any]) -> list[Record]:
+    messages = read([item if type(item) is dict else as_data(item) for item in items])
+    return [record for message in messages for record in openai_dicts(message)]
+
+
+def _read_response(response: Record) -> ModelResponse:
+    replies = [record for record in _to_chat(response.get("output", [])) if record["role"] == "assistant"]
+    handles = tuple(filter(None, (response.get("id"), as_dict(response.get("conversation")).get("id"))))
+    complete = response.get("status", "completed") in ("completed", "incomplete")  # the latter met its token limit
+    usage = read_usage(response.get("usage"))
+    items = tuple(item for item in response.get("output", []) if item.get("type") != "reasoning")  # never recorded
+    return ModelResponse(replies[-1] if replies else None, response.get("model"), usage, complete, handles, items)
+
+
+def _read_stream(events: list[Record]) -> ModelResponse:
+    response: Record = {"status": "in_progress"}
+    items: dict[int, Record] = {}
+    for event in events:
+        response = event.get("response", response)
+        if "item" in event:
+            items[event["output_index"]] = event["item"]
+        elif (item := items.get(event.get("output_index", -1))) is None:
+            continue
+        elif event["type"] == "response.output_text.delta":
+            item["content"] = item.get("content") or [{"type": "output_text", "text": ""}]
+            item["content"][-1]["text"] += event["delta"]
+        elif name := _DELTAS.get(event["type"]):
+            item[name] = item.get(name, "") + event["delta"]
+    return _read_response(response | {"output": response.get("output") or list(items.values())})
+
+
+API = ProviderApi("responses", is_item, read, write, "responses", one_record_each=False)
+ENDPOINT = Endpoint(
+    "responses",
+    "input",
+    _read_prompt,
+    _read_response,
+    _read_stream,
+    lambda event: event.get("type") in _ENDINGS,
+    _to_chat,
+)

@@ -7,11 +7,17 @@ from functools import partial
 from typing import Any
 
 from ctxlab.core.model import Media, Message, Part, Provider, Text, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute, require_role
-from ctxlab.core.providers.blocks import as_blocks, call_input, result_of
-from ctxlab.core.providers.convert import words
-from ctxlab.core.providers.shape import Names, Wire, as_record, kept_media, rewritten_blocks
-from ctxlab.core.providers.unknown import read_unknown
+from ctxlab.core.providers.authors import require_role, role_and_author
+from ctxlab.core.providers.base import ProviderApi, ToolNames, as_record
+from ctxlab.core.providers.blocks import (
+    as_blocks,
+    call_input,
+    kept_media,
+    part_text,
+    read_unknown,
+    result_of,
+    rewritten_blocks,
+)
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text, dumps, first
 
 _OWN_PARTS = ("tool-call", "tool-result", "tool-approval-request", "tool-approval-response")
@@ -72,7 +78,7 @@ def _read_result(part: Record, ref: int) -> ToolResult:
 
 
 def _read_reply_part(part: Any, ref: int) -> Part:
-    """A result inside a reply is that of a tool which the provider ran."""
+    """A result inside a reply comes from a tool that the provider ran."""
     return (
         read_unknown("tool-result", part, ref) if as_dict(part).get("type") == "tool-result" else read_part(part, ref)
     )
@@ -85,18 +91,18 @@ def read(records: Sequence[Any], start: int = 0) -> list[Message]:
         role = require_role(data.get("role"), f"Message {index}")
         reader = _read_reply_part if role == "assistant" else read_part
         parts = [reader(part, ref) for ref, part in enumerate(as_blocks(data.get("content")))]
-        role, author = attribute(role, parts)
+        role, author = role_and_author(role, parts)
         messages.append(Message(str(index), role, tuple(parts), author, raw=[record]))
     return messages
 
 
-def _write_part(part: Part, block: Any, names: Names) -> Record | None:
+def _write_part(part: Part, block: Any, names: ToolNames) -> Record | None:
     old = as_dict(block)
     if type(part) is ToolCall:
         key = "args" if "args" in old else "input"
         return {**old, "type": "tool-call", "toolCallId": part.id, "toolName": part.name, key: call_input(part)}
     if type(part) is not ToolResult:
-        return {**old, "type": "text", "text": text} if (text := words(part)) else None
+        return {**old, "type": "text", "text": text} if (text := part_text(part)) else None
     old = old or {"type": "tool-result", "toolCallId": part.call_id, "toolName": names.get(part.call_id, "tool")}
     if "result" in old:
         return {key: value for key, value in old.items() if key != "experimental_content"} | {"result": part.text}
@@ -105,7 +111,7 @@ def _write_part(part: Part, block: Any, names: Names) -> Record | None:
     return {**old, "output": {"type": "error-text" if part.is_error else "text", "value": part.text}}
 
 
-def write(message: Message, names: Names) -> list[Any]:
+def write(message: Message, names: ToolNames) -> list[Any]:
     record = message.raw[0] if message.raw else {"role": message.role, "content": [] if message.results else ""}
     old = record.get("content")
     if isinstance(old, str) and all(type(part) is Text for part in message.parts):
@@ -118,20 +124,14 @@ def write(message: Message, names: Names) -> list[Any]:
     return [{**record, "content": parts}]
 
 
-def provider(messages: Sequence[Message]) -> Provider:
-    """The next model may be anyone's, so the strictest rules hold, unless the reasoning shows another provider."""
-    for message in messages:
-        if any(type(part) is Thinking for part in message.parts):
-            blocks = as_list(first(message.raw[0], "content", "parts"))
-            names = dumps([list(_options(as_dict(block))) for block in blocks])
-            return (
-                "anthropic"
-                if "anthropic" in names or "bedrock" in names
-                else "gemini"
-                if "google" in names
-                else "openai"
-            )
-    return "anthropic"
+def rules_hint(message: Message) -> Provider | None:
+    """The SDK can call any provider, and only a reply's reasoning shows which one it did."""
+    if not any(type(part) is Thinking for part in message.parts):
+        return None
+    names = dumps([list(_options(as_dict(block))) for block in as_list(first(message.raw[0], "content", "parts"))])
+    if "anthropic" in names or "bedrock" in names:
+        return "anthropic"
+    return "gemini" if "google" in names else "openai"
 
 
-VERCEL = Wire("vercel", claims, read, write, provider)
+API = ProviderApi("vercel", claims, read, write, "anthropic", rules_hint)  # Anthropic's rules are the strictest

@@ -11,11 +11,9 @@ from typing import Any
 
 from ctxlab.core.model import Message, Part, ToolCall, ToolResult
 from ctxlab.core.providers import vercel
-from ctxlab.core.providers.authors import attribute, require_role
-from ctxlab.core.providers.blocks import call_input
-from ctxlab.core.providers.convert import words
-from ctxlab.core.providers.shape import Names, Wire, as_record
-from ctxlab.core.providers.unknown import read_unknown
+from ctxlab.core.providers.authors import require_role, role_and_author
+from ctxlab.core.providers.base import ProviderApi, ToolNames, as_record
+from ctxlab.core.providers.blocks import call_input, part_text, read_unknown
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text, has
 
 _OUTPUTS = {"output-available": "output", "output-error": "errorText"}  # the key that holds it, by the part's state
@@ -67,7 +65,7 @@ def read(records: Sequence[Any], start: int = 0) -> list[Message]:
         for number, step in enumerate(_steps([as_dict(part) for part in as_list(data.get("parts"))])):
             id, raw = f"{index}.{number}" if number else str(index), [{**data, "parts": step}]
             parts = [part for ref, block in enumerate(step) if (part := _read_part(block, ref))]
-            role, author = attribute(recorded, parts)
+            role, author = role_and_author(recorded, parts)
             messages.append(Message(id, role, tuple(parts), author, raw=raw))
             if calls := [block for block in step if _is_finished_call(block)]:
                 results = tuple(_read_result(block, ref) for ref, block in enumerate(calls))
@@ -75,7 +73,7 @@ def read(records: Sequence[Any], start: int = 0) -> list[Message]:
     return messages
 
 
-def write(message: Message, names: Names) -> list[Any]:
+def write(message: Message, names: ToolNames) -> list[Any]:
     if message.role == "tool":
         old = {str(block["toolCallId"]): block for block in message.raw[0]["outputs"]} if message.raw else {}
         return [{"outputs": [_output(result, old.get(result.call_id)) for result in message.results]}]
@@ -87,8 +85,8 @@ def write(message: Message, names: Names) -> list[Any]:
         if before == part:
             parts.append(block)
         elif part is not None:
-            parts.append(block | ({"input": call_input(part)} if type(part) is ToolCall else {"text": words(part)}))
-    parts += [{"type": "text", "text": words(part)} for part in message.parts if part.ref is None]
+            parts.append(block | ({"input": call_input(part)} if type(part) is ToolCall else {"text": part_text(part)}))
+    parts += [{"type": "text", "text": part_text(part)} for part in message.parts if part.ref is None]
     return [{**record, "parts": parts}]
 
 
@@ -120,4 +118,4 @@ def _with_output(part: Record, output: Record | None) -> Record:
     return {**part, key: output[given]} if (given := _OUTPUTS[output["state"]]) in output else part
 
 
-VERCEL_UI = Wire("vercel-ui", claims, read, write, vercel.provider, gather)
+API = ProviderApi("vercel-ui", claims, read, write, "anthropic", vercel.rules_hint, gather, one_record_each=False)

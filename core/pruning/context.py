@@ -10,8 +10,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
 from ctxlab.core.model import Message, Provider
-from ctxlab.core.progress import between_turns
-from ctxlab.core.providers.server_side_history import HELD_BY_SERVER
+from ctxlab.core.providers.base import HELD_BY_SERVER
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.chain import Chain
 from ctxlab.core.pruning.plan import Charge, Edit, History
@@ -68,7 +67,6 @@ class Context:
             if message.is_reply and pending and every_turn:
                 touched |= self._plan(pending)
                 pending = set()
-                between_turns.get()()
                 if self._thinking.binds:  # otherwise repair depends on the last plan alone, and is done once
                     changed.update(self._repair.update(touched))
                     touched = set()

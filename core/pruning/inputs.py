@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from ctxlab.core.errors import FormatError, SpecError
 from ctxlab.core.identity import opening, session_id, title_of
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
-from ctxlab.core.providers.chat import read_messages, read_system
-from ctxlab.core.providers.chat_reading import provider_hint
-from ctxlab.core.providers.wires import wire_of
+from ctxlab.core.providers.chat import read_system, request_hint
+from ctxlab.core.providers.registry import CHAT, detect_api
 from ctxlab.core.pruning.thinking import ThinkingMode
 
 Messages = Sequence[Any] | Session
@@ -25,22 +24,14 @@ def as_session(messages: Messages, system: Any = None, tools: Iterable[Any] | No
             raise SpecError("A Session holds its own system prompt, so system= cannot be given with one.")
         return messages if tools is None else replace(messages, tools=tuple(tools))
     records = as_list_of_messages(messages)
-    if wire := wire_of(records):
-        read = [*read_system(system), *(replace(one, id=str(n)) for n, one in enumerate(wire.read(records, 0)))]
-        return Session(
-            session_id("chat", opening(read)),
-            tuple(read),
-            wire.name,
-            wire.provider(read[bool(system) :]),
-            title_of(read),
-            tools=tuple(tools or ()),
-        )
-    session = read_messages(records, system, tools)
-    hint = next(filter(None, (provider_hint(message.raw) for message in session.messages)), None)
-    first = session.messages[0] if session.messages else None
-    return replace(
-        session, provider=rules_for(hint or ("anthropic" if session.provider == "anthropic" else None), first)
-    )
+    api = detect_api(records) or CHAT
+    tools = tuple(tools or ())
+    listed = [replace(message, id=str(index)) for index, message in enumerate(api.read(records, 0))]
+    read = (*read_system(system), *listed)
+    hint = api.rules(listed) or request_hint(system, tools)
+    format = api.name if api is not CHAT else "anthropic" if hint == "anthropic" else "openai-chat"
+    provider = rules_for(hint, read[0] if read else None)
+    return Session(session_id("chat", opening(read)), read, format, provider, title_of(read), tools=tools)
 
 
 def as_list_of_messages(messages: Any) -> list[Any]:

@@ -10,17 +10,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Provider
+from ctxlab.core.providers.base import ProviderApi, position
 from ctxlab.core.providers.cache_marks import Mark, as_string, unmarked
-from ctxlab.core.providers.chat_reading import provider_hint, read_message
-from ctxlab.core.providers.shape import Wire, position
-from ctxlab.core.providers.wires import wire_of
+from ctxlab.core.providers.registry import CHAT, detect_api
 
 
 class ListReader:
     """In some APIs several records make one message, or one record several."""
 
     def __init__(self) -> None:
-        self.wire: Wire | None = None  # None for chat dicts
+        self.api = CHAT
+        self._detected: ProviderApi | None = None
         self.messages: list[Message] = []
         self.starts: list[int] = []  # the index of each message's first record
         self.copies: list[Any] = []  # of the records last given, less their cache marks, so that an edit in place shows
@@ -28,20 +28,20 @@ class ListReader:
         self.marks: dict[int, list[Mark]] = {}  # by the index of their record
         self.respelled: list[int] = []  # the records that say the same as in the last call, in another spelling
         self._times: list[float | None] = []  # of the records, as far as they were given
-        self._hints: list[Provider | None] = []
+        self._hints: list[Provider | None] = []  # by message
 
     @property
     def provider(self) -> Provider | None:
         """Whose rules the list must meet, if any of it shows that."""
-        return self.wire.provider(self.messages) if self.wire else next(filter(None, self._hints), None)
+        return next(filter(None, self._hints), self.api.default_rules)
 
     def holding(self, record: int) -> range:
         """The messages that were read from this record."""
         end = bisect_right(self.starts, record)
         return range(bisect_left(self.starts, self.starts[end - 1]), end)
 
-    def update(self, given: list[Any], wire: Wire | None, detect: bool, times: Sequence[float | None] = ()) -> bool:
-        """Returns whether the list has only grown since the last time, its cache marks aside."""
+    def update(self, given: list[Any], api: ProviderApi | None, times: Sequence[float | None] = ()) -> bool:
+        """Read the list, in `api` if that is known. Returns whether it has only grown, its cache marks aside."""
         self.marks, self.respelled = {}, []
         same = self._same(given)
         times, before = list(times), self._times
@@ -49,20 +49,20 @@ class ListReader:
             same = next((n for n, (new, old) in enumerate(zip(times, before, strict=False)) if new != old), 0)
         self._times = times
         only_grew = same == len(self.copies)
-        if detect:
-            wire = (self.wire or wire_of(given[same:])) if only_grew else wire_of(given)
-        if wire is not self.wire:
-            self.wire, self.marks, self.respelled, same, only_grew = wire, {}, [], 0, False
+        if api is None:
+            self._detected = (self._detected or detect_api(given[same:])) if only_grew else detect_api(given)
+            api = self._detected or CHAT
+        if api is not self.api:
+            self.api, self.marks, self.respelled, same, only_grew = api, {}, [], 0, False
         for copy in self.copies[same:]:
             self.places.pop(id(copy), None)
-        del self.copies[same:], self._hints[same:]
+        del self.copies[same:]
         for index in range(same, len(given)):
             record, marks = unmarked(given[index])
             if marks:
                 self.marks[index] = marks
             self.copies.append(copy := copied(record))
             self.places[id(copy)] = index
-            self._hints.append(None if wire else provider_hint(copy))
         return self._read(same) and only_grew
 
     def _same(self, given: list[Any]) -> int:
@@ -73,10 +73,11 @@ class ListReader:
             if record != self.copies[index]:
                 if as_string(record) != as_string(self.copies[index]):
                     return index
-                if self.wire is None:  # the other shapes' writers go by the records that were read
+                if self.api.one_record_each:
                     del self.places[id(self.copies[index])]
                     self.copies[index] = copy = copied(record)
                     self.places[id(copy)] = index
+                    self.messages[index] = replace(self.messages[index], raw=self.api.read([copy], index)[0].raw)
                     self.respelled.append(index)
             if marks:
                 self.marks[index] = marks
@@ -85,25 +86,19 @@ class ListReader:
     def _read(self, start: int) -> bool:
         """Read the records from `start` on. Returns whether the messages before it stay as they were."""
         keep = bisect_left(self.starts, start)
-        if self.wire is None:
-            self.messages[keep:] = [
-                self._timed(read_message(self.copies[n], str(n)), n) for n in range(start, len(self.copies))
-            ]
-            self.starts[keep:] = range(start, len(self.copies))
-            return True
-        # The last reply may go on in the new records, and its results may need its calls to be paired.
-        reply = next((n for n in reversed(range(keep)) if self.messages[n].is_reply), 0)
-        start = self.starts[reply] if keep else 0
-        again = bisect_left(self.starts, start)
-        old, new = self.messages[again:keep], self.wire.read(self.copies[start:], start)
-        new = [self._timed(message, position(message)) for message in new]
+        again = keep
+        if not self.api.one_record_each:  # the last reply may go on in the new records, and results need its calls
+            reply = next((n for n in reversed(range(keep)) if self.messages[n].is_reply), 0)
+            start = self.starts[reply] if keep else 0
+            again = bisect_left(self.starts, start)
+        old, new = self.messages[again:keep], self.api.read(self.copies[start:], start)
+        if self._times:
+            new = [replace(message, time=self._times[position(message)]) for message in new]
         stays = new[: len(old)] == old
         self.messages[again:] = old + new[len(old) :] if stays else new
         self.starts[again:] = map(position, new)
+        self._hints[again:] = map(self.api.rules_hint, new)
         return stays
-
-    def _timed(self, message: Message, record: int) -> Message:
-        return replace(message, time=self._times[record]) if self._times else message
 
 
 def copied(value: Any) -> Any:

@@ -9,8 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message
+from ctxlab.core.providers.base import records_of
 from ctxlab.core.providers.cache_marks import marked, unmarked
-from ctxlab.core.providers.chat import write_message
+from ctxlab.core.providers.registry import CHAT, PROVIDERS
 from ctxlab.core.pruning.list_reader import ListReader, copied
 from ctxlab.core.pruning.request import Request
 
@@ -37,16 +38,15 @@ class ListWriter:
         for index in request.live_indices():
             if index in self._handed:
                 records += [given[record] if type(record) is int else record for record in self._handed[index]]
-            elif index >= offset and reader.wire:
-                records += [
-                    given[n] if type(n) is int else n for n in self._placed(reader.messages[index - offset].raw)
-                ]
-            elif index >= offset:
+            elif index >= offset and reader.api.one_record_each:
                 records.append(given[index - offset])
+            elif index >= offset:
+                own = self._placed(reader.messages[index - offset].raw)
+                records += [given[record] if type(record) is int else record for record in own]
             if reader.marks:
                 slots += [index] * (len(records) - len(slots))
         self._carry_marks(given, records, slots)
-        return reader.wire.gather(records) if reader.wire else records
+        return reader.api.gather(records)
 
     def _rewrite(self, index: int) -> None:
         request = self._request
@@ -61,16 +61,14 @@ class ListWriter:
     def _records(self, message: Message, index: int) -> list[Any]:
         recording, reader = self._request.recording, self._reader
         recorded = recording.messages[index]
-        if reader.wire is None:
-            copy = reader.copies[index - self._request.index_offset]
-            if message is recorded:
-                return [copy]
-            message = replace(message, raw=copy) if message.raw is recorded.raw else message
-            return write_message(message, recording.provider)
+        current = reader.messages[index - self._request.index_offset]  # the app may have respelled its record since
         if message is recorded:
-            return list(message.raw)
+            return records_of(current)
+        if message.raw is recorded.raw:
+            message = replace(message, raw=current.raw)
         calls = recording.messages[recording.rounds.starts[index]].calls
-        return reader.wire.write(message, {call.id: call.name for call in calls})
+        api = PROVIDERS[recording.provider] if reader.api is CHAT else reader.api  # plain chat has two dialects
+        return api.write(message, {call.id: call.name for call in calls})
 
     def _placed(self, records: list[Any]) -> list[Any]:
         """The records, with the index of the caller's in place of each that is an unchanged copy."""

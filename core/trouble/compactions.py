@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from ctxlab.core.formats.readers.shared.chat_file import block_compactions
+from ctxlab.core.formats.readers.chat import block_compactions
 from ctxlab.core.model import COMPACTION, Compaction, Message, Session, Unknown
 from ctxlab.core.text.english import is_content, stem, words_of
 from ctxlab.core.text.literals import is_literal, lines_in, literals_in, shown_texts, tokens_in

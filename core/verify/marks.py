@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ctxlab.core.model import Message, ToolCall
-from ctxlab.core.providers.convert import legal_name
+from ctxlab.core.providers.blocks import legal_name
 from ctxlab.core.strategies.distill.actions import action_of
 from ctxlab.core.strategies.distill.lookup import NAME
 from ctxlab.core.strategies.distill.originals import HANDLE

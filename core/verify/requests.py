@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Session, Thinking
-from ctxlab.core.providers.anthropic import to_anthropic
-from ctxlab.core.providers.convert import legal_name
-from ctxlab.core.providers.openai_chat import to_openai
-from ctxlab.core.providers.tools import anthropic_tools, openai_tools
+from ctxlab.core.providers.anthropic import anthropic_tools, to_anthropic
+from ctxlab.core.providers.blocks import legal_name
+from ctxlab.core.providers.openai_chat import openai_tools, to_openai
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.tokens import message_tokens, tools_tokens
 

@@ -43,13 +43,13 @@ def check(
     from ctxlab.core.backends.llm import ask, make_llm
     from ctxlab.core.drift import explain_change
     from ctxlab.core.drift.fingerprint import DEFAULT_THRESHOLD
-    from ctxlab.detector.check import Checker, explain_through
+    from ctxlab.detector.scores import DecayScorer, explain_through
     from ctxlab.detector.state import after_check
     from ctxlab.live.failures import logged
 
     decay, state = _open(file)
     explainer = explain_through(partial(ask, make_llm("anthropic"))) if explain else explain_change
-    checker = Checker(ENGLISH_EMBEDDING, DEFAULT_THRESHOLD)
+    checker = DecayScorer(ENGLISH_EMBEDDING, DEFAULT_THRESHOLD)
     report = checker.report(state, {}, None if explain is False else explainer)
     if state.context_frozen:
         vectors = checker.vectors(state)

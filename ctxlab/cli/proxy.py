@@ -35,7 +35,6 @@ def proxy(
     from ctxlab.proxy import guards, server, summary
     from ctxlab.proxy.app import Proxy
     from ctxlab.proxy.journals import Journals
-    from ctxlab.proxy.setup import capture_for
     from ctxlab.storage.paths import proxy_folder
 
     url = guards.upstream_url(upstream)
@@ -46,7 +45,7 @@ def proxy(
     journals = Journals(folder.expanduser().absolute() if folder else proxy_folder(db))
     logging.basicConfig(format="%(levelname)s: %(message)s")
     tell = None if quiet else lambda call: warn(summary.call_line(call))
-    app = Proxy(url, capture_for(spec, journals if record else None, tell), max_body * 2**20)
+    app = Proxy(url, server.capture_for(spec, journals if record else None, tell), max_body * 2**20)
     with server.listen(port) as listener:
         doing = f"It prunes with {spec}." if spec else "It changes no request."
         warn(f"The proxy is at http://{server.ADDRESS}:{listener.getsockname()[1]}, in front of {url}. {doing}")

@@ -2,6 +2,6 @@
 
 from ctxlab.core.drift.fingerprint import DecayLevel
 from ctxlab.detector.detector import ContextDecayDetector
-from ctxlab.detector.report import DecayReport, DecayScore
+from ctxlab.detector.scores import DecayReport, DecayScore
 
 __all__ = ["ContextDecayDetector", "DecayLevel", "DecayReport", "DecayScore"]

@@ -11,8 +11,8 @@ import time
 import weakref
 from collections.abc import Callable
 
-from ctxlab.detector.streams import finish_open_streams
 from ctxlab.live.failures import logged
+from ctxlab.live.streams import finish_open_streams
 
 # Loading a model and embedding compete with the app for the interpreter, so they wait for a lull in its calls.
 LULL_SECONDS = 0.2  # shorter than any reply from a real model

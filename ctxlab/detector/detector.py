@@ -13,22 +13,20 @@ from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING
 from ctxlab.core.drift import explain_change
 from ctxlab.core.drift.fingerprint import DEFAULT_THRESHOLD
 from ctxlab.core.errors import SpecError
-from ctxlab.detector.check import Checker, explain_through
-from ctxlab.detector.clients import Wrapped
-from ctxlab.detector.explainer import asker
-from ctxlab.detector.files import Files
+from ctxlab.detector.files import DetectorFiles
 from ctxlab.detector.recorder import Recorder
-from ctxlab.detector.report import DecayReport
+from ctxlab.detector.scores import DecayReport, DecayScorer, explain_through, prompt_function
 from ctxlab.detector.state import after_check
 from ctxlab.live.calls import Capture
-from ctxlab.live.pruning import Pruning
+from ctxlab.live.clients import WrappedClient
+from ctxlab.live.pruning import LivePruner
 
 if TYPE_CHECKING:
     from ctxlab.core.pruning.audit import Audit
     from ctxlab.pruner import Pruner
 
 
-class ContextDecayDetector(Wrapped):
+class ContextDecayDetector(WrappedClient):
     """Use it in place of an Anthropic, OpenAI or google-genai client, sync or async.
 
     Calls return the SDK's own objects and raise its own errors. Each is recorded in the `.decay` file at `persist`
@@ -55,11 +53,11 @@ class ContextDecayDetector(Wrapped):
         if on_drift is not None and (not callable(on_drift) or inspect.iscoroutinefunction(on_drift)):
             raise SpecError("on_drift must be a plain function of one report: it is called on a background thread.")
         named = _valid_anchors({} if anchors is None else anchors)
-        self._pruning = None if prune is None else Pruning(prune)
-        self._recorder = Recorder(Files(persist, journal), Checker(embedding_model, threshold), on_drift)
+        self._pruner = None if prune is None else LivePruner(prune)
+        self._recorder = Recorder(DetectorFiles(persist, journal), DecayScorer(embedding_model, threshold), on_drift)
         self._recorder.anchors = named
         self._explain, self._explainer_model = explain, explainer_model
-        super().__init__(client, Capture(self._recorder.record, self._pruning))
+        super().__init__(client, Capture(self._recorder.record, self._pruner))
 
     @property
     def is_fingerprinted(self) -> bool:
@@ -82,7 +80,7 @@ class ContextDecayDetector(Wrapped):
     @property
     def last_audit(self) -> Audit | None:
         """What `prune` did to the latest request; None if it was sent whole."""
-        return self._pruning.last_audit if self._pruning else None
+        return self._pruner.last_audit if self._pruner else None
 
     def add_anchor(self, name: str, text: str) -> None:
         """Count replies that are close to `text` as on topic from now on."""
@@ -108,7 +106,7 @@ class ContextDecayDetector(Wrapped):
     def _check(self, explain: bool | None, loop: asyncio.AbstractEventLoop | None) -> DecayReport:
         recorder, explainer = self._recorder, None
         if self._explain if explain is None else explain:
-            ask = asker(self._target, self._explainer_model, loop)
+            ask = prompt_function(self._target, self._explainer_model, loop)
             explainer = explain_through(ask) if ask else explain_change
         self.flush()
         state = recorder.files.current()

@@ -14,16 +14,16 @@ from msgspec.structs import replace
 from ctxlab.core.formats.readers.decay import DecayState
 from ctxlab.live.failures import logged
 from ctxlab.storage.decay import DecayFile
-from ctxlab.storage.journal import Call, Journal
+from ctxlab.storage.journal import Journal, RecordedCall
 
 Change = Callable[[DecayState], DecayState]
 
 MAX_UNSAVED = 50  # changes; more are folded into one, or a disk that is never writable would fill the memory
 
-_everyone: weakref.WeakSet[Files] = weakref.WeakSet()
+_everyone: weakref.WeakSet[DetectorFiles] = weakref.WeakSet()
 
 
-class Files:
+class DetectorFiles:
     """Changes are applied to what is on disk at that moment, so other writers lose nothing.
 
     A change that cannot be saved holds in memory, and is saved with the next one that can.
@@ -76,7 +76,7 @@ class Files:
             state = change(state)
         return state
 
-    def update(self, change: Change, call: Call | None = None) -> DecayState:
+    def update(self, change: Change, call: RecordedCall | None = None) -> DecayState:
         """Apply the change, and append the call to the journal. It does not raise."""
         with self._turn():
             self._unsaved.append(change)
@@ -89,7 +89,7 @@ class Files:
                 self._unsaved = [partial(_catch_up, ours=self.state, turns=self._unsaved_turns, session=self.session)]
             return self.state
 
-    def _save(self, call: Call | None) -> None:
+    def _save(self, call: RecordedCall | None) -> None:
         stored = self.file.read_or_set_aside() or DecayState()
         if call and self._journal:  # first, so that a watcher never takes the .decay file for a bare one
             with logged(f"write {self.file.journal}"):

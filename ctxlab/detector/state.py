@@ -13,13 +13,13 @@ from ctxlab.core.formats.readers.decay import DecayState
 from ctxlab.core.providers.blocks import MEDIA_BLOCKS
 from ctxlab.core.text.json_values import Record, as_dict, dumps, loads
 from ctxlab.core.text.keys import text_key
-from ctxlab.storage.journal_index import Sent
+from ctxlab.storage.journal_index import SentMessage
 
 SAME_MODEL = 0.999  # one model's vectors for one text differ only by rounding, from machine to machine
 _SLOTS = ("original", "checkpoint", "last_response")
 
 
-def after_call(state: DecayState, request: Sequence[Sent], reply: str) -> DecayState:
+def after_call(state: DecayState, request: Sequence[SentMessage], reply: str) -> DecayState:
     """`request` needs only its system messages and its last one. Vectors that are out of date become None."""
     state = replace(state, total_turns=state.total_turns + 1)
     if reply.strip() and reply != state.last_response_text:
@@ -35,7 +35,7 @@ def after_call(state: DecayState, request: Sequence[Sent], reply: str) -> DecayS
     return replace(state, original_text=text, checkpoint_text=text, context_frozen=True)
 
 
-def _system_prompt(request: Sequence[Sent]) -> Any:
+def _system_prompt(request: Sequence[SentMessage]) -> Any:
     contents = [loads(sent.json).get("content") for sent in request if sent.role == "system"]
     if all(isinstance(content, str) for content in contents):
         return "\n".join(contents)

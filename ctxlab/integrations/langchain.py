@@ -8,9 +8,9 @@ from typing import Any
 
 from ctxlab.core.errors import import_extra
 from ctxlab.core.text.json_values import as_name
-from ctxlab.integrations.base import Adapter
-from ctxlab.live.exempt import drops_blocks
+from ctxlab.integrations import Adapter
 from ctxlab.live.failures import logged
+from ctxlab.live.pruning import drops_blocks
 
 import_extra("langchain.agents", "langchain")
 
@@ -40,7 +40,7 @@ class PruneMiddleware(Adapter, AgentMiddleware[Any, Any]):
             settings = {"thinking": getattr(request.model, "thinking", None), **request.model_settings}
             tools = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
             said = [(message.id, message.content) for message in request.messages]
-            with self._pruning.conversation(said, model, drops_blocks(settings)) as conversation:
+            with self._pruner.conversation(said, model, drops_blocks(settings)) as conversation:
                 sent, self.last_audit, _ = prune_messages(
                     conversation.pruner, request.messages, request.system_message, tools, model
                 )

@@ -6,8 +6,8 @@ import asyncio
 from typing import Any
 
 from ctxlab.core.errors import import_extra
-from ctxlab.integrations.base import Adapter
-from ctxlab.live.dialects.responses import RESPONSES
+from ctxlab.core.providers.responses import ENDPOINT as RESPONSES
+from ctxlab.integrations import Adapter
 from ctxlab.live.failures import logged
 
 import_extra("agents", "openai-agents")
@@ -34,7 +34,7 @@ class PruneInput(Adapter):
             ]
             model = getattr(agent.model, "model", agent.model) or get_default_model()
             request = {"model": model, "input": given.input, "instructions": given.instructions, "tools": tools}
-            outcome = self._pruning(RESPONSES, request)
-            self.last_audit = outcome.audit
-            return ModelInputData(outcome.arguments["input"], given.instructions)
+            pruned = self._pruner(RESPONSES, request)
+            self.last_audit = pruned.audit
+            return ModelInputData(pruned.request["input"], given.instructions)
         return given

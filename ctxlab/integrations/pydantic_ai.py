@@ -23,16 +23,14 @@ from ctxlab.core.model import (
     ToolResult,
     Unknown,
 )
-from ctxlab.core.providers.authors import attribute
-from ctxlab.core.providers.blocks import call_input
+from ctxlab.core.providers.authors import role_and_author
+from ctxlab.core.providers.blocks import call_input, part_text, rewritten_blocks
 from ctxlab.core.providers.chat import read_system
-from ctxlab.core.providers.convert import words
-from ctxlab.core.providers.shape import rewritten_blocks
 from ctxlab.core.text.json_values import as_text
 from ctxlab.core.text.tokens import MEDIA_TOKENS
-from ctxlab.integrations.base import Adapter
-from ctxlab.live.exempt import drops_blocks
+from ctxlab.integrations import Adapter
 from ctxlab.live.failures import logged
+from ctxlab.live.pruning import drops_blocks
 
 import_extra("pydantic_ai", "pydantic-ai")
 
@@ -68,7 +66,7 @@ class PruneHistory(Adapter, AbstractCapability[Any]):
             provider: Provider = "gemini" if "gemini" in model else provider_of(model)
             session = Session("pydantic-ai", (*read_system(instructions), *read), provider=provider, tools=tools)
             drops = drops_blocks({"thinking": dict(request.model_settings or {}).get("anthropic_thinking")})
-            with self._pruning.conversation([message.parts for message in read], model, drops) as conversation:
+            with self._pruner.conversation([message.parts for message in read], model, drops) as conversation:
                 result = conversation.pruner(session, model=model)
             self.last_audit = result.audit
             if result.audit.edits:
@@ -83,7 +81,7 @@ def _read(source: ai.ModelMessage, index: int) -> list[Message]:
         return [Message(str(index), "assistant", tuple(parts), "model", raw=source)]
     system = [part for part in parts if index == 0 and isinstance(source.parts[part.ref], ai.SystemPromptPart)]
     rest = [part for part in parts if part not in system]
-    role, author = attribute("user", rest)
+    role, author = role_and_author("user", rest)
     opening = [Message(f"{index}.system", "system", tuple(system), "client", raw=source)] if system else []
     return [*opening, Message(str(index), role, tuple(rest), author, raw=source)] if rest or not system else opening
 
@@ -115,7 +113,7 @@ def _written(messages: tuple[Message, ...]) -> list[ai.ModelMessage]:
         if type(part) is ToolCall:
             return replace(old, args=call_input(part))
         if type(part) is not ToolResult:
-            text = words(part)
+            text = part_text(part)
             return replace(old, content=text) if old else ai.TextPart(text) if reply else ai.UserPromptPart(text)
         if not isinstance(old, ai.ToolReturnPart):
             return ai.ToolReturnPart(names[part.call_id], part.text, part.call_id)

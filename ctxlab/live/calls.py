@@ -2,79 +2,89 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import msgspec
+from cachetools import LRUCache
 
-from ctxlab.core.text.json_values import as_name, dumps
-from ctxlab.live.bodies import Bodies
-from ctxlab.live.dialects.base import Answer, Arguments, Dialect
+from ctxlab.core.providers.base import Endpoint, ModelResponse, held_history
+from ctxlab.core.text.json_values import Record, as_dict, as_name, dumps, loads
 from ctxlab.live.failures import logged
-from ctxlab.live.pruning import Outcome, Pruning
-from ctxlab.live.references import References
-from ctxlab.storage.journal import Call
+from ctxlab.live.pruning import LivePruner, PrunedRequest
+from ctxlab.storage.journal import RecordedCall
 from ctxlab.storage.journal_index import snapshot
 
-Finish = Callable[[Answer], None]
+Finish = Callable[[ModelResponse], None]
 
+MAX_ITEM_CHARS = 8_000_000  # of the output items kept; a forgotten one is recorded as having left the context
 _CREDENTIALS = ("authorization", "authorization_token", "headers", "server_url", "api_key")
 
 
 class Capture:
-    """`record` is given each finished call, with its request as it was before pruning."""
+    """Prunes each request with `pruner`, and gives `record` each finished call with its unpruned request."""
 
-    def __init__(self, record: Callable[[Call], None] | None, pruning: Pruning | None = None) -> None:
-        self.record = record
-        self.pruning = pruning
-        self.told: set[str] = set()  # the ways of calling that the app has been told are not captured
-        self.bodies = Bodies()
-        self._references = References()
+    def __init__(self, record: Callable[[RecordedCall], None] | None, pruner: LivePruner | None = None) -> None:
+        self.record, self.pruner = record, pruner
+        self.warned: set[str] = set()
+        self._items: LRUCache[str, str] = LRUCache(MAX_ITEM_CHARS, len)  # the JSON of recent output items, by id
+        self._lock = threading.Lock()
 
-    def prune(self, dialect: Dialect, arguments: Arguments) -> Outcome:
-        """It does not raise: a fault sends the arguments as they came."""
-        if self.pruning:
+    def prune(self, endpoint: Endpoint, request: Record) -> PrunedRequest:
+        """It never raises: after a fault, the request is sent as it came."""
+        if self.pruner:
             with logged("prune a request, so it was sent whole"):
-                return self.pruning(dialect, arguments)
-        return Outcome(arguments)
+                return self.pruner(endpoint, request)
+        return PrunedRequest(request)
 
-    def begin(self, dialect: Dialect, arguments: Arguments) -> tuple[Arguments, Finish | None]:
-        """The arguments to send, and what to tell of the answer. The app may change its own meanwhile."""
-        call = None
+    def begin(self, endpoint: Endpoint, request: Record) -> tuple[Record, Finish | None]:
+        """The request to send, and the function to call with its response. The app may change its own meanwhile."""
         with logged("record a call"):
-            call = self.new_call(dialect, arguments, time.time())
-        if call is None:
-            return arguments, None
-        outcome = self.prune(dialect, arguments)
-        call.audit = msgspec.to_builtins(outcome.audit)
-        return outcome.arguments, partial(self.finish, call)
+            call = self.new_call(endpoint, request, time.time())
+            pruned = self.prune(endpoint, request)
+            call.audit = msgspec.to_builtins(pruned.audit)
+            return pruned.request, lambda response: self.finish(call, response)
+        return request, None
 
-    def new_call(self, dialect: Dialect, arguments: Arguments, started: float) -> Call:
-        request = dialect.request(self._references.resolved(arguments))
-        return Call(
-            provider=dialect.provider,
+    def new_call(self, endpoint: Endpoint, request: Record, started: float) -> RecordedCall:
+        messages, system, tools = endpoint.read_prompt(request)
+        chat = endpoint.to_chat(list(map(self._resolved, messages)))
+        opening = [{"role": "system", "content": system}] if system else []
+        return RecordedCall(
+            provider=endpoint.provider,
             time=started,
-            request=[snapshot(message) for message in request.messages],
-            model=as_name(arguments.get("model")),
-            tools=dumps([_without_keys(tool) for tool in request.tools]) if request.tools else None,
-            after=request.after,
+            request=[snapshot(message) for message in (*opening, *chat)],
+            model=as_name(request.get("model")),
+            tools=dumps([_without_credentials(tool) for tool in tools]) if tools else None,
+            after=held_history(request),
         )
 
-    def finish(self, call: Call, answer: Answer, ended: float | None = None) -> None:
+    def finish(self, call: RecordedCall, response: ModelResponse, ended: float | None = None) -> None:
         call.seconds = (ended or time.time()) - call.time
-        call.model = answer.model or call.model
-        call.usage = answer.usage
-        call.partial = not answer.complete
-        call.handles = list(answer.handles)
+        call.model = response.model or call.model
+        call.usage = response.usage
+        call.partial = not response.complete
+        call.handles = list(response.handles)
         with logged("record a call"):
-            self._references.remember(answer.items)
-            call.reply = snapshot(answer.message) if answer.message else None
+            for item in response.items:
+                if (id := as_name(item.get("id"))) and len(text := dumps(item)) <= MAX_ITEM_CHARS:
+                    with self._lock:
+                        self._items[id] = text
+            call.reply = snapshot(response.message) if response.message else None
             if self.record:
                 self.record(call)
 
+    def _resolved(self, item: Any) -> Any:
+        """The output item that an `item_reference` names. The Vercel AI SDK sends earlier replies that way."""
+        if as_dict(item).get("type") != "item_reference":
+            return item
+        with self._lock:
+            text = self._items.get(as_name(item.get("id")) or "")
+        return loads(text) if text else item
 
-def _without_keys(tool: Any) -> Any:
+
+def _without_credentials(tool: Any) -> Any:
     """The definition of a hosted MCP tool holds the credentials for its server."""
     return {key: value for key, value in tool.items() if key not in _CREDENTIALS} if isinstance(tool, dict) else tool

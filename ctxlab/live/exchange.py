@@ -1,92 +1,111 @@
-"""One model call over HTTP, as the proxy and a wrapped client both see it. No fault of ours in it is raised."""
+"""One model call over HTTP, from the proxy or a wrapped client: pruned, sent again if refused, and recorded."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from ctxlab.core.text.json_values import Record, loads
-from ctxlab.live.bodies import Body
+from ctxlab.core.errors import FormatError
+from ctxlab.core.providers import anthropic, openai_chat, responses
+from ctxlab.core.providers.base import Endpoint, ModelResponse
+from ctxlab.core.text.json_values import Record, dumps, loads
 from ctxlab.live.calls import Capture
-from ctxlab.live.dialects.anthropic import ANTHROPIC
-from ctxlab.live.dialects.base import Answer, Arguments, Dialect
-from ctxlab.live.dialects.chat import CHAT
-from ctxlab.live.dialects.responses import RESPONSES
 from ctxlab.live.failures import log, logged
-from ctxlab.live.pruning import Outcome
+from ctxlab.live.pruning import PrunedRequest
 from ctxlab.live.sse import events_in, without_nulls
 
 INVALID = (400, 422)  # the statuses with which providers and gateways refuse a request's content
 REFUSED = (
-    "The provider refused a pruned request (HTTP {status}). It was sent again whole, and this conversation is pruned "
-    "no more."
+    "The provider refused a pruned request (HTTP {status}). It was sent again whole, and this conversation is no "
+    "longer pruned."
 )
-_PATHS = {"/messages": ANTHROPIC, "/chat/completions": CHAT, "/responses": RESPONSES}
+_PATHS = {"/messages": anthropic.ENDPOINT, "/chat/completions": openai_chat.ENDPOINT, "/responses": responses.ENDPOINT}
 
 
-def dialect_of(method: str, path: str) -> Dialect | None:
+def endpoint_of(method: str, path: str) -> Endpoint | None:
     """The API in which this request asks a model for a reply, if it does."""
     if method != "POST" or "/threads/" in path:  # OpenAI's Assistants API has messages too
         return None
-    return next((dialect for ending, dialect in _PATHS.items() if path.rstrip("/").endswith(ending)), None)
+    return next((endpoint for ending, endpoint in _PATHS.items() if path.rstrip("/").endswith(ending)), None)
 
 
 class Exchange:
-    def __init__(self, capture: Capture, dialect: Dialect, body: bytes) -> None:
-        self._capture, self.dialect, self._body = capture, dialect, body
+    """No fault of ours is raised. A `send` function takes a new body, or None for the app's own."""
+
+    def __init__(self, capture: Capture, endpoint: Endpoint, body: bytes) -> None:
+        self._capture, self.endpoint, self._body = capture, endpoint, body
         self._started = time.time()
-        self._outcome: Outcome | None = None
-        self._audit: Record | None = None  # in place of the outcome's
+        self._pruned = PrunedRequest({})
+        self._audit: Record | None = None
 
     @cached_property
-    def _parsed(self) -> Body:
-        return self._capture.bodies.parse(self._body)
+    def _request(self) -> Record:
+        with suppress(ValueError, RecursionError):
+            if isinstance(request := loads(self._body), dict):
+                return request
+        raise FormatError("its body is not a JSON object.")
 
-    @property
-    def _arguments(self) -> Arguments:
-        return self._parsed.arguments
+    def send(self, send: Callable[[bytes | None], Any]) -> Any:
+        """Send the pruned request, and the whole one if that is refused. Returns the last response."""
+        body = self._pruned_body() if self._capture.pruner else None
+        response = send(body)
+        if body and response.status_code in INVALID:
+            response.close()
+            refusal, response = response, send(None)
+            self._resent(refusal.status_code, response.status_code)
+        return response
 
-    def pruned_body(self) -> bytes | None:
-        """What to send in place of the body. None if that is to go as it came."""
+    async def send_async(
+        self, send: Callable[[bytes | None], Awaitable[Any]], in_thread: Callable[..., Awaitable[Any]]
+    ) -> Any:
+        """`send` for an event loop. Pruning may run a model, so it goes through `in_thread`."""
+        body = await in_thread(self._pruned_body) if self._capture.pruner else None
+        response = await send(body)
+        if body and response.status_code in INVALID:
+            await response.aclose()
+            refusal, response = response, await send(None)
+            self._resent(refusal.status_code, response.status_code)
+        return response
+
+    def _pruned_body(self) -> bytes | None:
         with logged("prune a request, so it was sent whole"):
-            outcome = self._capture.prune(self.dialect, self._arguments)
-            if outcome.arguments is self._arguments:
-                self._outcome = outcome
-                return None
-            body = self._parsed.rewritten(outcome.arguments)
-            self._outcome = outcome
-            return body
+            self._pruned = self._capture.prune(self.endpoint, self._request)
+            self._audit = msgspec.to_builtins(self._pruned.audit)
+            if self._pruned.request is not self._request:
+                return dumps(self._pruned.request).encode("utf-8", "backslashreplace")  # JSON's form of a surrogate
         return None
 
-    def resent(self, status: int, status_whole: int) -> None:
-        """The pruned request was answered with `status`, and then the original with `status_whole`."""
-        outcome, self._outcome = self._outcome, None
-        if status_whole in INVALID or not (outcome and outcome.conversation and outcome.audit):
-            return  # then pruning was not the cause
-        alert, audit = REFUSED.format(status=status), outcome.audit
+    def _resent(self, status: int, status_whole: int) -> None:
+        _, audit, conversation = self._pruned
+        self._audit = None
+        if status_whole in INVALID or not (conversation and audit and self._capture.pruner):
+            return  # pruning was not the cause
+        alert = REFUSED.format(status=status)
         log.error("%s", alert)
-        with logged("stop pruning a conversation"):
-            assert self._capture.pruning is not None
-            self._capture.pruning.stop(outcome.conversation, self.dialect.prompt(self._arguments).messages)
+        self._capture.pruner.last_audit = None
+        self._capture.pruner.conversations.stop(conversation)
         whole = replace(audit, edits=(), messages_after=audit.messages_before, tokens_after=audit.tokens_before)
         self._audit = msgspec.to_builtins(whole) | {"alert": alert}
 
-    def answered(self, body: bytes, streamed: bool, ended: float | None = None) -> None:
-        """Record the call, given its answer's unpacked body, or as much of a stream as came."""
+    def record_body(self, body: bytes, streamed: bool, ended: float | None = None) -> None:
+        """Record the call, given the response's unpacked body, or as much of a stream as came."""
         with logged("record a call"):
             if streamed:
-                self.streamed(events_in(body), ended)
+                self.record_events(events_in(body), ended)
             else:
-                self._record(self.dialect.answer(without_nulls(loads(body))), ended)
+                self._record(self.endpoint.read_response(without_nulls(loads(body))), ended)
 
-    def streamed(self, events: list[Record], ended: float | None = None) -> None:
+    def record_events(self, events: list[Record], ended: float | None = None) -> None:
         if events:
-            self._record(self.dialect.fold(events), ended)
+            self._record(self.endpoint.read_stream(events), ended)
 
-    def _record(self, answer: Answer, ended: float | None) -> None:
-        call = self._capture.new_call(self.dialect, self._arguments, self._started)
-        call.audit = self._audit or msgspec.to_builtins(self._outcome and self._outcome.audit)
-        self._capture.finish(call, answer, ended)
+    def _record(self, response: ModelResponse, ended: float | None) -> None:
+        call = self._capture.new_call(self.endpoint, self._request, self._started)
+        call.audit = self._audit
+        self._capture.finish(call, response, ended)

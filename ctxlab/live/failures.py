@@ -28,3 +28,10 @@ def logged(attempt: str) -> Iterator[None]:
         yield
     except Exception as error:
         warn(f"Context Lab could not {attempt}: {error}", traceback=not isinstance(error, (OSError, CtxlabError)))
+
+
+def warn_once(message: str, warned: set[str]) -> None:
+    """Log a limitation the first time that it is met. `warned` holds the messages logged so far."""
+    if message not in warned:
+        warned.add(message)
+        log.warning("%s", message)

@@ -15,9 +15,8 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from ctxlab.live.calls import Capture
-from ctxlab.live.exchange import INVALID, Exchange, dialect_of
+from ctxlab.live.exchange import Exchange, endpoint_of
 from ctxlab.live.failures import logged, warn
-from ctxlab.proxy.giving_way import GivingWay
 from ctxlab.proxy.guards import RawHeaders, RefusedError, check_request, passed_on, too_large, unpacked, without_brotli
 
 T = TypeVar("T")
@@ -37,7 +36,6 @@ class Proxy:
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64)
         )
         self._threads = ThreadPoolExecutor(THREADS, "ctxlab-prune")
-        self._giving_way = GivingWay()
         self._recorder = ThreadPoolExecutor(1, "ctxlab-record")  # one, so that a conversation's calls keep their order
         self._unrecorded: set[asyncio.Future[None]] = set()
 
@@ -48,7 +46,6 @@ class Proxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        self._giving_way.note_progress()
         try:
             check_request(request.headers, scope["raw_path"])
             body = await self._body(request)
@@ -102,31 +99,26 @@ class Proxy:
         content: bytes | None = body
         if encoding := request.headers.get("content-encoding"):
             content = await self._in_thread(unpacked, body, encoding, self._max_body)
-        dialect = dialect_of(request.method, request.scope["path"])
-        if dialect is None or not (self._capture.record or self._capture.pruning):
+        endpoint = endpoint_of(request.method, request.scope["path"])
+        if endpoint is None or not (self._capture.record or self._capture.pruner):
             return None
         if content is None:
             warn("Context Lab could not unpack a request, so it was sent as it came and is not recorded.")
             return None
-        return Exchange(self._capture, dialect, content)
+        return Exchange(self._capture, endpoint, content)
 
     async def _forward(self, request: Request, body: bytes, send: Send) -> None:
         exchange = await self._exchange(request, body)
         headers = passed_on(request.headers.raw, b"host", b"content-length", b"expect")
         if exchange and self._capture.record:
             headers = without_brotli(headers)
-        pruned = None
-        if exchange and self._capture.pruning:
-            pruned = await self._in_thread(self._giving_way.run, exchange.pruned_body)
-            self._giving_way.note_progress()
-        if exchange is None or pruned is None:
-            response = await self._send(request, headers, body)
-        else:
-            response = await self._send(request, passed_on(headers, b"content-encoding"), pruned)
-            if response.status_code in INVALID:
-                await response.aclose()
-                refusal, response = response, await self._send(request, headers, body)
-                exchange.resent(refusal.status_code, response.status_code)
+
+        async def forward(new_body: bytes | None) -> httpx.Response:
+            if new_body is None:
+                return await self._send(request, headers, body)
+            return await self._send(request, passed_on(headers, b"content-encoding"), new_body)
+
+        response = await (exchange.send_async(forward, self._in_thread) if exchange else forward(None))
         await self._relay(response, send, exchange if self._capture.record and response.is_success else None)
 
     async def _send(self, request: Request, headers: RawHeaders, body: bytes) -> httpx.Response:
@@ -140,7 +132,6 @@ class Proxy:
 
     async def _relay(self, response: httpx.Response, send: Send, exchange: Exchange | None) -> None:
         chunks, size, recording = [], 0, None
-        self._giving_way.note_progress()
         try:
             headers = passed_on(response.headers.raw)
             await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
@@ -164,7 +155,7 @@ class Proxy:
                 body = unpacked(b"".join(chunks), headers.get("content-encoding", ""), self._max_body) or b""
                 # ChatGPT's own backend names no type for its streams.
                 streamed = "event-stream" in headers.get("content-type", "") or body.startswith((b"event:", b"data:"))
-                exchange.answered(body, streamed, ended)
+                exchange.record_body(body, streamed, ended)
 
         if len(self._unrecorded) >= MAX_UNRECORDED:
             warn("Context Lab could not record a call: the disk is not keeping up.")

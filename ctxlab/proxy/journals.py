@@ -9,7 +9,7 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ctxlab.core.text.keys import text_key
-from ctxlab.storage.journal import Call, Journal, new_id
+from ctxlab.storage.journal import Journal, RecordedCall, new_id
 from ctxlab.storage.locks import WriteLock
 
 OPEN_JOURNALS = 128  # any other is read again when its conversation goes on
@@ -31,7 +31,7 @@ class Journals:
     def prepare(self) -> None:
         self.folder.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
 
-    def record(self, call: Call) -> None:
+    def record(self, call: RecordedCall) -> None:
         path = self._path(call)
         self.prepare()
         with self._lock.held():
@@ -44,7 +44,7 @@ class Journals:
         names = [call.reply.key] if call.reply and call.reply.distinctive else []
         self._paths.update(dict.fromkeys([*names, *call.handles], path))
 
-    def _path(self, call: Call) -> Path:
+    def _path(self, call: RecordedCall) -> Path:
         """That of the reply which the request follows, for apps that trim their opening, or else by its opening."""
         reply = next((sent.key for sent in reversed(call.request) if sent.role == "assistant"), "")
         if known := self._paths.get(call.after or reply):
@@ -54,7 +54,7 @@ class Journals:
         opening = text_key(*(sent.key for sent in unanswered if sent.role != "system"))
         return self.folder / f"{call.provider}-{opening[:NAME_LENGTH]}.jsonl"
 
-    def _create(self, path: Path, call: Call) -> None:
+    def _create(self, path: Path, call: RecordedCall) -> None:
         """A kill must not leave an empty file, which would be no journal."""
         draft = self.folder / ".new"
         draft.unlink(missing_ok=True)

@@ -7,13 +7,20 @@ import gc
 import socket
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ctxlab.core.errors import SpecError
+from ctxlab.live.calls import Capture
+from ctxlab.live.failures import logged
+from ctxlab.live.pruning import LivePruner
 from ctxlab.proxy.app import HANG_UP, Proxy
+from ctxlab.proxy.journals import Journals
+from ctxlab.pruner import Pruner
+from ctxlab.storage.journal import RecordedCall
 
 ADDRESS = "127.0.0.1"
 IDLE_SECONDS = 600  # longer than any client keeps a connection, so that none is closed as a request sets out on it
@@ -76,3 +83,26 @@ def run(proxy: Proxy, listener: socket.socket) -> None:
     with suppress(KeyboardInterrupt, SystemExit):  # uvicorn raises the signal again once it has stopped
         server_for(proxy).run([listener])
     proxy.close()
+
+
+def capture_for(
+    spec: str | None, journals: Journals | None, tell: Callable[[RecordedCall], None] | None = None
+) -> Capture:
+    """What the proxy does around each call. `tell` is called with each finished call, recorded or not."""
+    live_pruner = None
+    if spec is not None:
+        pruner = Pruner(spec)
+        pruner([])  # a strategy that cannot run must fail now, and not quietly on every call
+        live_pruner = LivePruner(pruner, journals.folder if journals else None)
+    if journals:
+        with logged(f"make {journals.folder}"):
+            journals.prepare()
+
+    def record(call: RecordedCall) -> None:
+        if journals:
+            with logged("record a call"):
+                journals.record(call)
+        if tell:
+            tell(call)
+
+    return Capture(record if journals or tell else None, live_pruner)

@@ -12,12 +12,12 @@ from ctxlab.core.billing.report import cost_report
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.savings import SPECS
 from ctxlab.core.text.wording import dollars, percent
-from ctxlab.storage.journal import Call
+from ctxlab.storage.journal import RecordedCall
 
 MOST_JOURNALS = 10  # the newest are summed up at exit; replaying a long one takes seconds
 
 
-def call_line(call: Call) -> str:
+def call_line(call: RecordedCall) -> str:
     """It holds figures and the model's name, and no text of the conversation."""
     usage, audit = call.usage, call.audit or {}
     said = ["no usage was reported"]

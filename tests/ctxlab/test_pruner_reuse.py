@@ -12,9 +12,9 @@ from openai.types.responses import ResponseFunctionToolCall
 
 import ctxlab
 from ctxlab import pruner as pruner_module
-from ctxlab.detector.clients import Wrapped
 from ctxlab.live.calls import Capture
-from ctxlab.live.pruning import Pruning
+from ctxlab.live.clients import WrappedClient
+from ctxlab.live.pruning import LivePruner
 from tests.support.chats import SPECS, agent_run, bulk, call, reply, result, user
 from tests.support.provider_server import ProviderServer
 from tests.support.shapes import ROUNDS, histories
@@ -107,7 +107,7 @@ def test_the_mark_of_an_edited_or_dropped_message_is_carried_over(api):
 
 def test_two_conversations_through_one_client_are_each_built_once(builds):
     with ProviderServer() as server:
-        client = Wrapped(server.anthropic(), Capture(lambda call: None, Pruning("mask:keep=1")))
+        client = WrappedClient(server.anthropic(), Capture(lambda call: None, LivePruner("mask:keep=1")))
         for pair in zip(histories("anthropic", 5, "One."), histories("anthropic", 5, "Two."), strict=True):
             for history in pair:
                 client.messages.create(model="claude-haiku-4-5", max_tokens=9, messages=with_mark("anthropic", history))

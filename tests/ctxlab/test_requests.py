@@ -8,9 +8,9 @@ import pytest
 
 import ctxlab
 from ctxlab.cli import main
-from ctxlab.detector.clients import Wrapped
 from ctxlab.live.calls import Capture
-from ctxlab.live.pruning import Pruning
+from ctxlab.live.clients import WrappedClient
+from ctxlab.live.pruning import LivePruner
 from tests.support.chats import reply
 from tests.support.provider_rules import responses_refusals
 from tests.support.provider_server import ProviderServer
@@ -49,19 +49,21 @@ def send(request, server, tmp_path, monkeypatch):
 
     def through_client(name, spec):
         running, anthropic, openai = server
-        capture = Capture(lambda call: None, Pruning(spec))
+        capture = Capture(lambda call: None, LivePruner(spec))
         if name.startswith("responses"):
-            Wrapped(openai, capture).responses.create(model="gpt-5.1", input=case(name))
+            WrappedClient(openai, capture).responses.create(model="gpt-5.1", input=case(name))
         elif name.startswith("gemini"):
             pytest.importorskip("google.genai")
-            client = Wrapped(running.gemini(), capture)
+            client = WrappedClient(running.gemini(), capture)
             contents = json.loads(json.dumps(case(name)).replace("SIG", "c2ln"))  # the SDK wants whole base64
             client.models.generate_content(model="gemini-2.5-flash", contents=contents)
             return json.loads(json.dumps(running.requests[-1]["contents"]).replace("c2ln", "SIG"))
         elif name.startswith(("bedrock", "vercel")):
             return through_pruner(name, spec)  # no client of theirs is wrapped
         else:
-            Wrapped(anthropic, capture).beta.messages.create(model="claude-haiku-4-5", max_tokens=9, **body_of(name))
+            WrappedClient(anthropic, capture).beta.messages.create(
+                model="claude-haiku-4-5", max_tokens=9, **body_of(name)
+            )
         return listed(running.requests[-1])
 
     def through_command(name, spec):

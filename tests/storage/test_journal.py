@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxlab.core import formats
-from ctxlab.storage.journal import Call, Journal
+from ctxlab.storage.journal import Journal, RecordedCall
 from ctxlab.storage.journal_index import snapshot
 from tests.support.calls import recorded
 from tests.support.chats import reply as assistant
@@ -23,7 +23,7 @@ clock = count(1_700_000_000)
 
 def write(journal, request, reply):
     journal.append(
-        Call("openai", next(clock), [snapshot(m) for m in request], "gpt-4o", reply=snapshot(assistant(reply)))
+        RecordedCall("openai", next(clock), [snapshot(m) for m in request], "gpt-4o", reply=snapshot(assistant(reply)))
     )
 
 

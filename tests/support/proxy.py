@@ -11,8 +11,7 @@ import httpx
 import ctxlab
 from ctxlab.proxy.app import Proxy
 from ctxlab.proxy.journals import Journals
-from ctxlab.proxy.server import listen, server_for
-from ctxlab.proxy.setup import capture_for
+from ctxlab.proxy.server import capture_for, listen, server_for
 from tests.support.calls import said, start, tool_round
 from tests.support.provider_server import Clients
 from tests.support.strict_provider import look

@@ -6,7 +6,7 @@ import re
 
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.convert import words
+from ctxlab.core.providers.blocks import part_text
 from ctxlab.core.text.times import iso_time
 
 # It is read in terminals, where these would run as commands or reorder the text.
@@ -26,7 +26,7 @@ def _part(part: Part) -> list[str]:
     if isinstance(part, ToolCall):
         return [f"**Call** {_escaped(part.name)}", _fenced(part.arguments)]
     if isinstance(part, ToolResult):
-        return ["**Error**" if part.is_error else "**Result**", _fenced(words(part))]
+        return ["**Error**" if part.is_error else "**Result**", _fenced(part_text(part))]
     if isinstance(part, Media):
         return [f"*({_escaped(part.kind)})*"]
     if not part.text:

@@ -8,28 +8,27 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.readers import openai_responses
-from ctxlab.core.model import SYSTEM_ID, Message, Part, Provider, Session, Text, ToolCall, ToolResult
+from ctxlab.core.model import SYSTEM_ID, Message, Part, Session, Text, ToolCall, ToolResult
 from ctxlab.core.providers.anthropic import to_anthropic
-from ctxlab.core.providers.chat import write_message
 from ctxlab.core.providers.openai_chat import to_openai
+from ctxlab.core.providers.registry import PROVIDERS
 from ctxlab.core.providers.responses import INSTRUCTIONS_ID
-from ctxlab.core.providers.wires import WIRES
 from ctxlab.core.text.json_values import dumps
 
 _MARK = "ctxlab-pin-5f0c1e7a"
 _APART = (SYSTEM_ID, INSTRUCTIONS_ID)  # a system prompt that is passed beside the list
-_CHAT_FILES = ("anthropic", "openai-chat")
+_LISTS = PROVIDERS | {"openai-chat": PROVIDERS["openai"]}  # the formats that are an API's own list, by name
 
 
 def api_of(session: Session) -> str:
     """As `Pruner`'s `provider` names it. A log is taken to stand for requests to its provider."""
-    if session.format in WIRES:
+    if session.format in _LISTS.keys() - {"anthropic", "openai-chat"}:
         return session.format
     return "openai" if session.provider == "gemini" else session.provider
 
 
 def has_system_apart(session: Session) -> bool:
-    if session.format not in (*WIRES, *_CHAT_FILES) and session.provider == "anthropic":
+    if session.format not in _LISTS and session.provider == "anthropic":
         return any(message.role == "system" for message in session.history())
     return any(message.id in _APART for message in session.messages[:1])
 
@@ -37,11 +36,8 @@ def has_system_apart(session: Session) -> bool:
 def request_messages(session: Session) -> list[Any]:
     messages = tuple(message for message in session.history() if message.id not in _APART)
     live = replace(session, messages=messages, compactions=(), raw=None)
-    if session.format in WIRES:
-        return WIRES[session.format].write_all(messages)
-    if session.format in _CHAT_FILES:
-        dialect: Provider = "anthropic" if session.format == "anthropic" else "openai"
-        return [record for one in messages for record in (write_message(one, dialect) if one.edited else [one.raw])]
+    if session.format in _LISTS:
+        return _LISTS[session.format].write_all(messages)
     if session.format == openai_responses.NAME:
         return openai_responses.write(live)
     if session.provider == "responses":

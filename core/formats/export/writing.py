@@ -5,18 +5,41 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats import registry
 from ctxlab.core.formats.export import markdown
-from ctxlab.core.formats.export.undone import without_undone
 from ctxlab.core.formats.io.source import Shape
 from ctxlab.core.formats.readers.agents import claude_code
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.model import Session
 from ctxlab.core.text.json_values import jsonable
+
+
+def without_undone(session: Session) -> Session:
+    undone: set[int] = set()
+    live: list[int] = []
+    start = 0
+    for compaction in session.compactions:
+        if compaction.kept is not None:
+            if compaction.undo:
+                undone = undone.union(live, range(start, compaction.at)).difference(compaction.kept)
+            live, start = list(compaction.kept), compaction.at
+    if not undone:
+        return session
+    places = [0, *accumulate(index not in undone for index in range(len(session.messages)))]
+    compactions = tuple(
+        replace(one, at=places[one.at], kept=one.kept and tuple(places[i] for i in one.kept if i not in undone))
+        for one in session.compactions
+    )
+    messages = tuple(message for index, message in enumerate(session.messages) if index not in undone)
+    return replace(session, messages=messages, compactions=compactions)
+
 
 FORMATS = (*registry.FORMATS, markdown.FORMAT)
 OWNER_ONLY = 0o600  # for every file that we make: transcripts are private, as the agents' own logs are

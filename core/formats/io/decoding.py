@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+import chardet
+
 from ctxlab.core import limits
 from ctxlab.core.errors import FormatError
-from ctxlab.core.formats.io.encoding import CODE_PAGES, encoding_of
 from ctxlab.core.formats.io.source import Shape, Source
 from ctxlab.core.text.json_values import loads, whole_number
 
@@ -21,6 +22,9 @@ STRAY_NULS = 20  # a tool's output may leave a few in a text; a megabyte of anyt
 BATCH_BYTES = 64 * 1024
 READ_CHARS = 4 * limits.MB
 CUT_MARGIN = 16  # an error this near the end of what was read may be only a token cut in two
+
+# Offered every encoding that it knows, a detector reads short Western text as Baltic, Arabic or Korean.
+CODE_PAGES = {"cp1252": "Windows-1252", "cp932": "Shift JIS", "cp1251": "Windows-1251", "gb18030": "GBK"}
 
 _BETWEEN = re.compile(r"[\s,\ufeff\0]*")
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|\[\s*\Z')
@@ -36,6 +40,17 @@ Numbered = Iterator[tuple[int | None, Any]]
 class _TextView(io.TextIOWrapper):
     def close(self) -> None:
         """The stream is its opener's to close. Doing so when collected would warn of a file left open."""
+
+
+def encoding_of(head: bytes) -> str:
+    """A Unicode encoding or one of `CODE_PAGES`. Logs are nearly all ASCII, so the first other line decides."""
+    # A log that was emptied under its writer starts with zeros, which would pass for UTF-32.
+    unicode = "utf-8" if head.startswith(bytes(4)) else json.detect_encoding(head)
+    if unicode != "utf-8" or head.isascii():
+        return unicode
+    line = next(line for line in io.BytesIO(head) if not line.isascii())
+    found = chardet.detect(line, include_encodings=["utf-8", *CODE_PAGES])["encoding"]
+    return codecs.lookup(found or "utf-8").name
 
 
 def decode(stream: IO[bytes], source: Source) -> Numbered:

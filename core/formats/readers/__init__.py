@@ -1,1 +1,1 @@
-"""One file or folder for each transcript format. `registry` lists them."""
+"""The readers of the transcript formats. `registry` lists them."""

@@ -11,7 +11,7 @@ from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import Message, Session, Text
-from ctxlab.core.providers.convert import joined
+from ctxlab.core.providers.blocks import joined_text
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, first
 from ctxlab.core.text.times import as_time, unread_time
 
@@ -85,7 +85,7 @@ def write(session: Session) -> list[Any]:
     for message in session.messages:
         old = next(iter(own_records(message)), None)
         key = _text_key(sample if old is None else old)
-        chunks.append({**as_dict(old), key: joined(message.parts)} if key else joined(message.parts))
+        chunks.append({**as_dict(old), key: joined_text(message.parts)} if key else joined_text(message.parts))
     return [{**session.raw["envelope"], session.raw["key"]: chunks}] if session.raw else chunks
 
 

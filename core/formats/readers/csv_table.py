@@ -20,7 +20,7 @@ from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session
 from ctxlab.core.providers.authors import require_role, role_of
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message
 from ctxlab.core.text.times import as_time, unread_time
 
 NAME = "csv"

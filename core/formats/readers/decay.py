@@ -17,8 +17,7 @@ from ctxlab.core.formats.readers import journal
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import Message, Session
-from ctxlab.core.providers.chat import dialect, read_system
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import dialect, read_message, read_system
 from ctxlab.core.text.json_values import as_text, has
 from ctxlab.core.text.keys import text_key
 

@@ -15,7 +15,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import Compaction, Message, Provider, Session, Usage
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message
 from ctxlab.core.text.json_values import as_count, as_dict, as_list, has
 
 NAME = "journal"

@@ -12,9 +12,8 @@ from ctxlab.core.formats.readers.shared.base import Format, make_session, peek, 
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session, ToolCall, ToolResult
-from ctxlab.core.providers.blocks import call_input, result_content, write_content
-from ctxlab.core.providers.chat_reading import read_message
-from ctxlab.core.providers.convert import joined
+from ctxlab.core.providers.blocks import call_input, joined_text, result_content, write_content
+from ctxlab.core.providers.chat import read_message
 from ctxlab.core.providers.openai_chat import openai_block
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text, first, has
 
@@ -111,7 +110,7 @@ def _records(message: Message) -> list[Record]:
     said = [part for part in message.parts if not isinstance(part, (ToolCall, ToolResult))]
     if not said and not message.calls:
         return records
-    fields: Record = {"content": joined(said)}
+    fields: Record = {"content": joined_text(said)}
     if old is None or message.role == "tool":
         old = {"type": "human" if message.role == "tool" else TYPES[message.role], "data": fields}
     else:

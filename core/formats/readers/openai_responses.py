@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, peek
-from ctxlab.core.formats.readers.shared.item_log import ItemLog
-from ctxlab.core.formats.readers.shared.log import own_records
+from ctxlab.core.formats.readers.shared.log import ItemLog, own_records
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session, Text
+from ctxlab.core.providers.base import held_history
 from ctxlab.core.providers.pairing import paired
 from ctxlab.core.providers.responses import CALLS, INSTRUCTIONS_ID, edited_items, new_items
-from ctxlab.core.providers.server_side_history import held_history
 from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, has
 

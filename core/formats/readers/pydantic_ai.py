@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, peek
+from ctxlab.core.formats.readers.shared.base import Format, make_message, peek, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records
-from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Media,
@@ -96,19 +95,19 @@ class _History(Log):
         if record["kind"] == "response":
             parts = [new for part in record["parts"] for new in _parts(part)]
             usage = _usage(as_dict(record.get("usage")))
-            self.add(spoken(id, "assistant", parts, record, time, record.get("model_name"), usage))
+            self.add(make_message(id, "assistant", parts, record, time, record.get("model_name"), usage))
             return
         messages = []
         for speaker, run in groupby(record["parts"], _speaker):
             own = list(run)
             parts = [new for part in own for new in _parts(part)]
             role = "system" if speaker == "system" else "user"
-            message = spoken(id, role, parts, None, own[0].get("timestamp") or time)
+            message = make_message(id, role, parts, None, own[0].get("timestamp") or time)
             messages.append(replace(message, author="client") if speaker == "client" else message)
         if (text := as_name(record.get("instructions"))) and text != self.instructions:  # each request repeats them
             self.instructions = text
             place = next((n for n, one in enumerate(messages) if one.role == "user"), len(messages))
-            messages.insert(place, spoken(id, "system", [Text(text)], None, time))
+            messages.insert(place, make_message(id, "system", [Text(text)], None, time))
         for number, message in enumerate(messages):
             self.add(replace(message, id=f"{id}.{number}"), derived=True)
 
@@ -117,7 +116,7 @@ def _session(records: Iterable[Any], source: Source) -> Session:
     log = _History(source)
     log.feed(records)
     started = log.messages[0].time if log.messages else None
-    return for_its_model(log.session(NAME, session_id(NAME, started, opening(log.messages))))
+    return with_model_rules(log.session(NAME, session_id(NAME, started, opening(log.messages))))
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 import ctxlab
 from ctxlab.core.editor.hand_plan import Choice, HandPlan
-from ctxlab.core.providers.chat import write_message
+from ctxlab.core.providers.registry import write_message
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.text.tokens import message_tokens

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from ctxlab.core.model import Text, ToolResult
 from ctxlab.core.placeholders import MISSING_RESULT
 from ctxlab.core.providers.anthropic import to_anthropic
-from ctxlab.core.providers.chat import read_messages, write_message
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message, read_messages
+from ctxlab.core.providers.registry import write_message
 from tests.support.chats import user
 from tests.support.transcripts import IMAGE, OUTPUT, call, result, text, use
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message
 from tests.support.chats import user
 from tests.support.transcripts import IMAGE, result, text
 

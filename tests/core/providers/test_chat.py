@@ -4,9 +4,9 @@ from openai.types.chat import ChatCompletionMessage
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.providers.anthropic import to_anthropic
-from ctxlab.core.providers.chat import read_messages, write_message
-from ctxlab.core.providers.chat_reading import provider_hint, read_message
+from ctxlab.core.providers.chat import provider_hint, read_message, read_messages
 from ctxlab.core.providers.openai_chat import to_openai
+from ctxlab.core.providers.registry import write_message
 from tests.support.chats import user
 from tests.support.transcripts import ANTHROPIC, CHAT, text, use
 

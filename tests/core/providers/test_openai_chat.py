@@ -2,9 +2,9 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Thinking, ToolResult, new_message
 from ctxlab.core.providers.anthropic import to_anthropic
-from ctxlab.core.providers.chat import read_messages, write_message
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message, read_messages
 from ctxlab.core.providers.openai_chat import to_openai
+from ctxlab.core.providers.registry import write_message
 from tests.support.chats import user
 from tests.support.transcripts import ANTHROPIC, CHAT, IMAGE, call, result, text
 

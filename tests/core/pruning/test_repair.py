@@ -4,7 +4,7 @@ from msgspec.structs import replace
 import ctxlab
 from ctxlab.core import formats
 from ctxlab.core.model import Message, Session, Text, ToolCall, ToolResult
-from ctxlab.core.providers.chat import write_message
+from ctxlab.core.providers.registry import write_message
 from ctxlab.core.pruning.thinking import binds_prefix
 from ctxlab.core.pruning.validity import faults
 from ctxlab.core.text.tokens import message_tokens

@@ -6,10 +6,10 @@ import pytest
 
 import ctxlab
 from ctxlab import pruner as pruner_module
+from ctxlab.core.providers.base import ModelResponse
+from ctxlab.core.providers.openai_chat import ENDPOINT as CHAT
 from ctxlab.live.calls import Capture
-from ctxlab.live.dialects.base import Answer
-from ctxlab.live.dialects.chat import CHAT
-from ctxlab.live.pruning import Pruning
+from ctxlab.live.pruning import LivePruner
 from ctxlab.storage.journal import Journal
 from tests.support.chats import bulk, call, result, system, user
 
@@ -28,7 +28,7 @@ def one_round(capture, history):
     asked = deepcopy(history)
     sent, finish = capture.begin(CHAT, {"model": "gpt-4o", "messages": history})
     id = f"c{len(history)}"
-    finish(Answer(call(id), "gpt-4o", None))
+    finish(ModelResponse(call(id), "gpt-4o", None))
     messages = list(sent["messages"])
     history += [call(id), result(id, bulk(len(history)))]
     return asked, messages
@@ -36,7 +36,7 @@ def one_round(capture, history):
 
 @pytest.mark.parametrize("prune", [SPEC, ctxlab.Pruner(SPEC)], ids=["spec", "pruner"])
 def test_interleaved_conversations_each_keep_a_pruner_and_get_a_session(prune, tmp_path, rebuilds):
-    capture = Capture(Journal(tmp_path / "calls.jsonl").record, Pruning(prune))
+    capture = Capture(Journal(tmp_path / "calls.jsonl").record, LivePruner(prune))
     histories = [[system(), user(f"Task {number}.")] for number in range(3)]
     requests = [one_round(capture, history) for _ in range(5) for history in histories]
     assert len(rebuilds) == 3
@@ -47,12 +47,13 @@ def test_interleaved_conversations_each_keep_a_pruner_and_get_a_session(prune, t
     assert not list(tmp_path.glob("*.decay"))
 
 
-def test_only_the_newest_conversations_keep_theirs(rebuilds):
-    capture = Capture(lambda call: None, Pruning(SPEC, max_pruners=2))
+def test_only_the_newest_conversations_keep_theirs(rebuilds, monkeypatch):
+    monkeypatch.setattr("ctxlab.live.conversations.MAX_CONVERSATIONS", 2)
+    capture = Capture(lambda call: None, LivePruner(SPEC))
     histories = [[user(f"Task {number}.")] for number in range(5)]
     for history in [*histories, histories[-1], histories[0]]:
         one_round(capture, history)
-    assert (len(capture.pruning.pruners), len(rebuilds)) == (2, 6)
+    assert len(rebuilds) == 6
 
 
 def test_a_failure_to_record_does_not_reach_the_app(tmp_path, caplog):
@@ -64,7 +65,7 @@ def test_a_failure_to_record_does_not_reach_the_app(tmp_path, caplog):
 
 def test_it_loads_no_model_library():
     code = (
-        "import sys, ctxlab.live.calls as calls; calls.Pruning('distill');"
+        "import sys, ctxlab.live.calls as calls; calls.LivePruner('distill');"
         "print(*{'numpy', 'torch', 'sqlalchemy', 'ctxlab.detector'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"

@@ -14,7 +14,7 @@ import ctxlab
 from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Usage
-from ctxlab.live import pauses
+from ctxlab.live import conversations
 from ctxlab.proxy.journals import Journals
 from tests.support.calls import said, tool_round
 from tests.support.chats import agent_run, bulk, user, with_replies
@@ -101,7 +101,7 @@ def test_the_same_past_gives_the_same_bytes_after_a_restart(provider, folder, ap
 @pytest.mark.parametrize("recording", [True, False])
 def test_distill_edits_after_a_pause_if_a_restart_can_know_of_it(provider, folder, http, monkeypatch, recording):
     now, history = [0], [user("Read each file.")]
-    monkeypatch.setattr(pauses, "time", SimpleNamespace(time=lambda: now[0]))
+    monkeypatch.setattr(conversations, "time", SimpleNamespace(time=lambda: now[0]))
 
     def is_cut_after(proxy, seconds, rounds=1):
         now[0] += seconds

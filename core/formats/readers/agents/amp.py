@@ -8,8 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
+from ctxlab.core.formats.readers.shared.base import Format, make_message, make_session, with_model_rules
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     Message,
@@ -44,14 +43,16 @@ def _message(record: Record, id: str) -> Message:
     parts = [_part(block, ref) for ref, block in enumerate(as_blocks(record["content"]))]
     time = counts.get("timestamp") or as_dict(record.get("meta")).get("sentAt")
     if record.get("role") == "info":  # the app's own, such as a summary
-        return replace(spoken(id, "user", parts, record, time), author="client")
-    return spoken(id, record.get("role"), parts, record, time, counts.get("model"), usage)
+        return replace(make_message(id, "user", parts, record, time), author="client")
+    return make_message(id, record.get("role"), parts, record, time, counts.get("model"), usage)
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def thread(record: Record) -> Session:
         messages = source.each_numbered(record["messages"], _message)
-        return for_its_model(make_session(source, NAME, session_id(NAME, record["id"]), messages, record.get("title")))
+        return with_model_rules(
+            make_session(source, NAME, session_id(NAME, record["id"]), messages, record.get("title"))
+        )
 
     return source.each(records, thread)
 

@@ -8,9 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, make_session
+from ctxlab.core.formats.readers.shared.base import Format, make_message, make_session, with_model_rules
 from ctxlab.core.formats.readers.shared.log import own_records
-from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     SYSTEM_ID,
@@ -45,16 +44,16 @@ def _message(record: Record, id: str) -> Message:
     usage = usage_of(*(counts.get(f"{name}Tokens") for name in ("input", "output", "cacheRead", "cacheWrite")))
     parts = [_part(block, ref) for ref, block in enumerate(as_blocks(record["content"]))]
     model = as_dict(record.get("modelInfo")).get("id")
-    return spoken(id, record.get("role"), parts, record, record.get("ts"), model, usage)
+    return make_message(id, record.get("role"), parts, record, record.get("ts"), model, usage)
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def task(record: Record) -> Session:
         messages = list(source.each_numbered(record["messages"], _message))
         if system := as_name(record.get("system_prompt")):
-            messages.insert(0, spoken(SYSTEM_ID, "system", [Text(system)], None))
+            messages.insert(0, make_message(SYSTEM_ID, "system", [Text(system)], None))
         id = session_id(NAME, record["sessionId"], record.get("agent"), record.get("agentId"))
-        return for_its_model(make_session(source, NAME, id, messages, raw={**record, "messages": None}))
+        return with_model_rules(make_session(source, NAME, id, messages, raw={**record, "messages": None}))
 
     return source.each(records, task)
 

@@ -8,8 +8,14 @@ from typing import Any
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
-from ctxlab.core.formats.readers.shared.messages import answered, for_its_model, spoken
+from ctxlab.core.formats.readers.shared.base import (
+    Format,
+    make_message,
+    make_session,
+    peek,
+    split_results,
+    with_model_rules,
+)
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Message,
@@ -95,7 +101,9 @@ def _messages(request: Record, position: str) -> list[Message]:
     typed = _rendered(request["message"])
     sent = _rendered([facts.get("renderedGlobalContext"), facts.get("renderedUserMessage")])
     added = "".join(sent.rsplit(typed, 1)).strip() if typed else sent  # attached files, and the editor's state
-    messages = [spoken(id, "user", [Text(typed), *([Unknown("attachment", added)] if added else [])], request, time)]
+    messages = [
+        make_message(id, "user", [Text(typed), *([Unknown("attachment", added)] if added else [])], request, time)
+    ]
     results = as_dict(facts.get("toolCallResults"))
     replies = [_round(step, results) for step in as_list(facts.get("toolCallRounds"))] or [
         _shown(request.get("response"))
@@ -106,14 +114,14 @@ def _messages(request: Record, position: str) -> list[Message]:
     for number, parts in enumerate(replies, 1):
         if parts:
             own = usage if number == len(replies) else None
-            messages += answered(spoken(f"{id}.{number}", "assistant", parts, None, time, model, own))
+            messages += split_results(make_message(f"{id}.{number}", "assistant", parts, None, time, model, own))
     return messages
 
 
 def _session(chat: Record, source: Source) -> Session:
     messages = [message for some in source.each_numbered(chat["requests"], _messages) for message in some]
     id = session_id(NAME, chat.get("sessionId") or opening(messages))
-    return for_its_model(make_session(source, NAME, id, messages, chat.get("customTitle")))
+    return with_model_rules(make_session(source, NAME, id, messages, chat.get("customTitle")))
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:

@@ -8,9 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.base import Format, make_message, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
-from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Message,
@@ -53,18 +52,18 @@ class _Events(Log):
         elif kind.startswith("session."):
             self._session_event(kind, data, id)
         elif kind in _MESSAGES:
-            self._message(kind, data, spoken(id, _MESSAGES[kind], read_content(data["content"]), record, time))
+            self._message(kind, data, make_message(id, _MESSAGES[kind], read_content(data["content"]), record, time))
         elif kind == "assistant.reasoning":
             self.thinking.append(Thinking(as_text(data.get("content"))))
         elif kind == "assistant.message":
             model, usage = data.get("model") or self.model, _usage(data)
-            self.add(spoken(id, "assistant", self._reply(data), record, time, model, usage))
+            self.add(make_message(id, "assistant", self._reply(data), record, time, model, usage))
         elif kind == "assistant.usage" and self.messages and self.messages[-1].is_reply:
             self.messages[-1] = replace(self.messages[-1], usage=_usage(data))
         elif kind == "tool.execution_complete":
             output = first(as_dict(data.get("result")), "content") or as_dict(data.get("error")).get("message")
             result = read_result(data.get("toolCallId"), output, data.get("success") is False)
-            self.add(spoken(id, "user", [result], record, time))
+            self.add(make_message(id, "user", [result], record, time))
         elif "content" in data and not kind.startswith(("assistant.", "tool.", "skill.")):
             raise unknown_type(record.get("type"))
 
@@ -92,7 +91,7 @@ class _Events(Log):
         live = self.live(len(self.messages)) if kind in ("session.compaction_complete", "session.truncation") else []
         system = [index for index in live if self.messages[index].role == "system"]
         if kind == "session.compaction_complete" and (summary := as_name(data.get("summaryContent"))):
-            message = replace(spoken(id, "user", [Text(summary)], None), author="client")
+            message = replace(make_message(id, "user", [Text(summary)], None), author="client")
             self.compact([*system, self.add(message, derived=True)], as_count(data.get("preCompactionTokens")) or None)
         elif kind == "session.truncation" and as_count(data.get("messagesRemovedDuringTruncation")):
             self.source.note("Copilot cut messages from its context here, and does not record which.")
@@ -106,9 +105,9 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     log = _Events(source)
     log.feed(records)
     id = session_id(NAME, log.session_id or opening(log.messages))
-    yield for_its_model(log.session(NAME, id))
+    yield with_model_rules(log.session(NAME, id))
     for call, subagent in log.subagents.items():
-        yield for_its_model(subagent.session(NAME, session_id(id, call), parent=id))
+        yield with_model_rules(subagent.session(NAME, session_id(id, call), parent=id))
 
 
 FORMAT = Format(NAME, "GitHub Copilot events", recognise, read, recover=source_records)

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.base import Format, make_message
 from ctxlab.core.formats.readers.shared.log import Log, source_records
-from ctxlab.core.formats.readers.shared.messages import spoken
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Session,
@@ -28,7 +27,7 @@ class _Lines(Log):
     def take(self, record: Record) -> None:
         if "role" in record or "message" in record:
             parts = read_content(record["message"]["content"])
-            self.add(spoken(str(len(self.slots)), record.get("role"), parts, record, record.get("timestamp")))
+            self.add(make_message(str(len(self.slots)), record.get("role"), parts, record, record.get("timestamp")))
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:

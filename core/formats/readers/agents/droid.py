@@ -8,9 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.base import Format, make_message, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
-from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     Session,
@@ -37,12 +36,14 @@ class _Lines(Log):
         elif kind == "message":
             body = record["message"]
             parts, usage = read_content(body["content"]), read_usage(body.get("usage"))
-            self.add(spoken(id, body.get("role"), parts, record, record.get("timestamp"), body.get("model"), usage))
+            self.add(
+                make_message(id, body.get("role"), parts, record, record.get("timestamp"), body.get("model"), usage)
+            )
         elif kind == "compaction_state" and (summary := as_name(record.get("summaryText"))):
             anchor = as_dict(record.get("anchorMessage")).get("id")  # the last message that the summary covers
             end = len(self.messages)
             start = next((index + 1 for index, one in enumerate(self.messages) if one.id == anchor), end)
-            message = spoken(id, "user", [Text(summary)], record, record.get("timestamp"))
+            message = make_message(id, "user", [Text(summary)], record, record.get("timestamp"))
             kept = [index for index in self.live(end) if index >= start]
             self.compact([self.add(replace(message, author="client")), *kept])
         elif has(record.get("message"), "role"):
@@ -53,7 +54,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     log = _Lines(source)
     log.feed(records)
     header = log.header or {}
-    yield for_its_model(log.session(NAME, session_id(NAME, header.get("id")), header.get("title")))
+    yield with_model_rules(log.session(NAME, session_id(NAME, header.get("id")), header.get("title")))
 
 
 FORMAT = Format(NAME, "Droid", recognise, read, recover=source_records)

@@ -13,14 +13,13 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, peek
-from ctxlab.core.formats.readers.shared.copies import Remains
+from ctxlab.core.formats.readers.shared.copies import RemainingText
 from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Part, Session, Thinking, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute, role_of
-from ctxlab.core.providers.blocks import as_blocks, call_input, read_content
-from ctxlab.core.providers.convert import joined, words
-from ctxlab.core.providers.normalize import respelled
+from ctxlab.core.providers.authors import role_and_author, role_of
+from ctxlab.core.providers.blocks import as_blocks, call_input, joined_text, part_text, read_content
+from ctxlab.core.providers.normalize import normalize_block
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.text.times import as_time, iso_time
@@ -37,7 +36,7 @@ def recognise(record: Any) -> bool:
 
 
 def _parts(content: Any) -> list[Part]:
-    return read_content([respelled(block) for block in as_blocks(content)])
+    return read_content([normalize_block(block) for block in as_blocks(content)])
 
 
 def _result(call: Record, id: str, index: int) -> ToolResult:
@@ -48,7 +47,7 @@ def _result(call: Record, id: str, index: int) -> ToolResult:
         start = next(n for n, part in enumerate(parts) if type(part) is ToolResult and part.call_id == id)
         parts = [parts[start], *takewhile(lambda part: type(part) is not ToolResult, parts[start + 1 :])]
     media = tuple(part for part in parts if type(part) is Media)
-    text = joined(part for part in parts if type(part) is not Media)
+    text = joined_text(part for part in parts if type(part) is not Media)
     return ToolResult(id, text, call.get("status") in ("error", "cancelled"), media, f"call:{index}")
 
 
@@ -60,7 +59,7 @@ def _messages(record: Record, id: str, unanswered: Container[str] = ()) -> list[
         due = tuple(replace(p, ref=None) for p in content if type(p) is ToolResult and p.call_id in unanswered)
         answers = [Message(id + RESULTS, "tool", due, "tool", time, raw=[])] if due else []
         return answers + (
-            [Message(id, "user", tuple(said), attribute("user", said)[1], time, raw=[record])] if said else []
+            [Message(id, "user", tuple(said), role_and_author("user", said)[1], time, raw=[record])] if said else []
         )
     thoughts: list[Part] = [
         Thinking(": ".join(filter(None, (thought.get("subject"), thought.get("description")))), False, f"thought:{i}")
@@ -170,7 +169,7 @@ def _call(call: ToolCall, old: Record, result: ToolResult | None) -> Record:
     if result is None:
         written.pop("result", None)
     elif not _says(old, result):
-        response = {"id": call.id, "name": call.name, "response": {"output": words(result)}}
+        response = {"id": call.id, "name": call.name, "response": {"output": part_text(result)}}
         written["result"] = [{"functionResponse": response}]
         written.pop("resultDisplay", None)  # a second copy of the output as it was
     return written
@@ -182,7 +181,7 @@ def _record(message: Message, answers: list[Message]) -> Record:
     record = dict(old)
     said = [part for part in message.parts if not isinstance(part, (ToolCall, Thinking))]
     if said != _parts(old.get("content")):
-        record["content"] = [{"text": joined(said)}] if isinstance(old.get("content"), list) else joined(said)
+        record["content"] = [{"text": joined_text(said)}] if isinstance(old.get("content"), list) else joined_text(said)
         record.pop("displayContent", None)  # a second copy of the text as it was
     if "thoughts" in old:
         refs = {part.ref for part in message.parts}
@@ -205,7 +204,7 @@ def write(session: Session) -> list[Record]:
             else:
                 rounds.append((message, []))
         records = [dict(slot) for slot in session.raw if has(slot, "sessionId")][:1]
-        if records and not Remains(session.messages).hold_words(records[0].get("summary")):
+        if records and not RemainingText(session.messages).hold_words(records[0].get("summary")):
             del records[0]["summary"]
         records += [_record(*pair) for pair in rounds]
     return [{**records[0], "messages": records[1:]}] if records and has(records[0], "messages") else records

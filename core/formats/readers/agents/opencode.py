@@ -8,9 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.base import Format, make_message, split_results, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log
-from ctxlab.core.formats.readers.shared.messages import answered, for_its_model, spoken
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import (
     Media,
@@ -82,10 +81,12 @@ class _Export(Log):
             tokens = as_dict(first(step[-1] if step else {}, "tokens") or info.get("tokens"))
             parts = [new for part in step for new in _parts(part)]
             own_id, own_record = (f"{id}.{number}", None) if number else (id, record)
-            message = spoken(own_id, info.get("role"), parts, own_record, time, info.get("modelID"), _usage(tokens))
+            message = make_message(
+                own_id, info.get("role"), parts, own_record, time, info.get("modelID"), _usage(tokens)
+            )
             if message.typed and all(part.get("synthetic") for part in step):
                 message = replace(message, author="client")
-            for one in answered(message) if parts or message.usage else ():
+            for one in split_results(message) if parts or message.usage else ():
                 self.add(one, derived=not one.raw)
         if info.get("summary") is True and self.messages:
             self.compact([len(self.messages) - 1])
@@ -100,7 +101,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
             log.undo(log.live(index))
         parent = session_id(NAME, info["parentID"]) if info.get("parentID") else None
         id = session_id(NAME, info.get("id") or opening(log.messages))
-        return for_its_model(log.session(NAME, id, info.get("title"), parent=parent))
+        return with_model_rules(log.session(NAME, id, info.get("title"), parent=parent))
 
     return source.each(records, export)
 

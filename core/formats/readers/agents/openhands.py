@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.readers.chat import logged_reply, with_response_fields
 from ctxlab.core.formats.readers.shared.base import Format, provider_of
-from ctxlab.core.formats.readers.shared.chat_file import billed, logged_reply
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Part, Session, Text, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute
+from ctxlab.core.providers.authors import role_and_author
 from ctxlab.core.providers.blocks import read_content
-from ctxlab.core.providers.chat_reading import read_message
+from ctxlab.core.providers.chat import read_message
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
 from ctxlab.core.text.times import as_time
 
@@ -58,7 +58,7 @@ class _Events(Log):
             self._action(record, args, replace(blank, role="assistant", author="model"))
         elif kind == "message":
             parts = [*read_content(args.get("content")), *(Media("image") for _ in as_list(args.get("image_urls")))]
-            author = attribute("user", parts)[1] if origin == "user" else "client"
+            author = role_and_author("user", parts)[1] if origin == "user" else "client"
             self.add(replace(blank, parts=tuple(parts), author=author))
 
     def _action(self, record: Record, args: Record, blank: Message) -> None:
@@ -79,7 +79,7 @@ class _Events(Log):
             arguments = as_text({key: value for key, value in args.items() if key != "thought"})
             name = as_text(facts.get("function_name") or record["action"])
             parts = (*read_content(args.get("thought")), ToolCall(call_id, name, arguments))
-        self.add(billed(replace(blank, parts=parts), response))
+        self.add(with_response_fields(replace(blank, parts=parts), response))
 
     def _observation(self, record: Record, blank: Message) -> None:
         wrapping = as_dict(as_dict(record.get("extras")).get("metadata"))

@@ -10,13 +10,20 @@ from msgspec.structs import replace
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, provider_of
-from ctxlab.core.formats.readers.shared.copies import Remains
-from ctxlab.core.formats.readers.shared.log import Log, own_records, source_records, unknown_type, weave
+from ctxlab.core.formats.readers.shared.copies import RemainingText
+from ctxlab.core.formats.readers.shared.log import Log, interleave, own_records, source_records, unknown_type
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Author, Message, Part, Session, Text, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute, role_of
-from ctxlab.core.providers.blocks import call_input, read_content, read_result, result_content, write_content
-from ctxlab.core.providers.convert import joined, words
+from ctxlab.core.providers.authors import role_and_author, role_of
+from ctxlab.core.providers.blocks import (
+    call_input,
+    joined_text,
+    part_text,
+    read_content,
+    read_result,
+    result_content,
+    write_content,
+)
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_name, as_text, has
 from ctxlab.core.text.keys import text_key
@@ -88,7 +95,7 @@ def _message(id: str, record: Record, time: float | None) -> Message:
         return Message(id, "user", (Text(text),), "tool", time, raw=[record])
     parts = tuple(read_content(body.get("content")))
     if role != "assistant":  # extensions add roles of their own, which pi sends as the user's
-        author: Author = attribute("user", parts)[1] if role == "user" else "client"
+        author: Author = role_and_author("user", parts)[1] if role == "user" else "client"
         return Message(id, "user", parts, author, time, raw=[record])
     counts = as_dict(body.get("usage"))
     read, written = as_count(counts.get("cacheRead")), as_count(counts.get("cacheWrite"))
@@ -117,7 +124,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
 def _new_block(part: Part) -> Record | None:
     if type(part) is ToolCall:
         return {"type": "toolCall", "id": part.id, "name": part.name, "arguments": call_input(part)}
-    return {"type": "text", "text": text} if (text := words(part)) else None
+    return {"type": "text", "text": text} if (text := part_text(part)) else None
 
 
 def _entries(message: Message, tool_names: dict[str, str]) -> list[Record]:
@@ -125,7 +132,7 @@ def _entries(message: Message, tool_names: dict[str, str]) -> list[Record]:
     if record["type"] in SUMMARIES:
         # What a compaction kept now follows it, so it names itself as the first entry kept.
         kept = {"firstKeptEntryId": record.get("id")} if "firstKeptEntryId" in record else {}
-        return [{**record, "summary": joined(message.parts), **kept}]
+        return [{**record, "summary": joined_text(message.parts), **kept}]
     if not message.edited and message.raw:
         return [record]
     if record["type"] == "custom_message":
@@ -148,7 +155,7 @@ def _entries(message: Message, tool_names: dict[str, str]) -> list[Record]:
     return [{**record, "message": body} for body in bodies]
 
 
-def _without_copies(entry: Record, remains: Remains) -> Record:
+def _without_copies(entry: Record, remains: RemainingText) -> Record:
     """What a tool showed on the screen may repeat a call that was edited."""
     body = as_dict(entry.get("message"))
     if not remains.is_repeated_in(body.get("details")):
@@ -162,8 +169,8 @@ def write(session: Session) -> list[Record]:
         return unchanged
     tool_names = {call.id: call.name for message in session.messages for call in message.calls}
     entries: list[Record] = []
-    remains = Remains(session.history())
-    for item in weave(session, session.history(), lambda record: record.get("type") != "label"):
+    remains = RemainingText(session.history())
+    for item in interleave(session, session.history(), lambda record: record.get("type") != "label"):
         if isinstance(item, Message):
             entries += [_without_copies(entry, remains) for entry in _entries(item, tool_names)]
         elif item.get("type") == "session_info":

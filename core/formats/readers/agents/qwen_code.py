@@ -8,9 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format
+from ctxlab.core.formats.readers.shared.base import Format, make_message
 from ctxlab.core.formats.readers.shared.log import Log, source_records
-from ctxlab.core.formats.readers.shared.messages import spoken
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     Part,
@@ -18,7 +17,7 @@ from ctxlab.core.model import (
     Usage,
 )
 from ctxlab.core.providers.blocks import as_blocks, read_content
-from ctxlab.core.providers.normalize import respelled, with_call_ids
+from ctxlab.core.providers.normalize import normalize_block, with_call_ids
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
 
@@ -30,7 +29,7 @@ def recognise(record: Any) -> bool:
 
 
 def _parts(content: Record, start: int = 0) -> list[Part]:
-    return read_content([respelled(part) for part in as_blocks(content["parts"])], start)
+    return read_content([normalize_block(part) for part in as_blocks(content["parts"])], start)
 
 
 def _usage(record: Record) -> Usage | None:
@@ -61,14 +60,16 @@ class _Chat(Log):
         if record.get("subtype") == "custom_title":
             self.title = facts.get("customTitle")
         elif history := as_list(facts.get("compressedHistory")):
-            copies = [spoken(f"{id}.{n}", one.get("role"), _parts(one), None) for n, one in enumerate(history)]
+            copies = [make_message(f"{id}.{n}", one.get("role"), _parts(one), None) for n, one in enumerate(history)]
             kept = [
                 self.add(replace(one, author="client") if one.role != "tool" else one, derived=True) for one in copies
             ]
             self.compact(kept, as_count(as_dict(facts.get("info")).get("originalTokenCount")) or None)
         elif record.get("type") != "system":
             body, time = record["message"], record.get("timestamp")
-            self.add(spoken(id, body.get("role"), _parts(body), record, time, record.get("model"), _usage(record)))
+            self.add(
+                make_message(id, body.get("role"), _parts(body), record, time, record.get("model"), _usage(record))
+            )
         self.ends[id] = len(self.messages)
 
 

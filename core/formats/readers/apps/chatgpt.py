@@ -8,8 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.readers.shared.branches import live_path
+from ctxlab.core.formats.readers.shared.base import Format, live_path, make_session
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.providers.authors import AUTHORS, require_role

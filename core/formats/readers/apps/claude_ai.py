@@ -7,8 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.readers.shared.branches import live_path
+from ctxlab.core.formats.readers.shared.base import Format, live_path, make_session
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Message, Session, Text, ToolResult, Unknown
 from ctxlab.core.providers.authors import require_role, role_of

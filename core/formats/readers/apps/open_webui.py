@@ -8,9 +8,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.readers.shared.branches import live_path
-from ctxlab.core.formats.readers.shared.messages import answered, for_its_model, spoken
+from ctxlab.core.formats.readers.shared.base import (
+    Format,
+    live_path,
+    make_message,
+    make_session,
+    split_results,
+    with_model_rules,
+)
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import (
     SYSTEM_ID,
@@ -77,13 +82,15 @@ def _messages(entry: Record, id: str) -> list[Message]:
     content, time = entry["content"], entry.get("timestamp")
     if role_of(entry.get("role")) != "assistant" or not isinstance(content, str):
         files = [Media("image" if file.get("type") == "image" else "document") for file in as_list(entry.get("files"))]
-        return [spoken(id, entry.get("role"), [*read_content(content), *files], entry, time, entry.get("model"))]
+        return [make_message(id, entry.get("role"), [*read_content(content), *files], entry, time, entry.get("model"))]
     counts = as_dict(entry.get("usage")) or as_dict(entry.get("info"))
     usage = read_usage(counts) or usage_of(counts.get("prompt_eval_count"), counts.get("eval_count"))  # or Ollama's
     *earlier, last = _replies(content)
-    replies = [spoken(f"{id}.{n}", "assistant", one, None, time, entry.get("model")) for n, one in enumerate(earlier)]
-    replies.append(spoken(id, "assistant", last, entry, time, entry.get("model"), usage))
-    return [message for reply in replies for message in answered(reply)]
+    replies = [
+        make_message(f"{id}.{n}", "assistant", one, None, time, entry.get("model")) for n, one in enumerate(earlier)
+    ]
+    replies.append(make_message(id, "assistant", last, entry, time, entry.get("model"), usage))
+    return [message for reply in replies for message in split_results(reply)]
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
@@ -97,9 +104,9 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         runs = source.each_numbered([entries[id] for id in live], _messages)
         messages = with_call_ids(message for run in runs for message in run)
         if system := as_name(as_dict(chat.get("params")).get("system") or chat.get("system")):
-            messages.insert(0, spoken(SYSTEM_ID, "system", [Text(system)], None))
+            messages.insert(0, make_message(SYSTEM_ID, "system", [Text(system)], None))
         id = session_id(NAME, record.get("id") or live[:1])
-        return for_its_model(make_session(source, NAME, id, messages, record.get("title") or chat.get("title")))
+        return with_model_rules(make_session(source, NAME, id, messages, record.get("title") or chat.get("title")))
 
     return source.each(records, conversation)
 

@@ -14,7 +14,7 @@ from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, Usage
-from ctxlab.core.providers.authors import attribute, require_role
+from ctxlab.core.providers.authors import require_role, role_and_author
 from ctxlab.core.providers.blocks import read_content, read_result
 from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
@@ -39,7 +39,7 @@ class _Steps(Log):
         if role == "assistant":
             message = self._reply(record, message)
         elif role == "user":
-            message = replace(message, role="user", author=attribute("user", parts)[1])
+            message = replace(message, role="user", author=role_and_author("user", parts)[1])
         elif management := as_dict(as_dict(record.get("extra")).get("context_management")):
             message = replace(message, role="user")  # a notice, which must not outlast later compactions
             if management.get("boundary") == "replace":

@@ -9,8 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.readers.shared.messages import for_its_model, spoken
+from ctxlab.core.formats.readers.shared.base import Format, make_message, make_session, with_model_rules
 from ctxlab.core.identity import content_key, session_id, title_of
 from ctxlab.core.model import (
     Message,
@@ -67,11 +66,11 @@ def _message(record: Record, id: str) -> Message:
     if role_of(record.get("role")) == "tool":
         error = as_dict(record.get("error"))
         result = read_result(record.get("tool_call_id"), record.get("content") or error.get("message"), error)
-        return spoken(id, "user", [result], record)
+        return make_message(id, "user", [result], record)
     parts = [_part(block, ref) for ref, block in enumerate(as_blocks(record["content"]))]
     for call in as_list(record.get("tool_calls")):
         parts.append(ToolCall(as_text(call.get("id")), as_text(call.get("function")), as_text(call.get("arguments"))))
-    message = spoken(id, record.get("role"), parts, record, model=record.get("model"))
+    message = make_message(id, record.get("role"), parts, record, model=record.get("model"))
     is_example = message.is_reply and record.get("source") == "input"
     return replace(message, author="client") if is_example else message
 
@@ -114,7 +113,7 @@ def _sample(sample: Record, source: Source) -> Session:
     messages = _billed(messages, sample, attachments, source)
     id = session_id(NAME, sample.get("uuid") or [sample["id"], sample["epoch"], content_key(messages)])
     title = f"Sample {sample['id']}, epoch {sample['epoch']}: {title_of(messages)}"
-    return for_its_model(make_session(source, NAME, id, messages, title))
+    return with_model_rules(make_session(source, NAME, id, messages, title))
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:

@@ -12,9 +12,8 @@ from ctxlab.core.formats.readers.shared.base import Format, make_session, peek
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import SYSTEM_ID, Message, Session, Text, ToolCall, ToolResult
-from ctxlab.core.providers.blocks import as_blocks, call_input
-from ctxlab.core.providers.chat_reading import read_message
-from ctxlab.core.providers.convert import joined, words
+from ctxlab.core.providers.blocks import as_blocks, call_input, joined_text, part_text
+from ctxlab.core.providers.chat import read_message
 from ctxlab.core.providers.normalize import with_call_ids
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, dumps, first, has, try_parse_json
 
@@ -75,8 +74,8 @@ def _entries(message: Message) -> list[Record]:
     old = next(iter(own_records(message)), {})
     if old and not message.edited:
         return [old]
-    values = [("observation", words(result)) for result in message.results]
-    if text := joined(part for part in message.parts if type(part) is not ToolResult):
+    values = [("observation", part_text(result)) for result in message.results]
+    if text := joined_text(part for part in message.parts if type(part) is not ToolResult):
         values.append((SPEAKERS[message.role], text))
     if calls := [{"name": call.name, "arguments": call_input(call)} for call in message.calls]:
         values.append(("function_call", dumps(calls[0] if len(calls) == 1 else calls)))

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.readers.chat import read_list
 from ctxlab.core.formats.readers.shared.base import Format, make_session
-from ctxlab.core.formats.readers.shared.chat_file import read_list
 from ctxlab.core.identity import content_key, session_id, title_of
 from ctxlab.core.model import Session
-from ctxlab.core.providers.chat import write_message
+from ctxlab.core.providers.registry import write_message
 from ctxlab.core.text.json_values import Record, has
 
 NAME = "tau-bench"

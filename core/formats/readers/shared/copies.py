@@ -16,7 +16,7 @@ _SAID = ("content", "text", "thinking", "prompt", "input", "arguments", "args", 
 _LINE_NUMBER = re.compile(r"^\s*\d+[→\t]")  # which a file has in a result, and lacks in the copies
 
 
-class Remains:
+class RemainingText:
     """What the messages of an export still say, and what edits took out of them."""
 
     def __init__(self, messages: Sequence[Message]) -> None:

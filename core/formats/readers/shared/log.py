@@ -16,6 +16,7 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import MALFORMED, Source
 from ctxlab.core.formats.readers.shared.base import make_session
 from ctxlab.core.model import Compaction, Message, Part, Session
+from ctxlab.core.providers.responses import item_message, read_item
 from ctxlab.core.text.json_values import Record
 
 
@@ -110,7 +111,7 @@ def source_records(session: Session) -> list[Record] | None:
     return [next(records[slot]) if isinstance(slot, str) else slot for slot in slots if not isinstance(slot, list)]
 
 
-def weave(
+def interleave(
     session: Session, messages: Iterable[Message], outlives: Callable[[Record], bool]
 ) -> Iterator[Message | Record]:
     """These messages with the log's bookkeeping between them.
@@ -141,3 +142,17 @@ def weave(
 def own_records(message: Message) -> list[Record]:
     """The records of a message that was read from a log; none for one that was added."""
     return message.raw if isinstance(message.raw, list) else []
+
+
+class ItemLog(Log):
+    """A log whose messages are items."""
+
+    reply: int | None = None  # the reply that the model's next item belongs to
+
+    def add_item(self, item: Record, record: Record, time: float | None = None, model: str | None = None) -> None:
+        message = item_message(str(len(self.slots)), item, record, time, model)
+        if message.is_reply and self.reply is not None:
+            self.extend(self.reply, record, read_item(item, len(self.messages[self.reply].parts))[1])
+        else:
+            index = self.add(message)
+            self.reply = index if message.is_reply else None

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.readers import langchain
-from ctxlab.core.formats.readers.gemini import request_contents
-from ctxlab.core.formats.readers.shared.chat_file import logged_reply
+from ctxlab.core.formats.readers.chat import logged_reply
+from ctxlab.core.formats.readers.message_lists import request_contents
 from ctxlab.core.model import (
     Message,
     Part,
@@ -19,7 +19,7 @@ from ctxlab.core.model import (
 )
 from ctxlab.core.providers.authors import role_of
 from ctxlab.core.providers.blocks import as_blocks, read_result
-from ctxlab.core.providers.normalize import read_respelled
+from ctxlab.core.providers.normalize import read_normalized
 from ctxlab.core.providers.responses import item_message
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has, try_parse_json
 
@@ -60,7 +60,7 @@ def _message(record: Record, after_call: bool = False) -> Message:
         record = {**record, "tool_calls": calls}
     if after_call and role_of(record["role"]) is None:  # LangChain's tracer gives a result its tool's name as a role
         record = {**record, "role": "tool"}
-    return read_respelled(_with_media(record), "")
+    return read_normalized(_with_media(record), "")
 
 
 def _messages(records: Iterable[Record]) -> list[Message]:

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID, absorbed_prompts, queued_command
 from ctxlab.core.formats.readers.agents.claude_code.writing import convert, write
+from ctxlab.core.formats.readers.chat import is_message
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.readers.shared.chat_file import is_message
 from ctxlab.core.formats.readers.shared.log import Log, unknown_type
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import Compaction, Message, Part, Session, ToolCall, ToolResult
-from ctxlab.core.providers.authors import attribute, role_of
+from ctxlab.core.providers.authors import role_and_author, role_of
 from ctxlab.core.providers.blocks import as_blocks, read_content
 from ctxlab.core.providers.normalize import function_output
 from ctxlab.core.providers.usage import read_usage
@@ -129,7 +129,7 @@ class _Thread(Log):
         """It joins the running turn, so more of that turn's results may follow."""
         parts = read_content(command["prompt"])
         is_own = command.get("commandMode", "prompt") == "prompt" and _is_human(command)
-        author = attribute("user", parts)[1] if is_own else "client"
+        author = role_and_author("user", parts)[1] if is_own else "client"
         derived = "attachment" not in record
         id = f"{ABSORBED_ID}{len(self.slots)}" if derived else self._id(record)
         time = as_time(record.get("timestamp"))
@@ -137,7 +137,7 @@ class _Thread(Log):
 
     def _user(self, record: Record, above: str | None) -> None:
         parts = [_unwrapped(part) for part in read_content(record["message"]["content"])]
-        role, author = attribute("user", parts)
+        role, author = role_and_author("user", parts)
         if author == "person" and not _is_human(record):
             author = "client"
         if role == "user" and (record.get("isMeta") or record.get("isCompactSummary")):

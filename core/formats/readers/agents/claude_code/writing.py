@@ -8,13 +8,60 @@ from functools import partial
 from msgspec.structs import replace
 
 from ctxlab.core.formats.readers.agents.claude_code.queue import queued_command
-from ctxlab.core.formats.readers.agents.claude_code.side_records import COPIES, SideRecords
-from ctxlab.core.formats.readers.shared.log import own_records, source_records, weave
+from ctxlab.core.formats.readers.shared.copies import RemainingText
+from ctxlab.core.formats.readers.shared.log import interleave, own_records, recorded_ids, source_records
 from ctxlab.core.model import Message, Session
 from ctxlab.core.providers.anthropic import anthropic_block, anthropic_dicts, to_anthropic
-from ctxlab.core.providers.blocks import as_blocks, share_out, write_content
+from ctxlab.core.providers.authors import role_of
+from ctxlab.core.providers.blocks import as_blocks, parts_by_record, write_content
 from ctxlab.core.text.json_values import Record, as_dict, as_text
 from ctxlab.core.text.times import iso_time
+
+COPIES = ("toolUseResult", "mcpMeta", "planContent", "todos")  # fields in which a line repeats its message
+_DIGESTS = {"ai-title": "aiTitle", "summary": "summary", "task-summary": "summary", "last-prompt": "lastPrompt"}
+_NAMES = {"custom-title": "customTitle", "agent-name": "agentName"}
+
+
+class SideRecords:
+    def __init__(self, session: Session) -> None:
+        self._title = session.title
+        self._remains = RemainingText(session.messages)
+        edited = [message for message in session.messages if message.edited]
+        self._edited_calls = {call.id for message in edited for call in message.calls}
+        self._only_output_was_cut = recorded_ids(session) <= {message.id for message in session.messages} and all(
+            message.role == "tool" for message in edited
+        )
+
+    def kept(self, record: Record) -> Record | None:
+        """The record without what it repeats of the text that was cut, or None if that is all that it is for."""
+        kind = as_text(record.get("type"))
+        if kind in ("progress", "queue-operation") or role_of(kind) in ("user", "assistant"):
+            return None
+        if record.get("subtype") == "away_summary":
+            return None
+        if kind in _DIGESTS and _DIGESTS[kind] in record:
+            text = record[_DIGESTS[kind]]
+            if kind == "last-prompt":
+                is_sound = self._remains.hold(text) or self._only_output_was_cut
+                return record if is_sound else {key: record[key] for key in record if key != "lastPrompt"}
+            is_sound = self._remains.hold_words(text) or (self._only_output_was_cut and text == self._title)
+            return record if is_sound else None
+        if kind in _NAMES:
+            name = record.get(_NAMES[kind])
+            return record if name == self._title or self._remains.hold_words(name) else None
+        shown = [record.get("attachment"), record.get("content")] if "uuid" in record else record
+        return None if self._remains.is_repeated_in(shown) else record
+
+    def without_copies(self, line: Record) -> Record:
+        """An unedited line. What its tool showed on the screen may repeat an edited call, or another result."""
+        if not any(key in line for key in COPIES):
+            return line
+        blocks = as_blocks(as_dict(line.get("message")).get("content"))
+        answers_edit = any(isinstance(b, dict) and as_text(b.get("tool_use_id")) in self._edited_calls for b in blocks)
+        if answers_edit or self._remains.is_repeated_in([line.get(key) for key in COPIES]):
+            return {key: value for key, value in line.items() if key not in COPIES}
+        return line
+
 
 _SHARED_KEYS = ("isSidechain", "userType", "cwd", "sessionId", "version", "gitBranch", "agentId", "timestamp")
 
@@ -32,7 +79,7 @@ def write(session: Session) -> list[Record]:
     lines: list[Record] = []
     tail = None  # the uuid of the chain's last line
     ends: list[str | None] = []  # the same, as it stood after each message
-    for item in weave(session, session.messages, lambda record: "uuid" not in record or _is_boundary(record)):
+    for item in interleave(session, session.messages, lambda record: "uuid" not in record or _is_boundary(record)):
         if isinstance(item, Message):
             near = next(reversed(own_records(item)), near)
             tail = ends[rewinds[len(ends)]] if len(ends) in rewinds else tail
@@ -77,7 +124,7 @@ def _lines(session: Session, message: Message, near: Record, model: str | None) 
         return [{**records[0], "attachment": {**command, "prompt": prompt}}] if prompt else []
     lines, start = [], 0
     sizes = [len(as_blocks(record["message"]["content"])) for record in records]
-    for record, size, parts in zip(records, sizes, share_out(message, sizes), strict=True):
+    for record, size, parts in zip(records, sizes, parts_by_record(message, sizes), strict=True):
         old = record["message"]["content"]
         content = write_content(old, parts, partial(anthropic_block, message), start)
         start += size

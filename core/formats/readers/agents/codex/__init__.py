@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.agents.codex.writing import AGENT_MESSAGE, as_item, write
 from ctxlab.core.formats.readers.shared.base import Format
-from ctxlab.core.formats.readers.shared.item_log import ItemLog
-from ctxlab.core.formats.readers.shared.log import unknown_type
+from ctxlab.core.formats.readers.shared.log import ItemLog, unknown_type
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session, Text
 from ctxlab.core.providers.responses import INSTRUCTIONS_ID, item_message

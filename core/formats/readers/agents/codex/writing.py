@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ctxlab.core.formats.readers.shared.copies import Remains
-from ctxlab.core.formats.readers.shared.log import own_records, source_records, weave
+from ctxlab.core.formats.readers.shared.copies import RemainingText
+from ctxlab.core.formats.readers.shared.log import interleave, own_records, source_records
 from ctxlab.core.model import Message, Session
 from ctxlab.core.providers.blocks import as_blocks
 from ctxlab.core.providers.responses import INSTRUCTIONS_ID, edited_items, new_items
@@ -35,7 +35,7 @@ def write(session: Session) -> list[Record]:
     side = _SideRecords(messages, session.title)
     lines: list[Record] = []
     stamp = iso_time(session.messages[0].time if session.messages else None)
-    for item in weave(session, messages, lambda record: record.get("type") != "event_msg"):
+    for item in interleave(session, messages, lambda record: record.get("type") != "event_msg"):
         if not isinstance(item, Message):
             if (payload := side.kept(item.get("type"), as_dict(item.get("payload")))) is not None:
                 lines.append({**item, "payload": payload})
@@ -55,7 +55,7 @@ def write(session: Session) -> list[Record]:
 
 class _SideRecords:
     def __init__(self, messages: list[Message], title: str) -> None:
-        self._remains, self._title = Remains(messages), title
+        self._remains, self._title = RemainingText(messages), title
         self._instructions = next((message.text for message in messages if message.id == INSTRUCTIONS_ID), None)
         self._rewritten: dict[str, str] = {}  # each edited text, by what it was
         for message in messages:

@@ -7,14 +7,14 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
+from ctxlab.core.providers.base import as_data
 from ctxlab.core.text.json_values import Record
-from ctxlab.live.dialects.base import as_data
 from ctxlab.live.failures import logged
 
-_open: weakref.WeakSet[Tap] = weakref.WeakSet()
+_open: weakref.WeakSet[StreamTap] = weakref.WeakSet()
 
 
-class Tap:
+class StreamTap:
     """Hands a stream's events over once: when it ends, breaks, is closed or is dropped."""
 
     def __init__(self, is_last: Callable[[Record], bool], done: Callable[[list[Record]], None]) -> None:
@@ -72,7 +72,7 @@ def finish_open_streams() -> None:
         tap.finish()
 
 
-class StandIn:
+class Delegate:
     """Passes for its target, also with `isinstance`, and leaves to it whatever a subclass does not define."""
 
     def __init__(self, target: Any) -> None:
@@ -88,8 +88,8 @@ class StandIn:
         return getattr(self._target, name)
 
 
-class _Stream(StandIn):
-    def __init__(self, stream: Any, tap: Tap) -> None:
+class _Stream(Delegate):
+    def __init__(self, stream: Any, tap: StreamTap) -> None:
         super().__init__(stream)
         self._tap = tap
         self._events: Any = tap.follow_async(stream) if hasattr(stream, "__aiter__") else tap.follow(stream)
@@ -122,7 +122,7 @@ class _Stream(StandIn):
         await self.close()
 
 
-class Manager(StandIn):
+class StreamManager(Delegate):
     """Anthropic's `messages.stream()`, whose stream keeps the message so far."""
 
     def __init__(self, manager: Any, done: Callable[[Record], None]) -> None:

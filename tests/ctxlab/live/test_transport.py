@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from ctxlab.detector.clients import Wrapped
 from ctxlab.live.calls import Capture
+from ctxlab.live.clients import WrappedClient
 from ctxlab.live.failures import warn
-from ctxlab.live.pruning import Pruning
+from ctxlab.live.pruning import LivePruner
 from ctxlab.storage.journal import Journal
 from tests.support import frameworks
 from tests.support.calls import CLAUDE, call
@@ -29,8 +29,8 @@ def provider():
 
 @pytest.fixture
 def wrap(tmp_path):
-    capture = Capture(Journal(tmp_path / "calls.jsonl").record, Pruning(MASK))
-    return lambda client: Wrapped(client, capture)
+    capture = Capture(Journal(tmp_path / "calls.jsonl").record, LivePruner(MASK))
+    return lambda client: WrappedClient(client, capture)
 
 
 def check_the_loop(provider, folder):

@@ -8,26 +8,26 @@ from itertools import takewhile
 from typing import Any
 
 from ctxlab.core.pruning.rules.whole_characters import whole
-from ctxlab.detector.streams import StandIn, Tap
 from ctxlab.live.calls import Capture
-from ctxlab.live.exchange import INVALID, Exchange, dialect_of
+from ctxlab.live.exchange import Exchange, endpoint_of
 from ctxlab.live.failures import logged
 from ctxlab.live.sse import EventReader
+from ctxlab.live.streams import Delegate, StreamTap
 
 _SDKS = ("anthropic", "openai")
-_OWN_WIRE = ("Bedrock", "Vertex", "AWS")  # these sign the body, or have paths and streams of their own
+_OWN_TRANSPORT = ("Bedrock", "Vertex", "AWS")  # these sign the body, or have paths and streams of their own
 
 
-def is_sdks(kind: type) -> bool:
+def is_sdk_class(kind: type) -> bool:
     return kind.__module__.partition(".")[0] in _SDKS
 
 
 def speaks_plain_http(client: Any) -> bool:
     """A subclass that takes arguments of its own is left out too, since the SDK cannot copy it."""
     lineage = type(client).__mro__
-    kinds = list(filter(is_sdks, lineage))
-    special = any(name in kind.__name__ for kind in kinds for name in _OWN_WIRE)
-    own_arguments = any("__init__" in vars(kind) for kind in takewhile(lambda kind: not is_sdks(kind), lineage))
+    kinds = list(filter(is_sdk_class, lineage))
+    special = any(name in kind.__name__ for kind in kinds for name in _OWN_TRANSPORT)
+    own_arguments = any("__init__" in vars(kind) for kind in takewhile(lambda kind: not is_sdk_class(kind), lineage))
     return bool(kinds) and not own_arguments and not special and hasattr(_http_client(client), "send")
 
 
@@ -40,7 +40,7 @@ def capturing(client: Any, capture: Capture) -> Any:
     """A copy of the client, on the same connections, whose model calls are captured."""
     http = _http_client(client)
     copy = client.copy(http_client=(_AsyncHttp if hasattr(http, "aclose") else _Http)(http, capture))
-    if capture.pruning:
+    if capture.pruner:
         post = copy.post
         copy.post = lambda *given, body=None, **options: post(*given, body=_encodable(body), **options)
     return copy
@@ -55,7 +55,7 @@ def _encodable(value: Any) -> Any:
     return whole(value) if type(value) is str else value
 
 
-async def off_the_loop(work: Any, *arguments: Any) -> Any:
+async def in_thread(work: Any, *arguments: Any) -> Any:
     """A strategy may run a model, which must not hold up the event loop."""
     try:
         asyncio.get_running_loop()
@@ -64,40 +64,32 @@ async def off_the_loop(work: Any, *arguments: Any) -> Any:
     return await asyncio.to_thread(work, *arguments)
 
 
-class _Capturing(StandIn):
+class _Http(Delegate):
     def __init__(self, http: Any, capture: Capture) -> None:
         super().__init__(http)
         self._capture = capture
 
     def _exchange(self, request: Any) -> Exchange | None:
         with logged("read a request"):
-            if dialect := dialect_of(request.method, request.url.path):
-                return Exchange(self._capture, dialect, request.content)
+            if endpoint := endpoint_of(request.method, request.url.path):
+                return Exchange(self._capture, endpoint, request.content)
         return None
 
-
-class _Http(_Capturing):
     def send(self, request: Any, **options: Any) -> Any:
+        def send(body: bytes | None) -> Any:
+            return self._target.send(_with_body(request, body), **options)
+
         exchange = self._exchange(request)
-        body = exchange.pruned_body() if exchange and self._capture.pruning else None
-        response = self._target.send(_with_body(request, body), **options)
-        if exchange and body and response.status_code in INVALID:
-            response.close()
-            refusal, response = response, self._target.send(request, **options)
-            exchange.resent(refusal.status_code, response.status_code)
-        return _followed(response, exchange)
+        return _followed(exchange.send(send), exchange) if exchange else send(None)
 
 
-class _AsyncHttp(_Capturing):
+class _AsyncHttp(_Http):
     async def send(self, request: Any, **options: Any) -> Any:
+        def send(body: bytes | None) -> Any:
+            return self._target.send(_with_body(request, body), **options)
+
         exchange = self._exchange(request)
-        body = await off_the_loop(exchange.pruned_body) if exchange and self._capture.pruning else None
-        response = await self._target.send(_with_body(request, body), **options)
-        if exchange and body and response.status_code in INVALID:
-            await response.aclose()
-            refusal, response = response, await self._target.send(request, **options)
-            exchange.resent(refusal.status_code, response.status_code)
-        return _followed(response, exchange)
+        return _followed(await exchange.send_async(send, in_thread), exchange) if exchange else await send(None)
 
 
 def _with_body(request: Any, body: bytes | None) -> Any:
@@ -107,23 +99,23 @@ def _with_body(request: Any, body: bytes | None) -> Any:
     return type(request)(request.method, request.url, headers=headers, content=body, extensions=request.extensions)
 
 
-def _followed(response: Any, exchange: Exchange | None) -> Any:
-    if exchange and response.is_success:
+def _followed(response: Any, exchange: Exchange) -> Any:
+    if response.is_success:
         streamed = "event-stream" in response.headers.get("content-type", "")
         if response.is_closed:
-            exchange.answered(response.content, streamed)
+            exchange.record_body(response.content, streamed)
         else:
-            _Body(exchange, streamed).listen(response)
+            _BodyListener(exchange, streamed).listen(response)
     return response
 
 
-class _Body:
-    """Hears a response's body as the app reads it. Every way to read one goes through `iter_bytes`."""
+class _BodyListener:
+    """Collects a response's body as the app reads it. Every way to read one goes through `iter_bytes`."""
 
     def __init__(self, exchange: Exchange, streamed: bool) -> None:
         self._exchange = exchange
         self._events = EventReader()
-        self._tap = Tap(exchange.dialect.ends_stream, exchange.streamed) if streamed else None
+        self._tap = StreamTap(exchange.endpoint.ends_stream, exchange.record_events) if streamed else None
         self._chunks: list[bytes] = []
         self._reading = False
 
@@ -157,7 +149,7 @@ class _Body:
     def _ended(self) -> None:
         if self._chunks:
             body, self._chunks = b"".join(self._chunks), []
-            self._exchange.answered(body, streamed=False)
+            self._exchange.record_body(body, streamed=False)
 
     def _follow(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         try:

@@ -1,4 +1,4 @@
-"""What the formats share whose files hold a list of chat dicts."""
+"""OpenAI chat and Anthropic files: a list of messages, an object with `messages`, or JSONL of either."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
-from ctxlab.core.formats.readers.shared.base import make_session
+from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import COMPACTION, SYSTEM_ID, Compaction, Message, Provider, Session, Unknown
-from ctxlab.core.providers.chat import dialect, read_system, write_message
-from ctxlab.core.providers.chat_reading import provider_hint, read_message
-from ctxlab.core.providers.convert import joined
-from ctxlab.core.providers.server_side_history import held_history
+from ctxlab.core.providers.anthropic import anthropic_tools, to_anthropic
+from ctxlab.core.providers.base import held_history
+from ctxlab.core.providers.blocks import joined_text
+from ctxlab.core.providers.chat import dialect, provider_hint, read_message, read_system
+from ctxlab.core.providers.openai_chat import openai_tools, to_openai
+from ctxlab.core.providers.registry import write_message
 from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, first, has
 from ctxlab.core.text.times import as_time
@@ -40,7 +42,7 @@ def read_list(records: Iterable[Any], source: Source) -> list[Message]:
     return list(source.each_numbered(records, read_message))
 
 
-def billed(message: Message, response: Any) -> Message:
+def with_response_fields(message: Message, response: Any) -> Message:
     """A reply with the model, usage and time of the API response that it came in."""
     response = as_dict(response)
     return replace(
@@ -71,7 +73,7 @@ def _conversation(
     outer = envelope or {}
     messages = read_system(outer.get("system")) + read_list(records, source)
     if reply := logged_reply(outer.get("response")):  # proxies log the last reply beside the request
-        messages.append(billed(read_message(reply, RESPONSE_ID), outer["response"]))
+        messages.append(with_response_fields(read_message(reply, RESPONSE_ID), outer["response"]))
     tools = tuple(as_list(first(outer, "tools", "functions")))
     provider = dialect((message.raw for message in messages), outer.get("system"), tools)
     name = "anthropic" if provider == "anthropic" else "openai-chat"
@@ -156,5 +158,32 @@ def write(session: Session) -> list[Any]:
     if len(system) == 1 and system[0].raw and not system[0].edited:
         envelope["system"] = system[0].raw["content"]
     elif system or envelope.get("system"):
-        envelope["system"] = joined(part for message in system for part in message.parts)
+        envelope["system"] = joined_text(part for message in system for part in message.parts)
     return [{**envelope, "messages": dicts}]
+
+
+def _is_anthropic(record: Any) -> bool:
+    if has(record, "role"):
+        return provider_hint(record) == "anthropic"
+    return has(record, "system") and holds_messages(record)
+
+
+def _to_anthropic(session: Session) -> list[Record]:
+    system, messages = to_anthropic(session)
+    request = {"system": system, "messages": messages, "tools": anthropic_tools(session)}
+    return [{key: value for key, value in request.items() if value or key == "messages"}]
+
+
+ANTHROPIC = Format("anthropic", "Anthropic messages", _is_anthropic, read, write, _to_anthropic)
+
+
+def _is_openai(record: Any) -> bool:
+    return is_message(record) or holds_messages(record)
+
+
+def _to_openai(session: Session) -> list[Record]:
+    tools = openai_tools(session)
+    return [{"messages": to_openai(session), **({"tools": tools} if tools else {})}]
+
+
+OPENAI = Format("openai-chat", "OpenAI chat", _is_openai, read, write, _to_openai)

@@ -1,4 +1,4 @@
-"""Stands in front of a provider's client, and reports the calls that ask a model for a reply.
+"""Wraps a provider's client, and captures the calls that ask a model for a reply.
 
 Anthropic's and OpenAI's own clients are followed at their HTTP transport. Any other is followed method by method.
 """
@@ -6,18 +6,20 @@ Anthropic's and OpenAI's own clients are followed at their HTTP transport. Any o
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterator
 from functools import wraps
 from typing import Any, Literal
 
-from ctxlab.detector.streams import Manager, StandIn, Tap
-from ctxlab.detector.transport import capturing, is_sdks, off_the_loop, speaks_plain_http
+from ctxlab.core.providers.anthropic import ENDPOINT as ANTHROPIC
+from ctxlab.core.providers.base import Endpoint, as_data
+from ctxlab.core.providers.gemini import ENDPOINT as GEMINI
+from ctxlab.core.providers.openai_chat import ENDPOINT as CHAT
+from ctxlab.core.providers.responses import ENDPOINT as RESPONSES
+from ctxlab.core.text.json_values import Record
 from ctxlab.live.calls import Capture, Finish
-from ctxlab.live.dialects.anthropic import ANTHROPIC
-from ctxlab.live.dialects.base import Arguments, Dialect, as_data, materialize_iterators
-from ctxlab.live.dialects.chat import CHAT
-from ctxlab.live.dialects.gemini import GEMINI
-from ctxlab.live.dialects.responses import RESPONSES
-from ctxlab.live.failures import logged, warn
+from ctxlab.live.failures import logged, warn_once
+from ctxlab.live.streams import Delegate, StreamManager, StreamTap
+from ctxlab.live.transport import capturing, in_thread, is_sdk_class, speaks_plain_http
 
 Path = tuple[str, ...]
 Form = Literal["reply", "stream", "manager"]  # "reply" gives a stream too, when called with stream=True
@@ -31,8 +33,8 @@ _RESOURCES = {
 }
 _FORMS: dict[str, Form] = {"create": "reply", "parse": "reply", "stream": "manager"}
 _GEMINI_FORMS: dict[str, Form] = {"generate_content": "reply", "generate_content_stream": "stream"}
-_METHODS: dict[Path, tuple[Dialect, Form]] = {
-    **{(*path, name): (dialect, form) for path, dialect in _RESOURCES.items() for name, form in _FORMS.items()},
+_METHODS: dict[Path, tuple[Endpoint, Form]] = {
+    **{(*path, name): (endpoint, form) for path, endpoint in _RESOURCES.items() for name, form in _FORMS.items()},
     **{(*aio, "models", name): (GEMINI, form) for aio in ((), ("aio",)) for name, form in _GEMINI_FORMS.items()},
 }
 _ON_THE_WAY = {path[:end] for path in _METHODS for end in range(1, len(path))}
@@ -40,7 +42,7 @@ _RAW = ("with_raw_response", "with_streaming_response")
 _SENDING = {"messages", "chat", "responses", "beta", "post", *_RAW}  # what leads to a model call over HTTP
 
 
-class Wrapped(StandIn):
+class WrappedClient(Delegate):
     """A client or one of its resources. Whatever is not a model call passes through."""
 
     def __init__(self, target: Any, capture: Capture, path: Path = ()) -> None:
@@ -56,14 +58,14 @@ class Wrapped(StandIn):
         if path in _METHODS:
             return _observed(value, *_METHODS[path], self._capture)
         if path in _ON_THE_WAY:
-            return Wrapped(value, self._capture, path)
+            return WrappedClient(value, self._capture, path)
         if path in (("with_options",), ("copy",)):
-            return wraps(value)(lambda *args, **options: Wrapped(value(*args, **options), self._capture))
+            return wraps(value)(lambda *args, **options: WrappedClient(value(*args, **options), self._capture))
         if path in (("chats",), ("aio", "chats")):  # Gemini's chats call whichever `models` they are given
             return type(value)(modules=self.models)
-        if name in (*_RAW, "tool_runner") and name not in self._capture.told:
-            self._capture.told.add(name)
-            warn(f"Context Lab neither records nor prunes calls through {name} on this kind of client.")
+        if name in (*_RAW, "tool_runner"):
+            message = f"Context Lab neither records nor prunes calls through {name} on this kind of client."
+            warn_once(message, self._capture.warned)
         return value
 
     def _sends_over_http(self, name: str) -> bool:
@@ -102,7 +104,7 @@ def _is_replaced(owner: Any, path: Path) -> bool:
     for name in resources:
         if (owner := vars(owner).get(name)) is None:
             return False
-        if not is_sdks(type(owner)):
+        if not is_sdk_class(type(owner)):
             return True
     return method in vars(owner) or hasattr(getattr(owner, method, None), "mock_calls")
 
@@ -112,29 +114,36 @@ def is_async(method: Any) -> bool:
     return inspect.iscoroutinefunction(inspect.unwrap(method, stop=inspect.iscoroutinefunction))
 
 
-def _observed(method: Any, dialect: Dialect, form: Form, capture: Capture) -> Any:
-    def hand_back(result: Any, arguments: Arguments, finish: Finish | None) -> Any:
+def materialize_iterators(arguments: Record) -> Record:
+    """The arguments with lists in place of iterators, which could be read only once."""
+    listed = ("messages", "input", "tools", "system")
+    return arguments | {name: list(arguments[name]) for name in listed if isinstance(arguments.get(name), Iterator)}
+
+
+def _observed(method: Any, endpoint: Endpoint, form: Form, capture: Capture) -> Any:
+    def hand_back(result: Any, arguments: Record, finish: Finish | None) -> Any:
         if finish is None:
             return result
         if form == "reply" and not arguments.get("stream"):
             with logged("record a call"):
-                finish(dialect.answer(as_data(result)))
+                finish(endpoint.read_response(as_data(result)))
             return result
         if form == "manager":
-            return Manager(
-                result, lambda message: finish(dialect.answer(message)._replace(complete="stop_reason" in message))
+            return StreamManager(
+                result,
+                lambda message: finish(endpoint.read_response(message)._replace(complete="stop_reason" in message)),
             )
-        return Tap(dialect.ends_stream, lambda events: finish(dialect.fold(events))).attach(result)
+        return StreamTap(endpoint.ends_stream, lambda events: finish(endpoint.read_stream(events))).attach(result)
 
     def call(*args: Any, **arguments: Any) -> Any:
-        arguments, finish = capture.begin(dialect, materialize_iterators(arguments))
+        arguments, finish = capture.begin(endpoint, materialize_iterators(arguments))
         return hand_back(method(*args, **arguments), arguments, finish)
 
     async def call_async(*args: Any, **arguments: Any) -> Any:
-        if capture.pruning:
-            arguments, finish = await off_the_loop(capture.begin, dialect, materialize_iterators(arguments))
+        if capture.pruner:
+            arguments, finish = await in_thread(capture.begin, endpoint, materialize_iterators(arguments))
         else:
-            arguments, finish = capture.begin(dialect, materialize_iterators(arguments))
+            arguments, finish = capture.begin(endpoint, materialize_iterators(arguments))
         return hand_back(await method(*args, **arguments), arguments, finish)
 
     return wraps(method)(call_async if is_async(method) else call)
