@@ -143,6 +143,16 @@ class Message(Struct, frozen=True):
         return [part for part in self.parts if type(part) is ToolResult]
 
     @property
+    def outputs(self) -> list[tuple[int, Text | ToolResult]]:
+        """The parts that are tool output, with their positions. A person's answer to a call is not tool output."""
+        as_text = self.author == "tool"
+        return [
+            (position, part)
+            for position, part in enumerate(self.parts)
+            if (type(part) is ToolResult and not part.typed_text) or (as_text and type(part) is Text)
+        ]
+
+    @property
     def typed(self) -> bool:
         """Whether a person typed it."""
         return self.role == "user" and self.author == "person"

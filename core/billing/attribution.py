@@ -21,7 +21,7 @@ from ctxlab.core.drift.tasks import Task
 from ctxlab.core.model import Message, Session, Thinking, ToolCall, ToolResult
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.tokens import message_tokens
-from ctxlab.core.tool_calls import file_of
+from ctxlab.core.tool_calls import Action
 
 OPENING = "Opening prompt"
 THINKING = "Thinking"
@@ -109,7 +109,7 @@ class Attribution:
                 origin = self._rounds.call_of(messages, index, part.call_id) if type(part) is ToolResult else None
                 load.kind = "Tool output"
                 load.tool, load.call = (origin[1].name, origin[1]) if origin else (UNNAMED_TOOL, None)
-            load.file = file_of(load.call) if load.call else None
+            load.file = Action(load.call).file if load.call else None
             yield load
 
 

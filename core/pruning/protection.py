@@ -41,18 +41,16 @@ class Protection:
         self._note_results(index, message)
 
     def _note_results(self, index: int, message: Message) -> None:
-        recording = self._recording
-        for result in message.results:
-            origin = recording.rounds.call_of(recording.messages, index, result.call_id)
-            if origin is None or result.is_error:
+        for _, output in message.outputs:
+            action = self._recording.action_behind(index, output)
+            if action.result.is_error:
                 continue
-            call = origin[1]
-            if instruction_files.loads_rules(call):
+            if instruction_files.loads_rules(action):
                 self._protect(self._lasting, index, "it holds a skill or rules that the agent loaded")
-            if (path := instruction_files.path_read(call)) is None:
+            if not action.is_file_read or (path := action.path) is None:
                 continue
-            exact = path, call.arguments
-            if not instruction_files.says_unchanged(result):
+            exact = path, action.call.arguments
+            if not instruction_files.says_unchanged(action.result):
                 self._readings[exact] = self._readings[path, None] = index
                 self._referred.pop(exact, None)
             elif (earlier := self._readings.get(exact, self._readings.get((path, None)))) is not None:

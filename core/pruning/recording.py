@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ctxlab.core.model import Message, Provider
+from ctxlab.core.model import Message, Provider, Text, ToolCall, ToolResult
 from ctxlab.core.pruning.open_calls import OpenCalls
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.tokens import message_tokens
+from ctxlab.core.tool_calls import Action, call_in_text
 
 
 class Recording:
@@ -39,6 +40,14 @@ class Recording:
             self.newest_answer = index
             self.answered.add(self.rounds.starts[index])
         return index
+
+    def action_behind(self, index: int, output: Text | ToolResult) -> Action:
+        """The call that gave this output of message `index`, with the output. A call that is missing has no name."""
+        if isinstance(output, ToolResult):
+            origin = self.rounds.call_of(self.messages, index, output.call_id)
+            return Action(origin[1] if origin else ToolCall("", "", ""), output)
+        call = call_in_text(self.messages[index - 1]) if index and self.messages[index - 1].is_reply else None
+        return Action(call or ToolCall("", "", ""), ToolResult("", output.text))
 
     def is_inner_system(self, index: int) -> bool:
         """Whether it is system text inside the conversation, for a provider that allows that only in some places."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ctxlab.core.model import Part, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
-from ctxlab.core.strategies.outputs import cuttable, exclude_param, output_tokens, outputs, rewritten, with_changes
+from ctxlab.core.strategies.outputs import cuttable, exclude_param, output_tokens, rewritten, with_changes
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.tokens import text_tokens
 
@@ -82,7 +82,7 @@ class _Masking:
             return
         call_ids = self._call_ids[index]
         changes: dict[int, Part] = {}
-        for position, output in outputs(message):
+        for position, output in message.outputs:
             if getattr(output, "call_id", None) in call_ids and output_tokens(output) > text_tokens(MASK):
                 changes[position] = rewritten(output, MASK)
         what = "tool output" if changes else "arguments of a call whose result is"

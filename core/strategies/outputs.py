@@ -14,16 +14,6 @@ from ctxlab.core.pruning.strategy import param
 from ctxlab.core.text.tokens import MEDIA_TOKENS, text_tokens
 
 
-def outputs(message: Message) -> list[tuple[int, Text | ToolResult]]:
-    """The parts of a message that are tool output, with their positions. A person's answer to a call is none."""
-    as_text = message.author == "tool"
-    return [
-        (position, part)
-        for position, part in enumerate(message.parts)
-        if (type(part) is ToolResult and not part.typed_text) or (as_text and type(part) is Text)
-    ]
-
-
 def exclude_param() -> Any:
     return param((), "Tools whose results stay whole. `*` stands for any text, as in `mcp__*`.")
 
@@ -41,7 +31,7 @@ def from_excluded(history: History, index: int, part: Part, exclude: Sequence[st
 def cuttable(history: History, index: int, exclude: Sequence[str]) -> list[tuple[int, Text | ToolResult]]:
     """The outputs of message `index`, if it is still there, less those of the excluded tools."""
     message = history.messages[index]
-    found = outputs(message) if message else []
+    found = message.outputs if message else []
     return [(position, part) for position, part in found if not from_excluded(history, index, part, exclude)]
 
 

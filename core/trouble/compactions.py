@@ -17,7 +17,7 @@ from ctxlab.core.text.english import is_content, stem, words_of
 from ctxlab.core.text.literals import is_literal, lines_in, literals_in, shown_texts, tokens_in
 from ctxlab.core.text.sentences import split_sentences
 from ctxlab.core.text.wording import count, first_few
-from ctxlab.core.trouble.actions import Action
+from ctxlab.core.trouble.actions import Attempt
 from ctxlab.core.trouble.finding import Trouble, excerpt
 from ctxlab.core.trouble.rereads import is_read
 
@@ -115,7 +115,7 @@ class _Loss:
     names: list[str]
     retyped: list[str]  # the instructions that the user typed again
     found: dict[str, int]  # the names that came back, each with the index of its output
-    files: dict[str, Action]
+    files: dict[str, Attempt]
     is_sealed: bool
 
     @property
@@ -146,7 +146,7 @@ class _Loss:
 
 
 def _loss(
-    session: Session, compaction: Compaction, end: int, before: list[Message], actions: Sequence[Action]
+    session: Session, compaction: Compaction, end: int, before: list[Message], actions: Sequence[Attempt]
 ) -> Iterator[Trouble]:
     messages = session.messages
     first_turn = compaction.at + len(list(takewhile(lambda one: not one.is_reply, messages[compaction.at : end])))
@@ -173,11 +173,11 @@ def _loss(
 
 
 def _read_again(
-    messages: Sequence[Message], lost: set[str], actions: Sequence[Action], start: int, end: int
-) -> dict[str, Action]:
+    messages: Sequence[Message], lost: set[str], actions: Sequence[Attempt], start: int, end: int
+) -> dict[str, Attempt]:
     """Return the first read after the compaction of each file whose lines it had mostly dropped."""
     dropped: dict[str | None, set[str]] = defaultdict(set)
-    files: dict[str, Action] = {}
+    files: dict[str, Attempt] = {}
     for action in filter(is_read, actions):
         lines = set(lines_in(action.output))
         if messages[action.answer].id in lost:
@@ -187,7 +187,7 @@ def _read_again(
     return files
 
 
-def compaction_losses(session: Session, actions: Sequence[Action]) -> Iterator[Trouble]:
+def compaction_losses(session: Session, actions: Sequence[Attempt]) -> Iterator[Trouble]:
     answers = [action.answer for action in actions]
     places = {message.id: index for index, message in enumerate(session.messages)}
     ends = [compaction.at for compaction in session.compactions[1:]] + [len(session.messages)]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ctxlab.core.model import Message
-from ctxlab.core.trouble.actions import Action
+from ctxlab.core.trouble.actions import Attempt
 from ctxlab.core.trouble.finding import Trouble, excerpt
 
 _NOTICE = re.compile(r"\s*(?:\[Request interrupted by user|<turn_aborted>|Interrupted by user|\[TASK RESUMPTION\])")
@@ -23,7 +23,7 @@ def _is_notice(message: Message) -> bool:
     return isinstance(body, dict) and body.get("stopReason") == "aborted"  # pi marks the reply itself
 
 
-def interruptions(messages: Sequence[Message], actions: Sequence[Action]) -> Iterator[Trouble]:
+def interruptions(messages: Sequence[Message], actions: Sequence[Attempt]) -> Iterator[Trouble]:
     """Yield at most one finding between two replies, since a refusal and its notice are one event."""
     stopped = {action.answer: action for action in actions if action.stopped}
     reply: int | None = None  # the turn that was under way

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ctxlab.core.trouble.actions import Action
+from ctxlab.core.trouble.actions import Attempt
 from ctxlab.core.trouble.finding import Trouble
 
 MIN_REPEATS = 3  # a second try is ordinary; a third that ends the same way is not
@@ -14,7 +14,7 @@ LONGEST_CYCLE = 6  # actions from one repeat to the next: a look, an edit and a 
 MAX_EVIDENCE = 4
 
 
-def _runs(actions: Sequence[Action]) -> Iterator[list[int]]:
+def _runs(actions: Sequence[Attempt]) -> Iterator[list[int]]:
     """Yield the positions of identical actions with no progress between them."""
     runs: dict[tuple[str, str], list[int]] = {}
     last_new = -1  # the latest action that was no repeat
@@ -36,7 +36,7 @@ def _runs(actions: Sequence[Action]) -> Iterator[list[int]]:
     yield from runs.values()
 
 
-def loops(actions: Sequence[Action]) -> Iterator[Trouble]:
+def loops(actions: Sequence[Attempt]) -> Iterator[Trouble]:
     found = sorted(run for run in _runs(actions) if len(run) >= MIN_REPEATS)
     end = -1
     for run in found:
@@ -53,7 +53,7 @@ def loops(actions: Sequence[Action]) -> Iterator[Trouble]:
         yield Trouble("loop", first.reply, explanation, (first.summary,), turns)
 
 
-def failed_streaks(actions: Sequence[Action], known: Sequence[Trouble]) -> Iterator[Trouble]:
+def failed_streaks(actions: Sequence[Attempt], known: Sequence[Trouble]) -> Iterator[Trouble]:
     """Yield runs of turns in which no call succeeded, except those that the `known` loops already cover."""
     looping = {index for loop in known for index in (loop.index, *loop.turns)}
     turns = [list(own) for _, own in groupby(actions, lambda action: action.reply)]

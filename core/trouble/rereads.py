@@ -10,7 +10,7 @@ from itertools import pairwise
 from ctxlab.core.model import CLEARED_BY_CLIENT, Session
 from ctxlab.core.text.literals import without_numbering
 from ctxlab.core.text.wording import count
-from ctxlab.core.trouble.actions import Action
+from ctxlab.core.trouble.actions import Attempt
 from ctxlab.core.trouble.finding import Trouble
 from ctxlab.core.trouble.interruptions import PLAN_ACCEPTED
 
@@ -29,7 +29,7 @@ _WRITES = re.compile(
 _MUST_READ = re.compile(r"has not been read|modified since read")
 
 
-def is_read(action: Action) -> bool:
+def is_read(action: Attempt) -> bool:
     if action.file is None or action.failed or action.stopped or action.output.startswith(_STUBS):
         return False
     if action.command:
@@ -37,16 +37,16 @@ def is_read(action: Action) -> bool:
     return _READING_TOOL.search(action.call.name) is not None
 
 
-def _is_numbered(action: Action) -> bool:
+def _is_numbered(action: Attempt) -> bool:
     """Reading a file again with its line numbers is how an agent gets them, to cite."""
     return without_numbering(action.output[:200]) != action.output[:200]
 
 
-def _content(action: Action) -> str:
+def _content(action: Attempt) -> str:
     return without_numbering(_REMINDER.sub("", action.output)).strip()
 
 
-def _is_whole(action: Action) -> bool:
+def _is_whole(action: Attempt) -> bool:
     names = " ".join(action.arguments)
     return not (_PART.search(action.command) or _PART.search(names))
 
@@ -64,11 +64,11 @@ def _clearings(session: Session) -> list[int]:
 class _Copies:
     """What the context holds of one file, since it was last written."""
 
-    texts: list[tuple[Action, str]] = field(default_factory=list)
-    again: list[Action] = field(default_factory=list)
-    first: Action | None = None  # the read that the first repeat repeats
+    texts: list[tuple[Attempt, str]] = field(default_factory=list)
+    again: list[Attempt] = field(default_factory=list)
+    first: Attempt | None = None  # the read that the first repeat repeats
 
-    def add(self, action: Action) -> None:
+    def add(self, action: Attempt) -> None:
         text = _content(action)
         held = (one for one, old in self.texts if text in old and one.reply != action.reply)
         earlier = next((one for one in held if _is_numbered(one) or not _is_numbered(action)), None)
@@ -90,7 +90,7 @@ class _Copies:
             yield Trouble("reread", turns[0], explanation, evidence, turns, outputs, calls)
 
 
-def rereads(session: Session, actions: Sequence[Action], known: Sequence[Trouble]) -> Iterator[Trouble]:
+def rereads(session: Session, actions: Sequence[Attempt], known: Sequence[Trouble]) -> Iterator[Trouble]:
     looping = {index for loop in known for index in loop.turns}
     clearings = _clearings(session)[::-1]
     files: dict[str, _Copies] = {}
@@ -110,11 +110,11 @@ def rereads(session: Session, actions: Sequence[Action], known: Sequence[Trouble
     yield from (found for copies in files.values() for found in copies.finding())
 
 
-def _may_write(action: Action) -> bool:
+def _may_write(action: Attempt) -> bool:
     return "Update File: " in action.call.arguments or _WRITES.search(action.command) is not None
 
 
-def _is_write(action: Action) -> bool:
+def _is_write(action: Attempt) -> bool:
     """Return whether reading the file again is justified: it was written, or the app demanded a fresh read."""
     if action.failed:
         return _MUST_READ.search(action.output) is not None

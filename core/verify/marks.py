@@ -9,16 +9,14 @@ from msgspec import Struct
 
 from ctxlab.core.model import Message, ToolCall
 from ctxlab.core.providers.blocks import legal_name
-from ctxlab.core.strategies.distill.actions import action_of
 from ctxlab.core.strategies.distill.lookup import NAME
 from ctxlab.core.strategies.distill.originals import HANDLE
-from ctxlab.core.text.literals import decoded, forms, literals_in, shown_texts, tokens_in, unpacked
+from ctxlab.core.text.literals import forms, literals_in, shown_texts, tokens_in, unpacked
 from ctxlab.core.text.wording import first_few
-from ctxlab.core.tool_calls import COMMAND_KEYS, file_of
+from ctxlab.core.tool_calls import Action, call_in_text
 from ctxlab.core.verify.sampling import Probe
 
 SHARED_FOR_SAME = 0.5  # of the words of the two calls together
-_COMMAND = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _WORD = re.compile(r"\w+")
 
 
@@ -61,7 +59,7 @@ class Marker:
         """An agent without tool calls writes its command in a code block."""
         if reply.calls or not self._in_text:
             return reply.calls
-        return [ToolCall("", "command", command) for command in _COMMAND.findall(reply.text)[-1:]]
+        return [call] if (call := call_in_text(reply)) else []
 
     def _is_made_up(self, token: str) -> bool:
         """A known name that is only joined to another, as in `cart.total_due`, is not made up."""
@@ -71,11 +69,13 @@ class Marker:
     def _reads_cut(self, call: ToolCall) -> bool:
         if call.name == NAME or not self._handles.isdisjoint(HANDLE.findall(call.arguments)):
             return True
-        if action_of(call).kind not in ("read", "span", "search", "other"):
+        if Action(call).kind not in ("read", "span", "search", "other"):
             return False
-        file, values = file_of(call), unpacked(call.arguments)
+        file, values = Action(call).file, unpacked(call.arguments)
         return any(
-            file_of(cut) == file if file else legal_name(cut.name) == call.name and unpacked(cut.arguments) == values
+            Action(cut).file == file
+            if file
+            else legal_name(cut.name) == call.name and unpacked(cut.arguments) == values
             for cut in self._probe.cut_calls
         )
 
@@ -85,7 +85,7 @@ def _text(messages: Sequence[Message]) -> str:
 
 
 def _same_target(one: ToolCall, other: ToolCall) -> bool:
-    if (file := file_of(one)) and (other_file := file_of(other)):
+    if (file := Action(one).file) and (other_file := Action(other).file):
         return f"/{file}".endswith(f"/{other_file}") or f"/{other_file}".endswith(f"/{file}")
     ours, theirs = _words(one), _words(other)
     return len(ours & theirs) >= SHARED_FOR_SAME * len(ours | theirs)
@@ -93,6 +93,4 @@ def _same_target(one: ToolCall, other: ToolCall) -> bool:
 
 def _words(call: ToolCall) -> set[str]:
     """Of a command, leaving out how the model describes it."""
-    arguments = decoded(call.arguments)
-    commands = [str(arguments[key]) for key in COMMAND_KEYS if key in arguments] if isinstance(arguments, dict) else []
-    return set(_WORD.findall(" ".join(commands or unpacked(call.arguments))))
+    return set(_WORD.findall(Action(call).command or " ".join(unpacked(call.arguments))))

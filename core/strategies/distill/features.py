@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxlab.core.strategies.distill.actions import KINDS
 from ctxlab.core.strategies.distill.memory import NEVER, WORD, Memory
 from ctxlab.core.strategies.distill.pieces import Piece
 from ctxlab.core.text.tokens import CHARS_PER_TOKEN
 
 Matrix = NDArray[np.float32]
 
+KINDS = ("read", "span", "search", "diff", "run", "list", "edit", "other", "old text", "new text", "other argument")
 LATELY = 3  # turns
 NEAR, AROUND = 2, 10  # lines to either side
 
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
 
 
 def layout(piece: Piece) -> Layout:
-    excerpt, asked = piece.excerpt, piece.action.asked
+    excerpt, asked = piece.excerpt, piece.action.subject
     words = [dict.fromkeys(WORD.findall(exact)) for exact in excerpt.exact]
     ids = {word: number for number, word in enumerate(dict.fromkeys(chain.from_iterable(words)))}
     total, rows, counts = len(words), np.arange(len(words)), list(map(len, words))
@@ -121,7 +121,7 @@ def name_signals(piece: Piece, fixed: Layout, memory: Memory, lines: Matrix, num
 
 
 def _about(piece: Piece, memory: Memory) -> list[float]:
-    files, turn = piece.action.files, memory.turn
+    files, turn = piece.action.file_names, memory.turn
     edited, read, named = (
         max([turns.get(file, NEVER) for file in files], default=NEVER)
         for turns in (memory.edited, memory.read, memory.named)

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ctxlab.core.model import Message, Text, Thinking
-from ctxlab.core.strategies.distill.actions import action_in, action_of, file_names
 from ctxlab.core.strategies.distill.excerpt import keys_in
 from ctxlab.core.strategies.distill.pieces import Piece
 from ctxlab.core.text.literals import shown_texts
+from ctxlab.core.tool_calls import Action, call_in_text, file_names_in
 
 WORD = re.compile(r"[^\W\d]\w{3,60}")
 NEVER = -1000  # as a turn
@@ -63,7 +63,7 @@ class Memory:
             prose = "\n".join([part.text for part in message.parts if isinstance(part, Text | Thinking)])
             words = WORD.findall(prose)
             self.said.update(dict.fromkeys(words, self.turn))
-            self.named.update(dict.fromkeys(file_names(prose), self.turn))
+            self.named.update(dict.fromkeys(file_names_in(prose), self.turn))
             self.asked = frozenset(words) if message.typed else self.asked
 
     def _note_actions(self, reply: Message) -> None:
@@ -74,11 +74,11 @@ class Memory:
             )
         if not calls and "```" in reply.text:
             self.used.update(dict.fromkeys(WORD.findall(reply.text.partition("```")[2]), self.turn))
-        for action in map(action_of, calls) if calls else [action_in(reply.text)] if "```" in reply.text else ():
-            self.named.update(dict.fromkeys(action.files, self.turn))
+        for action in map(Action, calls or filter(None, [call_in_text(reply)])):
+            self.named.update(dict.fromkeys(action.file_names, self.turn))
             if action.kind == "edit":
                 self.last_edit = self.turn
-                self.edited.update(dict.fromkeys(action.files, self.turn))
-                self.edits.update(action.files)
+                self.edited.update(dict.fromkeys(action.file_names, self.turn))
+                self.edits.update(action.file_names)
             elif action.kind in ("read", "span"):
-                self.read.update(dict.fromkeys(action.files, self.turn))
+                self.read.update(dict.fromkeys(action.file_names, self.turn))

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History
-from ctxlab.core.strategies.distill.actions import Action, action_behind, action_of
 from ctxlab.core.strategies.distill.excerpt import Excerpt
-from ctxlab.core.strategies.outputs import cuttable, is_excluded, output_tokens, outputs, rewritten, with_changes
+from ctxlab.core.strategies.outputs import cuttable, is_excluded, output_tokens, rewritten, with_changes
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.tokens import text_tokens
+from ctxlab.core.tool_calls import Action
 
 SMALL = 60  # tokens; the note on a cut would take most of the saving
 MAX_DEPTH = 4  # of an argument within its call's JSON
@@ -32,7 +32,7 @@ class Piece:
     position: int  # of its part in the message
     index: int
     path: Path | None  # to an argument; None for an output
-    kind: str  # one of `actions.KINDS`
+    kind: str  # one of `features.KINDS`
     action: Action
     excerpt: Excerpt
     whole: str  # as recorded, before any earlier strategy shortened it
@@ -57,10 +57,10 @@ class Piece:
 def pieces_of(history: History, index: int, when: tuple[int, int], exclude: Sequence[str], inputs: bool) -> list[Piece]:
     """`when` is the turn, and how many typed messages have come."""
     message, found = history.messages[index], []
-    recorded = {_identity(*output): output[1] for output in outputs(history.recording.messages[index])}
+    recorded = {_identity(*output): output[1] for output in history.recording.messages[index].outputs}
     for position, part in cuttable(history, index, exclude):
         if (tokens := output_tokens(part)) > SMALL:
-            action, excerpt = action_behind(history, index, part), Excerpt(part.text, unpack=True)
+            action, excerpt = history.recording.action_behind(index, part), Excerpt(part.text, unpack=True)
             whole = recorded.get(_identity(position, part), part).text
             piece = Piece(position, index, None, action.kind, action, excerpt, whole, tokens, *when)
             if isinstance(part, ToolResult):
@@ -69,7 +69,7 @@ def pieces_of(history: History, index: int, when: tuple[int, int], exclude: Sequ
     for position, call in enumerate(message.parts if message and inputs else ()):
         if type(call) is ToolCall and not is_excluded(call.name, exclude):
             for path, text in _long_arguments(call):
-                action = action_of(call)
+                action = Action(call)
                 kind = "new text" if action.kind == "edit" else "other argument"
                 if kind == "new text" and path and _REPLACED.search(str(path[-1])):
                     kind = "old text"
@@ -85,7 +85,7 @@ def _identity(position: int, output: Part) -> str | int:
 
 def cuttable_texts(message: Message) -> Iterator[str]:
     """Every text of a recorded message that a note may stand for."""
-    yield from (part.text for _, part in outputs(message))
+    yield from (part.text for _, part in message.outputs)
     yield from (text for call in message.calls for _, text in _long_arguments(call))
 
 
