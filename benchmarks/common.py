@@ -11,7 +11,11 @@ DATA_VARIABLE = "CTXLAB_BENCHMARK_DATA"
 
 
 def data_folder() -> Path:
-    return Path(os.environ.get(DATA_VARIABLE) or Path(__file__).with_name("data")).expanduser().absolute()
+    """Where the download, the benchmarks and the tests all look. Several checkouts can share a copy beside them."""
+    root = Path(__file__).resolve().parents[1]
+    shared = root.parent / "shared" / "data"
+    usual = shared if shared.is_dir() else root / "benchmarks" / "data"
+    return Path(os.environ.get(DATA_VARIABLE) or usual).expanduser().absolute()
 
 
 def reference_data(name: str = "") -> Path:

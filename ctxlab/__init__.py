@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from ctxlab.pruner import Pruned as Pruned
     from ctxlab.pruner import Pruner as Pruner
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "core.drift": ("DriftReport", "DriftSettings"),

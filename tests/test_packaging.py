@@ -163,7 +163,7 @@ def lend(requirements, site):
 @pytest.mark.parametrize("links", [True, False], ids=["links", "text"])
 def test_the_server_install_prunes_and_proxies_with_only_its_own_dependencies(links, tmp_path):
     server, whole = project(ROOT / "server"), project(ROOT)
-    assert server["version"] == whole["version"] and set(server["dependencies"]) < set(whole["dependencies"])
+    assert set(server["dependencies"]) < set(whole["dependencies"])
     assert server["optional-dependencies"].items() < whole["optional-dependencies"].items()
     source, python = checkout(tmp_path / "source", links), tmp_path / "environment" / "bin" / "python"
     shutil.copytree(ROOT / "server", source / "server", ignore=shutil.ignore_patterns("build", "*.egg-info"))

@@ -94,5 +94,7 @@ def test_every_source_is_pinned_and_has_a_licence():
 @needs_data
 def test_the_list_names_the_transcripts_that_the_figures_come_from():
     listed = {source.file for source in download.read_sources(download.SOURCES)}
-    files = [path for name in ("transcripts", "corpus") for path in (DATA / name).glob("*/**/*") if path.is_file()]
+    files = [
+        path for name in ("transcripts", "corpus", "teams") for path in (DATA / name).glob("*/**/*") if path.is_file()
+    ]
     assert {path.relative_to(DATA).as_posix() for path in files if "LICENSES" not in path.parts} <= listed

@@ -7,7 +7,7 @@ from ctxlab.llm import OpenAILLM
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.chats import reply, user
 from tests.support.llm_server import llm_server
-from tests.support.shared import DATA, needs_data
+from tests.support.shared import ROOT
 
 
 def test_load_warns_of_what_it_skipped(tmp_path):
@@ -18,9 +18,8 @@ def test_load_warns_of_what_it_skipped(tmp_path):
 
 
 @pytest.mark.model
-@needs_data
 def test_drift_gives_contextdecays_scores():
-    expected = json.loads((DATA / "decay" / "expected-scores.json").read_text())
+    expected = json.loads((ROOT / "tests" / "fixtures" / "decay" / "expected-scores.json").read_text())
     messages = [message for step in expected["steps"] for message in (user(step["user"]), reply(step["assistant"]))]
     points = ctxlab.drift(messages, system=expected["system"]).points
     assert [point.index for point in points] == list(range(1, len(messages), 2))

@@ -27,8 +27,10 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     if "browser" in item.fixturenames:
         item.add_marker("browser")
-    if item.get_closest_marker("data") and not DATA.is_dir():
-        item.add_marker(pytest.mark.skip(reason=f"the reference data in {DATA} is absent"))
+    if marker := item.get_closest_marker("data"):
+        for path in (DATA / part for part in marker.args or ("transcripts", "corpus")):
+            if not path.exists():
+                item.add_marker(pytest.mark.skip(reason=f"{path} is absent: see CONTRIBUTING.md"))
 
 
 def pytest_collection_modifyitems(config, items):

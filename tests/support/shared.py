@@ -1,11 +1,13 @@
-"""The reference data that lies beside the checkout. Tests that need it skip where it is absent."""
+"""The public data that `python -m benchmarks.download` fetches. Tests that need it skip where it is absent."""
 
 from pathlib import Path
 
 import pytest
 
+from benchmarks.common import data_folder
+
 ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT.parent / "shared" / "data"
+DATA = data_folder()
 TRANSCRIPTS = DATA / "transcripts"
 
-needs_data = pytest.mark.data
+needs_data = pytest.mark.data  # its arguments name the parts needed; by default the transcripts and the corpus

@@ -12,15 +12,14 @@ from ctxlab.core import formats
 from ctxlab.core.drift import analyze
 from ctxlab.core.drift.fingerprint import clean_text, level_of
 from ctxlab.core.providers.chat import read_messages
-from tests.support.shared import DATA, ROOT, needs_data
+from tests.support.shared import ROOT
 
 
 def script():
-    return json.loads((DATA / "decay" / "expected-scores.json").read_text())
+    return json.loads((ROOT / "tests" / "fixtures" / "decay" / "expected-scores.json").read_text())
 
 
 @pytest.mark.model
-@needs_data
 def test_scores_are_contextdecays():
     steps = script()["steps"]
     chat = [{"role": "system", "content": script()["system"]}]
@@ -33,10 +32,9 @@ def test_scores_are_contextdecays():
 
 
 @pytest.mark.model
-@needs_data
 @pytest.mark.parametrize(("name", "turn"), [("not-yet-fingerprinted", 1), ("first-session", 4), ("second-session", 7)])
 def test_a_decay_file_ends_on_its_own_scores(name, turn):
-    (session,) = formats.read(DATA / "decay" / f"{name}.decay")
+    (session,) = formats.read(ROOT / "tests" / "fixtures" / "decay" / f"{name}.decay")
     point, step = analyze(session).points[-1], script()["steps"][turn - 1]
     assert (point.score, point.recent) == pytest.approx(
         (step["cumulative"]["score"], step["recent"]["score"]), abs=0.005

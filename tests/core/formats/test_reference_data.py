@@ -1,6 +1,5 @@
 """The reference transcripts, against counts and totals worked out here from the bare JSON."""
 
-import csv
 import json
 import re
 from functools import cache
@@ -8,6 +7,7 @@ from itertools import groupby
 
 import pytest
 
+from benchmarks.download import SOURCES, read_sources
 from ctxlab.core import formats
 from ctxlab.core.providers.anthropic import to_anthropic
 from ctxlab.core.providers.openai_chat import to_openai
@@ -62,8 +62,8 @@ def totals(dicts, prompt, output):
 
 
 def test_every_listed_file_loads_under_an_id_of_its_own():
-    with (TRANSCRIPTS / "SOURCES.tsv").open() as listing:
-        paths = [TRANSCRIPTS / row["file"] for row in csv.DictReader(listing, delimiter="\t")]
+    listed = [TRANSCRIPTS.parent / source.file for source in read_sources(SOURCES)]
+    paths = [path for path in listed if path.is_relative_to(TRANSCRIPTS)]
     ids = [session.id for path in paths for session in loaded(path)]
     assert len(set(ids)) == len(ids) >= len(paths) > 0
 

@@ -5,7 +5,7 @@ from ctxlab.core.model import Message, Text
 from ctxlab.core.pruning.context import Context
 from ctxlab.core.strategies.apoptosis import Apoptosis
 from tests.support.chats import reply, system, user
-from tests.support.shared import DATA, needs_data
+from tests.support.shared import ROOT
 
 
 def message_of(kind, index):
@@ -15,9 +15,11 @@ def message_of(kind, index):
     return Message(str(index), role, (Text("text"),), author, pinned=kind == "fact")
 
 
-@needs_data
 def test_before_repair_it_decides_as_biomas_kernel_does():
-    cases = [json.loads(line) for line in (DATA / "apoptosis-decisions.jsonl").read_text().splitlines()]
+    cases = [
+        json.loads(line)
+        for line in (ROOT / "tests" / "fixtures" / "apoptosis-decisions.jsonl").read_text().splitlines()
+    ]
     assert len(cases) == 40
     for case in cases:
         messages = [message_of(kind, index) for index, kind in enumerate(case["classes"])]
