@@ -12,8 +12,8 @@ from benchmarks.common import print_table
 from ctxlab.core.drift import analyze
 from ctxlab.core.drift.task_features import Signals, signals
 from ctxlab.core.drift.tasks import task_starts
+from ctxlab.core.identity import title_of
 from ctxlab.core.model import Message, Session
-from ctxlab.core.text.titles import title_of
 
 DOMAINS = {
     "Claude Code": "corpus/claude-code/*",

@@ -11,7 +11,7 @@ import pytest
 from ctxlab.cli import main
 from tests.support.shared import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 NEED_A_MODEL = {"contradictions.md", "drift.md", "live.md"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

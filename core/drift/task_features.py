@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ctxlab.core.drift.terms import terms_of
+from ctxlab.core.identity import without_ide_context
 from ctxlab.core.model import Message
 from ctxlab.core.text.literals import is_literal, tokens_in, unpacked
-from ctxlab.core.text.titles import without_ide_context
 
 WINDOW = 30  # messages on either side; about the first look around in a coding task, or a whole support call
 READ_CHARS = 3000  # of one text; the rest of a file that is being written names nothing new

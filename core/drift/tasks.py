@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from ctxlab.core.drift.task_features import Signals, signals
+from ctxlab.core.identity import title_of
 from ctxlab.core.model import Message
-from ctxlab.core.text.titles import title_of
 
 # A logistic regression on splices of the development sessions: `python -m benchmarks.tasks --fit`.
 # A greeting has the threshold added, since it is most of what marks a new support call. No prompt there announces a

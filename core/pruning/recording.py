@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from ctxlab.core.model import Message, Provider, Text, ToolCall, ToolResult
-from ctxlab.core.pruning.open_calls import OpenCalls
-from ctxlab.core.rounds import Rounds
+from ctxlab.core.rounds import OpenCalls, Rounds
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.tool_calls import Action, call_in_text
 

@@ -6,11 +6,10 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ctxlab.core.model import Message, Provider, Session
-from ctxlab.core.pruning.open_calls import OpenCalls
 from ctxlab.core.pruning.request import Request
 from ctxlab.core.pruning.rules import rules_of
 from ctxlab.core.pruning.rules.rule import Position
-from ctxlab.core.rounds import Rounds
+from ctxlab.core.rounds import OpenCalls, Rounds
 from ctxlab.core.turns import steps
 
 

@@ -17,9 +17,8 @@ from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.evidence import Evidence, evidence
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import INSTRUCTION_FLOOR, RECALL_FLOOR, best_value, keeps_enough, saves, what_it_keeps
-from ctxlab.core.strategies.parameters import parameters
 from ctxlab.core.strategies.registry import strategies
-from ctxlab.core.strategies.spec import build_strategy
+from ctxlab.core.strategies.spec import build_strategy, parameters
 from ctxlab.core.text.keys import text_key
 from ctxlab.core.text.wording import times
 

@@ -110,7 +110,7 @@ def strategies() -> None:
     """List the strategies and their parameters. Chain them with +, as in dedupe+window:budget=32000."""
     from ctxlab.core.pruning.strategy import format_value
     from ctxlab.core.strategies import registry
-    from ctxlab.core.strategies.parameters import parameters, summary
+    from ctxlab.core.strategies.spec import parameters, summary
 
     for name, strategy in registry.strategies().items():
         say(f"{name}: {summary(strategy)}")

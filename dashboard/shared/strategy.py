@@ -9,9 +9,8 @@ from typing import Any
 import streamlit as st
 
 from ctxlab.core.pruning.strategy import Strategy, format_spec, format_value
-from ctxlab.core.strategies.parameters import Parameter, parameters, summary
 from ctxlab.core.strategies.registry import strategies
-from ctxlab.core.strategies.spec import build_strategy, parse_spec
+from ctxlab.core.strategies.spec import Parameter, build_strategy, parameters, parse_spec, summary
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note

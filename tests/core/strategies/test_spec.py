@@ -6,8 +6,7 @@ import ctxlab
 from ctxlab.core.errors import SpecError
 from ctxlab.core.pruning.strategy import format_spec, format_value
 from ctxlab.core.strategies import registry
-from ctxlab.core.strategies.parameters import parameters, summary
-from ctxlab.core.strategies.spec import parse_spec
+from ctxlab.core.strategies.spec import parameters, parse_spec, summary
 from tests.support.chats import call, result, user
 from tests.support.provider_rules import openai_refusals
 from tests.support.shared import ROOT
