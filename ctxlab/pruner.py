@@ -15,7 +15,7 @@ from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message, Part, Provider, Session
 from ctxlab.core.providers.base import HELD_BY_SERVER
-from ctxlab.core.providers.cache_marks import unmarked
+from ctxlab.core.providers.cache_marks import split_marks
 from ctxlab.core.providers.chat import read_system, request_hint
 from ctxlab.core.providers.registry import PROVIDERS
 from ctxlab.core.pruning.audit import Audit
@@ -199,7 +199,7 @@ class Pruner:
         work, reader = self._work, self._work.reader
         only_grew = reader.update(given, PROVIDERS.get(api or ""), times)
         if tools != work.tools:
-            work.tools, work.tools_tokens = copied(tools), tools_tokens([unmarked(tool)[0] for tool in tools])
+            work.tools, work.tools_tokens = copied(tools), tools_tokens([split_marks(tool)[0] for tool in tools])
         opening = read_system(copied(system))
         history = opening + reader.messages
         hint = api if api == "openai" else reader.provider or request_hint(system, tools)

@@ -44,7 +44,7 @@ class DecayFile:
             raise FormatError(f"{self.path}: It is not valid JSON ({error}).") from error
 
     def read_or_set_aside(self) -> DecayState | None:
-        """The same, for a writer that holds the lock: a damaged file is moved out of the way."""
+        """Like `read`, for a writer that holds the lock: a damaged file is renamed."""
         try:
             return self.read()
         except FormatError as error:

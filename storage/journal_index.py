@@ -28,7 +28,7 @@ class SentMessage(NamedTuple):
     """A chat dict as it was when it was sent. The app is free to change its own afterwards."""
 
     json: str
-    key: str  # of what it says, so that a reply has the same key when the app sends it back in another spelling
+    key: str  # a hash of the content, so a reply keeps its key when the app sends it back in another form
     role: Role
     distinctive: bool
 

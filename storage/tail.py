@@ -28,7 +28,7 @@ class Tail:
             return self.read_from(file)
 
     def read_from(self, file: BinaryIO) -> Appended:
-        """The same, from the file already opened without buffering."""
+        """Like `read`, from the file already opened without buffering."""
         inode = os.fstat(file.fileno()).st_ino
         restarted = inode != self._inode or not self._marks_hold(file)
         if restarted:

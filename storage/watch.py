@@ -22,7 +22,7 @@ from ctxlab.core.formats.reading import SKIPPED_FOLDERS
 from ctxlab.core.limits import MB
 from ctxlab.core.model import Session
 from ctxlab.storage.store import Store
-from ctxlab.storage.watch_files import Follower, Stamp, is_followed, stamp_of
+from ctxlab.storage.watch_files import FileFollower, FileStamp, is_followed, stamp_of
 
 log = logging.getLogger("ctxlab.watch")
 
@@ -62,8 +62,8 @@ class Watcher:
 
         self._backlog: list[Path] = []  # found by a scan, the newest last; it yields to files that are changing now
         self._observers: dict[Path, tuple[int, BaseObserver | None]] = {}  # with the folder's inode
-        self._stamps: dict[Path, Stamp] = {}
-        self._followers: LRUCache[Path, Follower] = LRUCache(KEPT_BYTES, self._kept_bytes)
+        self._stamps: dict[Path, FileStamp] = {}
+        self._followers: LRUCache[Path, FileFollower] = LRUCache(KEPT_BYTES, self._kept_bytes)
 
     @property
     def folders(self) -> list[Path]:
@@ -144,7 +144,7 @@ class Watcher:
     def _scan(self) -> None:
         started, folders = time.monotonic(), self.folders
         self._observe(folders)  # first, so that no change falls between the listing and the events
-        found: dict[Path, Stamp] = {}
+        found: dict[Path, FileStamp] = {}
         for root in folders:
             self._report(root, [] if os.path.isdir(root) else [Problem(str(root), None, GONE)])
             for folder, inner, names in os.walk(root):
@@ -188,7 +188,7 @@ class Watcher:
         report = ReadReport()
         try:
             if not (path.suffix == ".decay" and decay.journal_beside(path).is_file()):
-                follower = self._followers[path] = self._followers.get(path) or Follower(path)
+                follower = self._followers[path] = self._followers.get(path) or FileFollower(path)
                 self._store_sessions(follower, report, stamp)
         except FormatError as error:
             report.skipped.append(Problem(str(path), None, str(error).removeprefix(str(path)).lstrip(":, ")))
@@ -200,11 +200,11 @@ class Watcher:
             report.skipped.append(Problem(str(path), None, getattr(error, "strerror", None) or str(error)))
         return self._report(path, report.skipped)
 
-    def _kept_bytes(self, follower: Follower) -> int:
+    def _kept_bytes(self, follower: FileFollower) -> int:
         """A small file counts as 1 MB, which bounds their number too. A huge one is kept, alone."""
         return min(max(self._stamps[follower.path].size, MB), KEPT_BYTES)
 
-    def _store_sessions(self, follower: Follower, report: ReadReport, stamp: Stamp) -> None:
+    def _store_sessions(self, follower: FileFollower, report: ReadReport, stamp: FileStamp) -> None:
         for session in follower.read(report):
             before = follower.stored.get(session.id)
             if session == before or self._stopped or self._store.trash.holds(session):
@@ -217,7 +217,7 @@ class Watcher:
                 except Exception:
                     log.exception("The callback failed for session %s", saved.id)
 
-    def _with_history(self, session: Session, stamp: Stamp) -> Session:
+    def _with_history(self, session: Session, stamp: FileStamp) -> Session:
         """The store would join a `.decay` file's replies too, but it does not know when the file changed."""
         if session.format != decay.NAME or session.id not in self._store:
             return session

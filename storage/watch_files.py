@@ -23,7 +23,7 @@ SUFFIXES = (".decay", ".json", ".traj", *LOG_SUFFIXES)  # what running apps writ
 OPENING_RECORDS = 20
 
 
-class Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     modified: int
     size: int
     inode: int
@@ -33,16 +33,16 @@ def is_followed(name: str) -> bool:
     return plain_name(name).lower().endswith(SUFFIXES) and not name.startswith("._")
 
 
-def stamp_of(path: Path) -> Stamp | None:
+def stamp_of(path: Path) -> FileStamp | None:
     """None unless it is a plain file: reading a pipe would never end."""
     try:
         found = path.stat()
     except OSError:
         return None
-    return Stamp(found.st_mtime_ns, found.st_size, found.st_ino) if stat.S_ISREG(found.st_mode) else None
+    return FileStamp(found.st_mtime_ns, found.st_size, found.st_ino) if stat.S_ISREG(found.st_mode) else None
 
 
-class Follower:
+class FileFollower:
     """A log's lines are read and parsed once. Other files are rewritten whole by their apps, and are read whole."""
 
     def __init__(self, path: Path) -> None:

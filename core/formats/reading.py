@@ -112,7 +112,7 @@ def _candidates(names: Iterable[str]) -> list[str]:
 
 
 def _passed_over(names: Iterable[str]) -> list[str]:
-    """The others, but for what the system or Context Lab itself keeps beside files."""
+    """The files that are not tried, apart from the system's and Context Lab's own side files."""
     return [
         name
         for name in names
@@ -251,5 +251,5 @@ def _still_packed(member: zipfile.ZipInfo) -> zipfile.ZipInfo:
     """A member that zipfile cannot unpack, described so that it hands over the packed bytes as they are."""
     packed = copy.copy(member)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
-    packed.CRC = None  # type: ignore[assignment]  # it is of the unpacked bytes
+    packed.CRC = None  # type: ignore[assignment]  # the checksum is of the unpacked bytes
     return packed

@@ -24,7 +24,7 @@ def reread(session: Session) -> Session:
 
 
 def from_records(session: Session, report: ReadReport) -> Session | None:
-    """The same with its title made anew, or None where that cannot be done."""
+    """The session read again from its records, with a new title. None if it keeps too little for that."""
     records = _records(session)
     if not records:
         return None

@@ -21,7 +21,7 @@ _BOOKKEEPING = frozenset({"type", "id", "call_id", "tool_use_id", "status", "cac
 
 
 def read_unknown(kind: str, block: Record, ref: Any) -> Unknown:
-    """Its text is that of its fields. Encrypted fields count by their length, and other encoded ones as pictures."""
+    """A block that we do not interpret. Encrypted fields count by their length, and base64 ones as pictures."""
     texts, unseen = [], 0
     for key, value in _leaves("", block):
         if "encrypted" in key.lower():
@@ -126,7 +126,7 @@ def result_of(call_id: str, parts: list[Part], is_error: bool, ref: Any) -> Tool
 
 
 def _is_block(value: Any) -> bool:
-    """Whether it is content, as against an item of a list that a tool returned as data."""
+    """Whether the value is a content block, and not an item of a list that a tool returned as data."""
     value = sdk_to_dict(value)
     return isinstance(value, str) or (isinstance(value, dict) and ("type" in value or "text" in value))
 
@@ -242,7 +242,7 @@ def image_url(block: Record) -> str | None:
 
 
 def part_text(part: Part) -> str:
-    """What stands for a part in a format that can only hold it as text."""
+    """The part as text, for a format that has no block for it."""
     if type(part) is Media:
         return f"[{part.kind}]"
     if type(part) is ToolResult:

@@ -14,7 +14,7 @@ _LISTS = ("content", "output")
 _UNMARKABLE = ("thinking", "redacted_thinking")
 
 
-class Mark(NamedTuple):
+class CacheMark(NamedTuple):
     key: str
     value: Any
     block: int | None  # None for a mark on the message itself
@@ -24,11 +24,11 @@ class Mark(NamedTuple):
         return "'ttl': '1h'" in repr(self.value)  # each API nests it at another depth
 
 
-def unmarked(record: Any) -> tuple[Any, list[Mark]]:
-    """The record without its marks, and those. A record that has none is returned as it is."""
+def split_marks(record: Any) -> tuple[Any, list[CacheMark]]:
+    """The record without its cache marks, and the marks. A record that has none is returned as it is."""
     if type(record) is not dict:
         return record, []
-    marks = [Mark(key, record[key], None) for key in _FIELDS if record.get(key)]
+    marks = [CacheMark(key, record[key], None) for key in _FIELDS if record.get(key)]
     if marks:
         record = {key: value for key, value in record.items() if key not in _FIELDS}
     if _OPTIONS in record:
@@ -38,21 +38,21 @@ def unmarked(record: Any) -> tuple[Any, list[Mark]]:
             count, bare = len(marks), list[Any]()
             for block in blocks:
                 if type(block) is dict and CACHE_POINT in block:
-                    marks.append(Mark(CACHE_POINT, block[CACHE_POINT], len(bare) - 1))
+                    marks.append(CacheMark(CACHE_POINT, block[CACHE_POINT], len(bare) - 1))
                     continue
-                block, inner = unmarked(block)
+                block, inner = split_marks(block)
                 marks += [mark._replace(block=len(bare)) for mark in inner]
                 bare.append(block)
             record = {**record, key: bare} if len(marks) > count else record
     return record, marks
 
 
-def _without_options(record: Record, marks: list[Mark]) -> Record:
+def _without_options(record: Record, marks: list[CacheMark]) -> Record:
     options = {name: as_dict(given) for name, given in as_dict(record[_OPTIONS]).items()}
     found = {name: held for name, given in options.items() if (held := _only(given, marks=True))}
     if not found:
         return record
-    marks.append(Mark(_OPTIONS, found, None))
+    marks.append(CacheMark(_OPTIONS, found, None))
     rest = {name: held for name, given in options.items() if (held := _only(given, marks=False))}
     return {key: value for key, value in record.items() if key != _OPTIONS} | ({_OPTIONS: rest} if rest else {})
 
@@ -70,7 +70,7 @@ def as_string(record: Any) -> Any:
     return record
 
 
-def marked(record: Any, mark: Mark) -> Record | None:
+def with_mark(record: Any, mark: CacheMark) -> Record | None:
     """A copy with the mark on its block, or else on the last that can take one. None if there is no such place."""
     data: Record = sdk_to_dict(record)
     if mark.key == _OPTIONS and (mark.block is None or type(data.get("content")) is not list):
@@ -88,5 +88,5 @@ def marked(record: Any, mark: Mark) -> Record | None:
     if not places or (mark.key == "prompt_cache_breakpoint" and data.get("role") == "assistant"):
         return None
     place = mark.block if mark.block in places else places[-1]
-    blocks[place] = marked(blocks[place], mark._replace(block=None))
+    blocks[place] = with_mark(blocks[place], mark._replace(block=None))
     return {**data, key: blocks}

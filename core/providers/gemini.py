@@ -11,15 +11,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.providers.authors import require_role, role_and_author
-from ctxlab.core.providers.base import (
-    Endpoint,
-    ModelResponse,
-    Prompt,
-    ProviderApi,
-    ToolNames,
-    as_data,
-    as_record,
-)
+from ctxlab.core.providers.base import Endpoint, ModelResponse, Prompt, ProviderApi, ToolNames, as_data, as_record
 from ctxlab.core.providers.blocks import as_blocks, call_input, kept_media, part_text, read_unknown, rewritten_blocks
 from ctxlab.core.providers.normalize import function_output
 from ctxlab.core.providers.openai_chat import openai_dicts
@@ -84,7 +76,7 @@ def read(contents: Sequence[Any], start: int = 0) -> list[Message]:
 
 
 def _with_id(part: Part, block: Any, index: int, waiting: list[ToolCall]) -> Part:
-    """Give each call an id, and each response that of the first call to its function which still waits."""
+    """Give each call an id, and each response the id of the first unanswered call to its function."""
     if type(part) is ToolCall:
         waiting.append(part if part.id else replace(part, id=f"{OUR_ID}{index}_{part.ref}"))
         return waiting[-1]

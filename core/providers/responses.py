@@ -11,15 +11,7 @@ from msgspec.structs import replace
 from ctxlab.core.errors import FormatError
 from ctxlab.core.model import Media, Message, Part, Role, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.providers.authors import require_role, role_and_author
-from ctxlab.core.providers.base import (
-    Endpoint,
-    ModelResponse,
-    Prompt,
-    ProviderApi,
-    ToolNames,
-    as_data,
-    as_record,
-)
+from ctxlab.core.providers.base import Endpoint, ModelResponse, Prompt, ProviderApi, ToolNames, as_data, as_record
 from ctxlab.core.providers.blocks import (
     has_content,
     image_url,
@@ -36,16 +28,7 @@ from ctxlab.core.providers.blocks import (
 )
 from ctxlab.core.providers.openai_chat import openai_call, openai_dicts
 from ctxlab.core.providers.usage import read_usage
-from ctxlab.core.text.json_values import (
-    Record,
-    as_dict,
-    as_list,
-    as_name,
-    as_text,
-    first,
-    sdk_to_dict,
-    try_parse_json,
-)
+from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, sdk_to_dict, try_parse_json
 
 INSTRUCTIONS_ID = "instructions"  # of the system message that is recorded apart from the items
 CALLS = {"function_call": "arguments", "custom_tool_call": "input"}  # the key that holds each one's arguments

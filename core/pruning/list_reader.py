@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Provider
 from ctxlab.core.providers.base import ProviderApi, position
-from ctxlab.core.providers.cache_marks import Mark, as_string, unmarked
+from ctxlab.core.providers.cache_marks import CacheMark, as_string, split_marks
 from ctxlab.core.providers.registry import CHAT, detect_api
 
 
@@ -25,7 +25,7 @@ class ListReader:
         self.starts: list[int] = []  # the index of each message's first record
         self.copies: list[Any] = []  # of the records last given, less their cache marks, so that an edit in place shows
         self.places: dict[int, int] = {}  # the index of each copy, by its id()
-        self.marks: dict[int, list[Mark]] = {}  # by the index of their record
+        self.marks: dict[int, list[CacheMark]] = {}  # by the index of their record
         self.respelled: list[int] = []  # the records that say the same as in the last call, in another spelling
         self._times: list[float | None] = []  # of the records, as far as they were given
         self._hints: list[Provider | None] = []  # by message
@@ -58,7 +58,7 @@ class ListReader:
             self.places.pop(id(copy), None)
         del self.copies[same:]
         for index in range(same, len(given)):
-            record, marks = unmarked(given[index])
+            record, marks = split_marks(given[index])
             if marks:
                 self.marks[index] = marks
             self.copies.append(copy := copied(record))
@@ -69,7 +69,7 @@ class ListReader:
         """How many of the first records say what they said before."""
         differing = [index for index, (new, old) in enumerate(zip(given, self.copies, strict=False)) if new != old]
         for index in differing:
-            record, marks = unmarked(given[index])
+            record, marks = split_marks(given[index])
             if record != self.copies[index]:
                 if as_string(record) != as_string(self.copies[index]):
                     return index

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Message
 from ctxlab.core.providers.base import records_of
-from ctxlab.core.providers.cache_marks import marked, unmarked
+from ctxlab.core.providers.cache_marks import split_marks, with_mark
 from ctxlab.core.providers.registry import CHAT, PROVIDERS
 from ctxlab.core.pruning.list_reader import ListReader, copied
 from ctxlab.core.pruning.request import Request
@@ -84,12 +84,12 @@ class ListWriter:
             end = bisect_right(slots, slot)
             edited = bisect_left(slots, slot) < end
             for place in (*reversed(range(end)), *range(end, len(records))):
-                if unmarked(records[place])[1]:  # that one will do, and there are never more marks than were given
+                if split_marks(records[place])[1]:  # that one will do, and there are never more marks than were given
                     break
                 moved = marks if edited else [marks[-1]._replace(block=None if marks[-1].block is None else -1)]
                 record = records[place]
                 for mark in moved:
-                    record = record and marked(record, mark)
+                    record = record and with_mark(record, mark)
                 if record:
                     records[place] = record
                     break

@@ -1,4 +1,4 @@
-"""`proxy`."""
+"""The `proxy` command."""
 
 from __future__ import annotations
 

@@ -28,10 +28,10 @@ class Worker:
 
     def __init__(self, work: Callable[[], None], patience: float) -> None:
         self._work, self._patience = work, patience
-        self._start_afresh()
+        self._reset()
         _workers.add(self)
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._asked = self._done = self._awaited = 0
@@ -88,7 +88,7 @@ def _at_exit() -> None:
 
 def _after_fork() -> None:
     for worker in _workers:
-        worker._start_afresh()
+        worker._reset()
 
 
 try:

@@ -32,8 +32,17 @@ class ContextDecayDetector(WrappedClient):
     Calls return the SDK's own objects and raise its own errors. Each is recorded in the `.decay` file at `persist`
     and, unless `journal` is false, in the journal beside it, which holds the conversation's text.
 
-    `anchors` are named texts that count as on topic. `on_drift` is called, on a background thread, when a lasting
-    departure from the opening and the anchors begins. `prune` is a spec or a `Pruner` to apply to each request.
+    Args:
+        client: The SDK client to wrap.
+        persist: The `.decay` file.
+        threshold: A score under it is triggered.
+        explain: Whether a check explains a triggered score.
+        embedding_model: A sentence-transformers model, by name or folder.
+        explainer_model: The provider's model that explains a score.
+        anchors: Named texts that count as on topic, beside the opening.
+        on_drift: Called with a report, on a background thread, when a lasting departure begins.
+        prune: A spec or a `Pruner` to apply to each request.
+        journal: Whether to keep the journal.
     """
 
     def __init__(

@@ -20,7 +20,7 @@ Change = Callable[[DecayState], DecayState]
 
 MAX_UNSAVED = 50  # changes; more are folded into one, or a disk that is never writable would fill the memory
 
-_everyone: weakref.WeakSet[DetectorFiles] = weakref.WeakSet()
+_open_files: weakref.WeakSet[DetectorFiles] = weakref.WeakSet()
 
 
 class DetectorFiles:
@@ -38,7 +38,7 @@ class DetectorFiles:
         self._unsaved_turns = 0
         self._lock = threading.Lock()
         self._thread = threading.local()
-        _everyone.add(self)
+        _open_files.add(self)
         if self._journal:
             with logged(f"read {self.file.journal}"):
                 self._journal.read_ahead()
@@ -56,7 +56,7 @@ class DetectorFiles:
         return bool(getattr(self._thread, "busy", False))
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         self._thread.busy = True
         try:
             with self._lock:
@@ -66,7 +66,7 @@ class DetectorFiles:
 
     def current(self) -> DecayState:
         """The state, with what other writers have done."""
-        with self._turn():
+        with self._locked():
             with logged(f"read {self.file.path}"):
                 self.state = self._with_unsaved(self.file.read() or DecayState())
             return self.state
@@ -78,7 +78,7 @@ class DetectorFiles:
 
     def update(self, change: Change, call: RecordedCall | None = None) -> DecayState:
         """Apply the change, and append the call to the journal. It does not raise."""
-        with self._turn():
+        with self._locked():
             self._unsaved.append(change)
             with logged(f"write {self.file.path}"), self.file.locked():
                 self._save(call)
@@ -103,7 +103,7 @@ class DetectorFiles:
         self._unsaved, self._unsaved_turns = [], 0
 
     def reset(self, journal: bool) -> None:
-        with self._turn():
+        with self._locked():
             self.file.delete(journal=journal)
             self.state, self.session, self._unsaved, self._unsaved_turns = DecayState(), 1, [], 0
 
@@ -113,7 +113,7 @@ def _catch_up(stored: DecayState, ours: DecayState, turns: int, session: int) ->
 
 
 def _after_fork() -> None:
-    for files in _everyone:
+    for files in _open_files:
         if files._lock.locked():  # by a thread of the parent, which will finish the change itself
             files._lock, files._unsaved, files._unsaved_turns = threading.Lock(), [], 0
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from cachetools import LRUCache
 
 from ctxlab.core.billing.prompt_cache import FIVE_MINUTES
-from ctxlab.core.providers.cache_marks import as_string, unmarked
+from ctxlab.core.providers.cache_marks import as_string, split_marks
 from ctxlab.core.text.json_values import dumps
 from ctxlab.core.text.keys import text_key
 from ctxlab.live.failures import logged
@@ -37,7 +37,7 @@ def prefix_hashes(messages: Sequence[Any]) -> Iterator[str]:
     """
 
     def content(record: Any) -> str:
-        return dumps(as_string(unmarked(record)[0]))
+        return dumps(as_string(split_marks(record)[0]))
 
     opening = [text_key(content(record)) for record in messages[:OPENING_MESSAGES]]
     for end in range(len(messages), 0, -1):

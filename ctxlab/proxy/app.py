@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 HANG_UP = "hang_up"  # the key, in a request's state, of what closes its connection
 THREADS = 128  # each request prunes on its own, so that none waits behind a strategy that calls a model
-RECORD_WAIT_SECONDS = 0.25  # that a stream's end waits for its record; a write takes some milliseconds
+RECORD_WAIT_SECONDS = 0.25  # the longest that a stream's end waits for its record, which takes milliseconds
 MAX_UNRECORDED = 256  # calls that may wait for a slow disk, each with its whole history
 
 
@@ -70,7 +70,7 @@ class Proxy:
             forwarding.result()
         except httpx.ConnectError as error:
             raise RefusedError(502, f"{self._upstream.netloc.decode()} cannot be reached: {error}") from None
-        except httpx.LocalProtocolError:  # its words would quote the header, which may be a key
+        except httpx.LocalProtocolError:  # its message would quote the header, which may be a key
             raise RefusedError(400, "A header or the path cannot be forwarded.") from None
         except httpx.TransportError as error:  # the upstream broke the connection, so the client's breaks too
             scope["state"][HANG_UP](reset=isinstance(error, httpx.NetworkError))

@@ -52,13 +52,13 @@ def check_request(headers: Headers, target: bytes) -> None:
     """A web page can send requests to this machine, and through its own DNS read the answers."""
     hosts = headers.getlist("host")
     if len(hosts) != 1 or not _OWN_HOST.fullmatch(hosts[0]):
-        raise RefusedError(403, "It answers only as 127.0.0.1 or localhost.")
+        raise RefusedError(403, "Requests must be addressed to 127.0.0.1 or localhost.")
     if not all(map(_OWN_ORIGIN.fullmatch, headers.getlist("origin"))) or headers.get("sec-fetch-site") == "cross-site":
-        raise RefusedError(403, "It takes no requests from other sites' pages.")
+        raise RefusedError(403, "Requests from other sites' pages are refused.")
     if not target.startswith(b"/"):
-        raise RefusedError(400, "Give its address as the base URL. It forwards only to its own upstream.")
+        raise RefusedError(400, "Give the proxy's address as the base URL. It forwards only to --upstream.")
     if "websocket" in headers.get("upgrade", "").lower():
-        raise RefusedError(426, "It has no websockets. Use HTTP.")  # the status on which Codex falls back at once
+        raise RefusedError(426, "No websockets. Use HTTP.")  # the status on which Codex falls back at once
 
 
 def too_large(limit: int) -> RefusedError:
@@ -88,7 +88,7 @@ def passed_on(headers: Iterable[tuple[bytes, bytes]], *others: bytes) -> RawHead
 
 
 def without_brotli(headers: RawHeaders) -> RawHeaders:
-    """An answer in that encoding could not be recorded. The client is still sent one that it said it takes."""
+    """We cannot unpack Brotli to record a response, so the upstream is offered the client's other encodings."""
     return [(name, _others_than_brotli(value) if name == b"accept-encoding" else value) for name, value in headers]
 
 

@@ -45,7 +45,7 @@ class Journals:
         self._paths.update(dict.fromkeys([*names, *call.handles], path))
 
     def _path(self, call: RecordedCall) -> Path:
-        """That of the reply which the request follows, for apps that trim their opening, or else by its opening."""
+        """The journal that holds the request's last reply, since apps may trim their opening, or else a new one."""
         reply = next((sent.key for sent in reversed(call.request) if sent.role == "assistant"), "")
         if known := self._paths.get(call.after or reply):
             return known

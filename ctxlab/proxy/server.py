@@ -27,7 +27,7 @@ IDLE_SECONDS = 600  # longer than any client keeps a connection, so that none is
 STOP_SECONDS = 5  # for the calls under way, once told to stop
 SWITCH_SECONDS = 0.0005  # Python's 5 ms is what each chunk of a stream would wait while another thread prunes
 COLLECT_AFTER = 50_000  # new objects; at Python's 700, parsing one long request sets off several collections
-_NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)  # with it, closing sends a reset
+_NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)  # this option makes closing send a reset
 
 
 class _Connection(H11Protocol):

@@ -110,5 +110,5 @@ class Source:
                 yield result
 
     def each_numbered(self, records: Iterable[Any], read: Callable[[Any, str], T]) -> Iterator[T]:
-        """The same, with each record's position as its id. One that is malformed keeps its place in the numbering."""
+        """Like `each`, with each record's position as its id. A malformed record keeps its number."""
         return self.each(enumerate(records), lambda pair: read(pair[1], str(pair[0])))

@@ -13,17 +13,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, peek, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import (
-    Media,
-    Part,
-    Session,
-    Text,
-    Thinking,
-    ToolCall,
-    ToolResult,
-    Unknown,
-    Usage,
-)
+from ctxlab.core.model import Media, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown, Usage
 from ctxlab.core.providers.blocks import as_blocks
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has

@@ -10,11 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, make_session, with_model_rules
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import (
-    Message,
-    Part,
-    Session,
-)
+from ctxlab.core.model import Message, Part, Session
 from ctxlab.core.providers.blocks import as_blocks, read_block, read_result
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_text, first, has

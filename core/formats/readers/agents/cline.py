@@ -11,14 +11,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, make_session, with_model_rules
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import (
-    SYSTEM_ID,
-    Message,
-    Part,
-    Session,
-    Text,
-    Unknown,
-)
+from ctxlab.core.model import SYSTEM_ID, Message, Part, Session, Text, Unknown
 from ctxlab.core.providers.anthropic import anthropic_block, anthropic_dicts
 from ctxlab.core.providers.blocks import as_blocks, read_block, write_content
 from ctxlab.core.providers.usage import usage_of

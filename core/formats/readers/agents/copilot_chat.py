@@ -17,16 +17,7 @@ from ctxlab.core.formats.readers.shared.base import (
     with_model_rules,
 )
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import (
-    Message,
-    Part,
-    Session,
-    Text,
-    Thinking,
-    ToolCall,
-    ToolResult,
-    Unknown,
-)
+from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown
 from ctxlab.core.providers.blocks import read_content
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has

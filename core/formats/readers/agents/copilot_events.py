@@ -11,16 +11,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import (
-    Message,
-    Part,
-    Session,
-    Text,
-    Thinking,
-    ToolCall,
-    Unknown,
-    Usage,
-)
+from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, Unknown, Usage
 from ctxlab.core.providers.blocks import read_content, read_result
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
@@ -33,20 +24,20 @@ def recognise(record: Any) -> bool:
     return has(record, "type", "data") and record["type"] in ("session.start", "user.message", "assistant.message")
 
 
-class _Events(Log):
+class _CopilotLog(Log):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.session_id: Any = None
         self.model: Any = None
         self.thinking: list[Part] = []  # recorded ahead of its reply
-        self.subagents: dict[str, _Events] = {}  # by the call that started each
+        self.subagents: dict[str, _CopilotLog] = {}  # by the call that started each
         self.is_main = True
 
     def take(self, record: Record) -> None:
         kind, data = as_text(record.get("type")), as_dict(record.get("data"))
         id, time = as_name(record.get("id")) or str(len(self.slots)), record.get("timestamp")
         if self.is_main and (call := as_name(data.get("parentToolCallId"))):
-            subagent = self.subagents.setdefault(call, _Events(self.source))
+            subagent = self.subagents.setdefault(call, _CopilotLog(self.source))
             subagent.is_main = False
             subagent.feed([record])
         elif kind.startswith("session."):
@@ -102,7 +93,7 @@ def _usage(data: Record) -> Usage | None:
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    log = _Events(source)
+    log = _CopilotLog(source)
     log.feed(records)
     id = session_id(NAME, log.session_id or opening(log.messages))
     yield with_model_rules(log.session(NAME, id))

@@ -9,9 +9,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import (
-    Session,
-)
+from ctxlab.core.model import Session
 from ctxlab.core.providers.blocks import read_content
 from ctxlab.core.providers.normalize import with_call_ids
 from ctxlab.core.text.json_values import Record, has
@@ -23,7 +21,7 @@ def recognise(record: Any) -> bool:
     return has(record, "role", "message") and has(record["message"], "content") and "content" not in record
 
 
-class _Lines(Log):
+class _CursorLog(Log):
     def take(self, record: Record) -> None:
         if "role" in record or "message" in record:
             parts = read_content(record["message"]["content"])
@@ -31,7 +29,7 @@ class _Lines(Log):
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    log = _Lines(source)
+    log = _CursorLog(source)
     log.feed(records)
     log.messages = with_call_ids(log.messages)
     if any(message.calls for message in log.messages) and not any(message.results for message in log.messages):

@@ -11,10 +11,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import (
-    Session,
-    Text,
-)
+from ctxlab.core.model import Session, Text
 from ctxlab.core.providers.blocks import read_content
 from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_name, has
@@ -26,7 +23,7 @@ def recognise(record: Any) -> bool:
     return has(record, "type", "id") and record["type"] == "session_start"
 
 
-class _Lines(Log):
+class _DroidLog(Log):
     header: Record | None = None
 
     def take(self, record: Record) -> None:
@@ -51,7 +48,7 @@ class _Lines(Log):
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    log = _Lines(source)
+    log = _DroidLog(source)
     log.feed(records)
     header = log.header or {}
     yield with_model_rules(log.session(NAME, session_id(NAME, header.get("id")), header.get("title")))

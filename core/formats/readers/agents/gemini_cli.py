@@ -83,7 +83,7 @@ def _messages(record: Record, id: str, unanswered: Container[str] = ()) -> list[
     return [reply, Message(id + RESULTS, "tool", tuple(results), "tool", finished, raw=[])]
 
 
-class _Chat(Log):
+class _GeminiLog(Log):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.header: Record = {}
@@ -140,7 +140,7 @@ class _Chat(Log):
 
 
 def _session(records: Iterable[Any], source: Source) -> Session:
-    log = _Chat(source)
+    log = _GeminiLog(source)
     log.feed(records)
     id = session_id(NAME, log.header.get("sessionId") or opening(log.messages))
     return log.session(NAME, id, as_name(log.header.get("summary")), provider="gemini")
@@ -204,7 +204,7 @@ def write(session: Session) -> list[Record]:
             else:
                 rounds.append((message, []))
         records = [dict(slot) for slot in session.raw if has(slot, "sessionId")][:1]
-        if records and not RemainingText(session.messages).hold_words(records[0].get("summary")):
+        if records and not RemainingText(session.messages).has_words(records[0].get("summary")):
             del records[0]["summary"]
         records += [_record(*pair) for pair in rounds]
     return [{**records[0], "messages": records[1:]}] if records and has(records[0], "messages") else records

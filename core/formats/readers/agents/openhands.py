@@ -31,7 +31,7 @@ def recognise(record: Any) -> bool:
     )
 
 
-class _Events(Log):
+class _OpenHandsLog(Log):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.tools: tuple[Any, ...] = ()
@@ -110,7 +110,7 @@ class _Events(Log):
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    log = _Events(source)
+    log = _OpenHandsLog(source)
     log.feed(records)
     started = log.messages[0].time if log.messages else None
     session = log.session(NAME, session_id(NAME, started, opening(log.messages)), tools=log.tools)

@@ -158,7 +158,7 @@ def _entries(message: Message, tool_names: dict[str, str]) -> list[Record]:
 def _without_copies(entry: Record, remains: RemainingText) -> Record:
     """What a tool showed on the screen may repeat a call that was edited."""
     body = as_dict(entry.get("message"))
-    if not remains.is_repeated_in(body.get("details")):
+    if not remains.repeats_cut_text(body.get("details")):
         return entry
     return {**entry, "message": {key: value for key, value in body.items() if key != "details"}}
 
@@ -174,8 +174,8 @@ def write(session: Session) -> list[Record]:
         if isinstance(item, Message):
             entries += [_without_copies(entry, remains) for entry in _entries(item, tool_names)]
         elif item.get("type") == "session_info":
-            entries += [item] if item.get("name") == session.title or remains.hold_words(item.get("name")) else []
-        elif item.get("type") == "session" or not remains.is_repeated_in(item):
+            entries += [item] if item.get("name") == session.title or remains.has_words(item.get("name")) else []
+        elif item.get("type") == "session" or not remains.repeats_cut_text(item):
             entries.append(item)
     is_tree = any("parentId" in entry for entry in entries)
     ids: dict[str, None] = {}

@@ -11,11 +11,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import (
-    Part,
-    Session,
-    Usage,
-)
+from ctxlab.core.model import Part, Session, Usage
 from ctxlab.core.providers.blocks import as_blocks, read_content
 from ctxlab.core.providers.normalize import normalize_block, with_call_ids
 from ctxlab.core.providers.usage import usage_of
@@ -39,7 +35,7 @@ def _usage(record: Record) -> Usage | None:
     return usage_of(prompt, output, counts.get("cachedContentTokenCount"), thinking=thinking)
 
 
-class _Chat(Log):
+class _QwenLog(Log):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.title: Any = None
@@ -74,7 +70,7 @@ class _Chat(Log):
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    log = _Chat(source)
+    log = _QwenLog(source)
     log.feed(records)
     log.messages = with_call_ids(log.messages)
     yield log.session(NAME, session_id(NAME, log.session_id), log.title)

@@ -17,17 +17,7 @@ from ctxlab.core.formats.readers.shared.base import (
     with_model_rules,
 )
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import (
-    SYSTEM_ID,
-    Media,
-    Message,
-    Part,
-    Session,
-    Text,
-    Thinking,
-    ToolCall,
-    ToolResult,
-)
+from ctxlab.core.model import SYSTEM_ID, Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
 from ctxlab.core.providers.authors import role_of
 from ctxlab.core.providers.blocks import read_content
 from ctxlab.core.providers.normalize import with_call_ids

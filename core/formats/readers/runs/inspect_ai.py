@@ -11,15 +11,7 @@ from msgspec.structs import replace
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, make_session, with_model_rules
 from ctxlab.core.identity import content_key, session_id, title_of
-from ctxlab.core.model import (
-    Message,
-    Part,
-    Session,
-    Thinking,
-    ToolCall,
-    Unknown,
-    Usage,
-)
+from ctxlab.core.model import Message, Part, Session, Thinking, ToolCall, Unknown, Usage
 from ctxlab.core.providers.authors import role_of
 from ctxlab.core.providers.blocks import as_blocks, read_block, read_result
 from ctxlab.core.providers.usage import usage_of

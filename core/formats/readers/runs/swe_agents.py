@@ -123,9 +123,9 @@ def _read_mini(records: Iterable[Any], source: Source) -> Iterator[Session]:
 
 def _write_mini(session: Session) -> list[Record]:
     record, remains = dict(session.raw), RemainingText(session.messages)
-    if remains.is_repeated_in(as_dict(record.get("info")).get("submission")):  # it is the last command's output
+    if remains.repeats_cut_text(as_dict(record.get("info")).get("submission")):  # it is the last command's output
         record["info"] = {**record["info"], "submission": ""}
-    exits = [entry for entry in record["messages"] if not remains.is_repeated_in(entry)]
+    exits = [entry for entry in record["messages"] if not remains.repeats_cut_text(entry)]
     return [{**record, "messages": trajectory_dicts(session.messages) + exits}]
 
 

@@ -86,7 +86,7 @@ def split_results(reply: Message) -> list[Message]:
 
 
 def with_model_rules(session: Session) -> Session:
-    """The session of an app that can run on any provider, under the rules of the one that it ran on."""
+    """The session with the validity rules of its model's provider, for an app that can run on any."""
     return replace(session, provider=provider_of(session.model))
 
 

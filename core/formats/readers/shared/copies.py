@@ -39,15 +39,15 @@ class RemainingText:
         old = (text for message in self._messages if message.edited for text in _said(message.raw))
         return {line for line in _lines(old) - self._lines if len(line) >= SHORTEST_COPY}
 
-    def hold(self, text: Any) -> bool:
+    def has_lines(self, text: Any) -> bool:
         """Whether the messages still say each line of this echo."""
         return _lines(_strings(text)) <= self._lines
 
-    def hold_words(self, text: Any) -> bool:
+    def has_words(self, text: Any) -> bool:
         """Whether the messages still have each word of this title or preview."""
         return words_in(_strings(text)) <= self._words
 
-    def is_repeated_in(self, value: Any) -> bool:
+    def repeats_cut_text(self, value: Any) -> bool:
         """Whether this part of a record has a line that an edit took out."""
         return bool(self._cut) and not self._cut.isdisjoint(_lines(_strings(value)))
 

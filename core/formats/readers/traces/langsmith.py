@@ -9,10 +9,7 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
-from ctxlab.core.model import (
-    Session,
-    ToolCall,
-)
+from ctxlab.core.model import Session, ToolCall
 from ctxlab.core.providers.normalize import function_output
 from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has

@@ -11,12 +11,7 @@ from msgspec.structs import replace
 from ctxlab.core.formats.readers import langchain
 from ctxlab.core.formats.readers.chat import logged_reply
 from ctxlab.core.formats.readers.message_lists import request_contents
-from ctxlab.core.model import (
-    Message,
-    Part,
-    Text,
-    ToolCall,
-)
+from ctxlab.core.model import Message, Part, Text, ToolCall
 from ctxlab.core.providers.authors import role_of
 from ctxlab.core.providers.blocks import as_blocks, read_result
 from ctxlab.core.providers.normalize import read_normalized

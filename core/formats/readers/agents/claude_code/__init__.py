@@ -57,7 +57,7 @@ class _Thread(Log):
         self.typed_after: dict[str, int] = {}  # by a message line's uuid: what was first typed in answer to it
         self.absorbed: dict[int, Any] = {}  # see `absorbed_prompts`
         self.summary_due: Record | None = None  # the latest boundary's facts, until its summary comes
-        self.calls: set[tuple[str, str]] = set()  # of iFlow, each call's id and arguments
+        self.calls: set[tuple[str, str]] = set()  # each call's id and arguments, since iFlow repeats calls
 
     def take(self, record: Record) -> None:
         kind, uuid = record.get("type"), record.get("uuid")
@@ -126,7 +126,7 @@ class _Thread(Log):
         return new
 
     def _queued(self, record: Record, command: Record) -> None:
-        """It joins the running turn, so more of that turn's results may follow."""
+        """Add a queued prompt. It joins the running turn, so more of that turn's results may follow."""
         parts = read_content(command["prompt"])
         is_own = command.get("commandMode", "prompt") == "prompt" and _is_human(command)
         author = role_and_author("user", parts)[1] if is_own else "client"

@@ -42,15 +42,15 @@ class SideRecords:
         if kind in _DIGESTS and _DIGESTS[kind] in record:
             text = record[_DIGESTS[kind]]
             if kind == "last-prompt":
-                is_sound = self._remains.hold(text) or self._only_output_was_cut
-                return record if is_sound else {key: record[key] for key in record if key != "lastPrompt"}
-            is_sound = self._remains.hold_words(text) or (self._only_output_was_cut and text == self._title)
-            return record if is_sound else None
+                is_safe = self._remains.has_lines(text) or self._only_output_was_cut
+                return record if is_safe else {key: record[key] for key in record if key != "lastPrompt"}
+            is_safe = self._remains.has_words(text) or (self._only_output_was_cut and text == self._title)
+            return record if is_safe else None
         if kind in _NAMES:
             name = record.get(_NAMES[kind])
-            return record if name == self._title or self._remains.hold_words(name) else None
+            return record if name == self._title or self._remains.has_words(name) else None
         shown = [record.get("attachment"), record.get("content")] if "uuid" in record else record
-        return None if self._remains.is_repeated_in(shown) else record
+        return None if self._remains.repeats_cut_text(shown) else record
 
     def without_copies(self, line: Record) -> Record:
         """An unedited line. What its tool showed on the screen may repeat an edited call, or another result."""
@@ -58,7 +58,7 @@ class SideRecords:
             return line
         blocks = as_blocks(as_dict(line.get("message")).get("content"))
         answers_edit = any(isinstance(b, dict) and as_text(b.get("tool_use_id")) in self._edited_calls for b in blocks)
-        if answers_edit or self._remains.is_repeated_in([line.get(key) for key in COPIES]):
+        if answers_edit or self._remains.repeats_cut_text([line.get(key) for key in COPIES]):
             return {key: value for key, value in line.items() if key not in COPIES}
         return line
 

@@ -64,7 +64,7 @@ class _Rollout(ItemLog):
             raise unknown_type(kind)
 
     def _from_agent(self, item: Record) -> None:
-        """Nobody typed it. But what comes from the agent that spawned this one is its task, and must stay."""
+        """Another agent's message is not typed. One from the parent agent is this agent's task, so it is pinned."""
         is_task = as_text(item.get("recipient")).startswith(f"{as_text(item.get('author'))}/")
         self.messages[-1] = replace(self.messages[-1], author="client", pinned=is_task)
 

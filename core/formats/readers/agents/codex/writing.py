@@ -69,8 +69,10 @@ class _SideRecords:
         if kind == "event_msg":
             return self._event(payload)
         if kind not in ("session_meta", "turn_context"):
-            return None if kind == "compacted" or self._remains.is_repeated_in(payload) else payload
-        payload = {key: payload[key] for key in payload if key not in _INSTRUCTIONS or self._remains.hold(payload[key])}
+            return None if kind == "compacted" or self._remains.repeats_cut_text(payload) else payload
+        payload = {
+            key: payload[key] for key in payload if key not in _INSTRUCTIONS or self._remains.has_lines(payload[key])
+        }
         if base := as_dict(payload.get("base_instructions")):
             payload["base_instructions"] = self._instructions and {**base, "text": self._instructions}
         return payload
@@ -81,11 +83,11 @@ class _SideRecords:
             text = as_text(event.get(_ECHOES[kind]))
             if text in self._rewritten:
                 return {"type": kind, _ECHOES[kind]: self._rewritten[text]}
-            return event if self._remains.hold(text) else None
+            return event if self._remains.has_lines(text) else None
         if kind == "task_complete":
-            is_sound = self._remains.hold(event.get("last_agent_message"))
-            return event if is_sound else {**event, "last_agent_message": None}
+            is_safe = self._remains.has_lines(event.get("last_agent_message"))
+            return event if is_safe else {**event, "last_agent_message": None}
         if kind == "thread_name_updated":
             name = event.get("thread_name")
-            return event if name == self._title or self._remains.hold_words(name) else None
+            return event if name == self._title or self._remains.has_words(name) else None
         return event if kind in _WORDLESS else None
