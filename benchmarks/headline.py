@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchmarks.corpus import corpus, has_usage
 from benchmarks.peers import BUDGET, Bioma, Trim
-from ctxlab.core.replay.evidence import evidence
 from ctxlab.core.replay.results import pool
 from ctxlab.core.replay.run import Replayer
+from ctxlab.core.replay.verdict import evidence
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.wording import dollars, percent
 

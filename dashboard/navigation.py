@@ -31,7 +31,7 @@ PAGES = {
 
 
 def go(page: str, **params: str | int | Sequence[str]) -> NoReturn:
-    """As one step of the history. `st.switch_page` makes two, and Back then finds this page without its parameters."""
+    """Open a page in one history step. `st.switch_page` takes two, and Back then loses this page's parameters."""
     mount("go", "go", {"address": f"{page}?{urlencode(params, doseq=True)}"}, None)
     st.stop()
 
@@ -70,7 +70,7 @@ def start_page() -> None:
 
 
 def redraw() -> None:
-    """For a poll. One that left the browser before the last change of the URL would undo that, so the next must do."""
+    """Rerun the page from a poll, unless the poll carries an outdated URL, which would undo the user's last click."""
     if _parameters() == st.session_state[_DRAWN]:
         st.rerun()
 

@@ -32,7 +32,7 @@ def _code(error: BaseException | None) -> int:
 
 
 def open_unchanged(path: Path) -> sqlite3.Connection:
-    """For reading. With no write-ahead log nobody has it open, and a plain read would leave two new files beside it."""
+    """Open a store read-only. If nobody else has it open, a plain read would leave two new files beside it."""
     log = Path(f"{path.resolve()}-wal")
     mode = "mode=ro" if log.exists() and log.stat().st_size else "immutable=1"
     return sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
@@ -138,7 +138,7 @@ class Database:
         return self._transaction(write=True)
 
     def caching(self) -> AbstractContextManager[Connection]:
-        """The same, for what can be worked out again. That may go to the copy of a store that cannot be written."""
+        """A write transaction for derived data, which may go to the in-memory copy of a read-only store."""
         return self._transaction(write=True)
 
     @contextmanager

@@ -1,13 +1,17 @@
-"""Small JSON values, kept under a kind and a name for one session or for the whole store."""
+"""Small values in the store: named JSON documents, a user's work on a session, and the cache of model outputs."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row, and_, delete, insert, select
 
 from ctxlab.core.errors import StoreError
-from ctxlab.storage.tables import DOCUMENTS, SESSIONS
+from ctxlab.storage import documents
+from ctxlab.storage.database import KEYS_PER_QUERY, Database
+from ctxlab.storage.tables import ALERTS, CACHE, DOCUMENTS, SESSIONS, TAGS
 
 COMPARISON = "comparison"
 COMPARISON_NAME = "comparison-name"  # one beside each comparison, so that listing them reads none
@@ -31,7 +35,7 @@ def read_one(connection: Connection, kind: str, name: str, session_id: str | Non
 
 
 def write(connection: Connection, kind: str, name: str, session_id: str | None, value: bytes | None) -> None:
-    """None deletes it."""
+    """Write a document. A `value` of None deletes it."""
     connection.execute(delete(DOCUMENTS).where(_matching(kind, session_id, name)))
     if value is not None:
         key = None if session_id is None else session_row(connection, session_id).key
@@ -54,3 +58,65 @@ def _matching(kind: str, session_id: str | None, name: str | None) -> ColumnElem
     owner = None if session_id is None else select(SESSIONS.c.key).where(SESSIONS.c.id == session_id).scalar_subquery()
     of_kind = and_(DOCUMENTS.c.session == owner, DOCUMENTS.c.kind == kind)
     return of_kind if name is None else and_(of_kind, DOCUMENTS.c.name == name)
+
+
+NAMED_BY_USER = ("plan", "anchor")
+OTHER_DRAFT = "Unnamed plan"
+
+
+class Work(Struct, frozen=True):
+    """The trash stores it, so its fields are only ever added, with defaults."""
+
+    tags: list[str]
+    documents: list[tuple[str, str, bytes]]  # kind, name and value
+    alerts: list[dict[str, Any]]
+
+
+def work_on(connection: Connection, session: int) -> Work:
+    docs = select(DOCUMENTS.c.kind, DOCUMENTS.c.name, DOCUMENTS.c.value).where(DOCUMENTS.c.session == session)
+    alerts = select(*(column for column in ALERTS.c if column.name not in ("key", "session")))
+    return Work(
+        list(connection.execute(select(TAGS.c.tag).where(TAGS.c.session == session)).scalars()),
+        [(kind, name, value) for kind, name, value in connection.execute(docs.order_by(DOCUMENTS.c.key))],
+        [row._asdict() for row in connection.execute(alerts.where(ALERTS.c.session == session).order_by(ALERTS.c.key))],
+    )
+
+
+def add_work(connection: Connection, session_id: str, work: Work) -> None:
+    """Nothing that the store has is replaced. Plans and anchors that differ are both kept."""
+    key = documents.session_row(connection, session_id).key
+    for table, rows in ((TAGS, [{"tag": tag} for tag in work.tags]), (ALERTS, work.alerts)):
+        if rows:
+            connection.execute(insert(table).prefix_with("OR IGNORE"), [{**row, "session": key} for row in rows])
+    for kind, name, value in work.documents:
+        held = documents.read_one(connection, kind, name, session_id)
+        if held is None or kind in NAMED_BY_USER:
+            documents.write_beside(connection, kind, name, session_id, value)
+        elif kind == "draft" and held != value:
+            documents.write_beside(connection, "plan", OTHER_DRAFT, session_id, value)
+
+
+class StoredCache:
+    """A `core.backends.cache.Cache` in the store."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get_many(self, namespace: str, keys: Sequence[str]) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
+        within = select(CACHE.c.key, CACHE.c.value).where(CACHE.c.namespace == namespace)
+        with self._database.reading() as connection:
+            for start in range(0, len(keys), KEYS_PER_QUERY):
+                rows = connection.execute(within.where(CACHE.c.key.in_(keys[start : start + KEYS_PER_QUERY])))
+                found |= {row.key: row.value for row in rows}
+        return found
+
+    def put_many(self, namespace: str, items: Mapping[str, bytes]) -> None:
+        if items:
+            rows = [{"namespace": namespace, "key": key, "value": value} for key, value in items.items()]
+            with self._database.caching() as connection:
+                connection.execute(insert(CACHE).prefix_with("OR REPLACE"), rows)
+
+    def clear(self) -> None:
+        with self._database.caching() as connection:
+            connection.execute(delete(CACHE))

@@ -10,9 +10,8 @@ from ctxlab.core.errors import StoreError
 from ctxlab.core.formats import Problem, ReadReport
 from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
-from ctxlab.storage.documents import COMPARISON, COMPARISON_NAME
+from ctxlab.storage.documents import COMPARISON, COMPARISON_NAME, Work
 from ctxlab.storage.store import Store
-from ctxlab.storage.work import Work
 
 _NOUNS = {"plan": "plan", "draft": "plan", "anchor": "anchor", "ruling": "ruling"}
 

@@ -18,10 +18,9 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.json_values import loads
 from ctxlab.storage import documents, listing, saving, search
 from ctxlab.storage.alerts import Alerts
-from ctxlab.storage.cache import StoredCache
 from ctxlab.storage.database import Database
 from ctxlab.storage.derived import StoredCosts, StoredTrouble
-from ctxlab.storage.documents import session_row
+from ctxlab.storage.documents import StoredCache, Work, add_work, session_row, work_on
 from ctxlab.storage.listing import ORDERS, Gap, SessionInfo
 from ctxlab.storage.paths import default_path
 from ctxlab.storage.pieces import to_json
@@ -29,7 +28,6 @@ from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
 from ctxlab.storage.trash import Trash, discard
-from ctxlab.storage.work import Work, add_work, work_on
 
 __all__ = ["ORDERS", "Hit", "NameTakenError", "Saved", "SessionInfo", "Store", "default_path"]
 
@@ -110,7 +108,7 @@ class Store:
             return listing.infos(connection, [session_row(connection, session_id)])[0]
 
     def infos(self, session_ids: Sequence[str]) -> list[SessionInfo]:
-        """Of those that the store has."""
+        """The library rows of those of these sessions that the store has."""
         with self._database.reading() as connection:
             return listing.infos(connection, listing.rows_of(connection, select(SESSIONS), session_ids))
 
@@ -215,7 +213,7 @@ class Store:
             _add_tags(connection, key, tags)
 
     def change_tags(self, session_ids: Iterable[str], add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
-        """Their other tags stay, also those that another program has just given them."""
+        """Add and remove tags. Other tags stay, even those that another program has just added."""
         with self._database.writing() as connection:
             for session_id in session_ids:
                 key = session_row(connection, session_id).key

@@ -15,9 +15,9 @@ from ctxlab.core.text.secrets import masked
 from ctxlab.storage import documents, pieces, saving
 from ctxlab.storage.database import Database
 from ctxlab.storage.derived import with_whole_usage
+from ctxlab.storage.documents import Work, add_work, work_on
 from ctxlab.storage.pieces import StoredPiece
 from ctxlab.storage.tables import PIECES, SESSIONS, TRASH
-from ctxlab.storage.work import Work, add_work, work_on
 
 KEPT_DAYS = 30  # as desktop and mail programs keep theirs
 SESSION = "session"

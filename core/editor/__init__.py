@@ -1,1 +1,4 @@
-"""Pruning a session by hand."""
+"""Pruning a session by hand.
+
+`hand_plan` holds the user's choices, `context` applies them, `bulk` makes many at once and `workbench` measures them.
+"""

@@ -46,7 +46,7 @@ def kinds(bench: Workbench) -> list[Kind]:
 
 
 def before(bench: Workbench, start: int) -> Slots:
-    """What is left of the work ahead of that message. What the app put before the first prompt holds for every task."""
+    """The slots between the first prompt and message `start`. What precedes the first prompt applies to every task."""
     first = next((index for index, message in enumerate(bench.session.messages) if message.typed), 0)
     return {
         slot: None
@@ -87,7 +87,7 @@ def _part_cut(entry: Entry, call_ids: frozenset[str], choice: Choice) -> Choice 
 
 
 def _is_smaller(entry: Entry, choice: Choice) -> bool:
-    """A shortening overrules the strategy, and so would bring back what that has already cut further."""
+    """Whether the choice shrinks the message. Shortening overrules the strategy, which may have cut more."""
     edit = edit_for(entry.position, entry.message, choice)
     result: Message = edit.message if edit and edit.message else entry.message
     return entry.own is not None and message_tokens(result) < message_tokens(entry.own)

@@ -10,7 +10,6 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
-from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.plan import Edit
 from ctxlab.core.pruning.thinking import ThinkingMode
 from ctxlab.core.text.literals import decoded
@@ -47,7 +46,7 @@ class Choice(Struct, frozen=True):
         return (*self.earlier, self.action)
 
     def then(self, later: Choice) -> Choice:
-        """Both choices in one. A pinned message cannot be dropped."""
+        """This choice combined with a later one. A pinned message cannot be dropped."""
         if later.action == "drop" and "pin" in self.actions:
             return self
         ended = {later.action, *ENDS[later.action]}
@@ -129,39 +128,6 @@ def edit_for(index: int, message: Message, choice: Choice) -> Edit | None:
         return None
     changed = message if tuple(parts) == message.parts else message.with_parts(parts)
     return Edit("replace", index, " and ".join(reasons), "hand", changed)
-
-
-class HandEdits:
-    """Lays choices over a finished context. A choice that has not changed is not worked out again."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._messages = context.request.recording.messages
-        self._slots = {message.id: slot for slot, message in enumerate(self._messages)}
-        self._edits: dict[str, tuple[Choice, Edit | None]] = {}
-
-    def apply(self, choices: Mapping[str, Choice]) -> list[int]:
-        """Take these in place of the last ones, and return the slots that changed. Unknown ids are ignored."""
-        rewrites: dict[int, Edit] = {}
-        drops: dict[int, Edit] = {}
-        kept = []
-        for id, choice in choices.items():
-            if (slot := self._slots.get(id)) is None:
-                continue
-            if id not in self._edits or self._edits[id][0] != choice:
-                self._edits[id] = choice, edit_for(slot, self._messages[slot], choice)
-            if rewrite := self._edits[id][1]:
-                rewrites[slot] = rewrite
-            if "drop" in choice.actions:
-                drops[slot] = Edit("drop", slot, "dropped", "hand")
-            else:
-                kept.append(slot)  # which also keeps the call that a result answers
-        changed = self._context.overrule(rewrites | drops, kept)
-        # Protection can overrule a drop. What was edited out of that message must not come back with it.
-        overruled = {slot: rewrites[slot] for slot in drops.keys() & rewrites.keys() if self._context.protects(slot)}
-        if overruled:
-            changed = sorted({*changed, *self._context.overrule(rewrites | drops | overruled, kept)})
-        return changed
 
 
 def _shortened(part: Part, max_tokens: int) -> Part:

@@ -1,17 +1,18 @@
-"""A session's final context under a plan made by hand. A choice costs only the work that it causes."""
+"""A session's final context under a hand plan, with its figures. A choice updates only what it affects."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.prices import MILLION, Pricing
-from ctxlab.core.editor.hand_plan import Choice, HandEdits, HandPlan
+from ctxlab.core.editor.context import EditableContext
+from ctxlab.core.editor.hand_plan import Choice, HandPlan
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.audit import Audit
@@ -30,7 +31,7 @@ from ctxlab.core.text.tokens import tools_tokens
 class Figures(NamedTuple):
     tokens_before: int  # as the provider would count them, where the log has usage
     tokens: int
-    estimated: bool  # the log has none
+    estimated: bool  # the log has no usage
     budget_tokens: int  # the estimate of the messages and tools, which is what a budget counts
     cost_before: float  # of one more call, with the context read from the cache
     cost: float
@@ -64,7 +65,7 @@ class Workbench:
         services: Services,
         progress: Progress = no_progress,
     ) -> None:
-        """It starts from the plan's spec and pins. The other choices come through `apply`."""
+        """Run the plan's spec with its pins. Call `apply` for its other choices."""
         self.session, self._services = session, services
         live = replace(session, messages=tuple(session.history()), compactions=())
         self.messages = live.messages
@@ -74,11 +75,10 @@ class Workbench:
         self._replayer = replayer = Replayer(live, pricing, plan.thinking)
         chain, pins = parse_spec(plan.spec), plan.pins
         self._timeline = Timeline(live, replayer.run(chain, services, pins, progress, net=False))
-        self._context = replayer.context(chain, services, pins)
+        self._context = cast(EditableContext, replayer.context(chain, services, pins, EditableContext))
         self._faults = FaultWatch(self._context.request)
         self._faults.update(self._context.advance(self.messages))
-        self._hand = HandEdits(self._context)
-        self._hand.apply({})
+        self._context.apply({})
         self._planned = list(self._context.request.slots)
         self._sizes = [self._size(sent) for sent in self._planned]
         sizes = self._bill.sizes
@@ -96,7 +96,7 @@ class Workbench:
     def apply(self, choices: Mapping[str, Choice]) -> None:
         """Take these choices in place of the last ones. Those for messages that are no longer here are ignored."""
         needs, before = self._replayer.needs, list(self._context.request.slots)
-        changed = self._hand.apply(choices)
+        changed = self._context.apply(choices)
         affected: set[str] = set()
         self._faults.update(changed)
         for slot in changed:
@@ -114,9 +114,11 @@ class Workbench:
 
     def trial(self, spec: str, plan: HandPlan) -> Trial:
         """How much would be left under another spec. It makes no replay, and changes nothing here."""
-        context = self._replayer.context(parse_spec(spec), self._services, plan.pins)
+        context = cast(
+            EditableContext, self._replayer.context(parse_spec(spec), self._services, plan.pins, EditableContext)
+        )
         context.advance(self.messages)
-        HandEdits(context).apply(plan.choices)
+        context.apply(plan.choices)
         tokens = self._overhead + self._size(context.request.messages)
         return Trial(tokens / self._tokens_before if self._tokens_before else 1.0, context.waiting)
 

@@ -6,14 +6,14 @@ depends on the messages alone, never on when it was asked, which is why a reused
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
 from ctxlab.core.model import Message, Provider
 from ctxlab.core.providers.base import HELD_BY_SERVER
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.chain import Chain
-from ctxlab.core.pruning.plan import Charge, Edit, History
+from ctxlab.core.pruning.plan import Charge, History
 from ctxlab.core.pruning.protection import Protection
 from ctxlab.core.pruning.recording import Recording
 from ctxlab.core.pruning.repair import Repair
@@ -50,7 +50,6 @@ class Context:
         self._chain = Chain(strategies, services or Services(), History(recording, self._protection, fixed_tokens))
         self._repair = Repair(self._chain, self._thinking, self.request, self._repairs)
         self._binds_prefix = binds_prefix
-        self._planned_tokens: int | None = None  # before any edit by hand
 
     @property
     def _repairs(self) -> bool:
@@ -88,26 +87,6 @@ class Context:
             return None
         self._protection.pins = pins
         return self.advance(added) if added else []
-
-    def overrule(self, edits: Mapping[int, Edit], kept: Collection[int]) -> list[int]:
-        """Lay edits made by hand over the finished plan, in place of any earlier ones. The history grows no more."""
-        if self._planned_tokens is None:
-            self._planned_tokens = self.request.tokens
-        self._protection.kept_by_hand = kept
-        stale = self._chain.override(edits) | self._protection.renew()
-        if self._repair.enabled != (self._repairs or bool(edits)):
-            self._repair.enabled = not self._repair.enabled
-            stale.update(range(len(self._recording.messages)))
-        self._thinking.binds = False  # what to strip is worked out afresh, since an edit may have been taken back
-        changed = self._repair.update(self._chain.step(stale | self._thinking.rewind(), run_planners=False))
-        self._thinking.binds = self._binds_prefix and self._repair.enabled
-        if self._thinking.binds:
-            edited = (index for index in range(len(self.request.slots)) if not self.request.as_recorded(index))
-            changed = sorted({*changed, *self._repair.update(self._thinking.strip_after(edited))})
-        return changed
-
-    def protects(self, index: int) -> bool:
-        return self._protection.reason(index) is not None
 
     def _plan(self, pending: set[int]) -> set[int]:
         waiting = self._thinking.waiting
@@ -154,8 +133,6 @@ class Context:
         request = self.request
         if self.waiting:
             cause = "edits are waiting for the tool loop to end"
-        elif self._planned_tokens is not None and self._planned_tokens <= budget:
-            cause = f"what is kept or edited by hand adds {request.tokens - self._planned_tokens:,}"
         else:
             protected = sum(request.sizes[index] for index in request.live_indices() if self._protection.reason(index))
             cause = (

@@ -16,10 +16,15 @@ from ctxlab.core.text.tokens import tools_tokens
 
 
 def session_context(
-    session: Session, chain: Sequence[Strategy], services: Services, pins: Collection[str], binds_prefix: bool
+    session: Session,
+    chain: Sequence[Strategy],
+    services: Services,
+    pins: Collection[str],
+    binds_prefix: bool,
+    kind: type[Context] = Context,
 ) -> Context:
     """An empty context with the session's rules and tools."""
-    return Context(
+    return kind(
         chain,
         session.provider,
         services=services.for_session(session),

@@ -51,7 +51,7 @@ class Comparison(Struct, frozen=True):
 
     @property
     def sessions(self) -> dict[str, str]:
-        """Titles by id."""
+        """The sessions' titles, by id."""
         return {outcome.session_id: outcome.title for outcome in self.outcomes}
 
     @property
@@ -124,7 +124,7 @@ def outcome_of(replay: Replay, session: Session, detail: bool) -> Outcome:
 
 
 def figures_only(comparison: Comparison) -> Comparison:
-    """Without a word from any transcript: sessions are numbered, and what was lost is only counted."""
+    """The comparison with no text from any transcript: sessions are numbered, and losses are only counted."""
     ids = dict.fromkeys([*comparison.sessions, *(failure.session_id for failure in comparison.failures)])
     names = {id: f"Session {number}" for number, id in enumerate(ids, 1)}
 
@@ -155,8 +155,8 @@ def gather(specs: Sequence[str], outcomes: Sequence[Outcome], failures: Sequence
     """Pool the outcomes. To be fair, a session counts only if every strategy that works at all has scored it."""
     working = {outcome.summary.strategy for outcome in outcomes}
     partial = {failure.session_id for failure in failures if failure.strategy in working}
-    level = [outcome for outcome in outcomes if outcome.session_id not in partial]
-    by_spec = {spec: [outcome.summary for outcome in level if outcome.summary.strategy == spec] for spec in specs}
+    complete = [outcome for outcome in outcomes if outcome.session_id not in partial]
+    by_spec = {spec: [outcome.summary for outcome in complete if outcome.summary.strategy == spec] for spec in specs}
     return Comparison(
-        tuple(pool(spec, found) for spec, found in by_spec.items() if found), tuple(level), tuple(failures)
+        tuple(pool(spec, found) for spec, found in by_spec.items() if found), tuple(complete), tuple(failures)
     )

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import os
+import signal
+import sys
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,9 +24,56 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.replay.comparison import Comparison, Failure, Outcome, gather, outcome_of
 from ctxlab.core.replay.run import Replayer
-from ctxlab.core.replay.workers import interrupts_held, worker_pool
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.secrets import masked
+
+
+@contextmanager
+def worker_pool(size: int) -> Iterator[ProcessPoolExecutor]:
+    """Leaving it early ends the workers, where `shutdown` alone would wait for their tasks."""
+    context = multiprocessing.get_context("spawn")
+    lifeline, holder = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(size, context, _watch, (lifeline,))
+    with lifeline, holder:
+        try:
+            yield pool
+        except BaseException:
+            holder.close()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def interrupts_held() -> Iterator[None]:
+    """Around `submit`, since a worker that is only half started prints a traceback. Signals are raised afterwards."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    handlers = {
+        one: signal.signal(one, lambda number, _: held.append(number)) for one in (signal.SIGINT, signal.SIGTERM)
+    }
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # workers inherit it, so it holds as they import
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for one, handler in handlers.items():
+            signal.signal(one, handler)
+        for number in held:
+            signal.raise_signal(number)
+
+
+def _watch(lifeline: Connection) -> None:
+    def wait() -> None:
+        with suppress(EOFError, OSError):  # the parent closed its end, or was killed
+            lifeline.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
 
 CONNECT_SECONDS = 15
 
@@ -54,8 +108,8 @@ class Runner:
         sessions = billed_once(sessions)
         chains = {format_spec(chain): chain for chain in map(parse_spec, specs)}
         spread = self.dask is not None or (self.jobs > 1 and len(sessions) > 1)
-        away = tuple(spec for spec, chain in chains.items() if spread and not any(s.needs_model for s in chain))
-        here = tuple(spec for spec in chains if spec not in away)
+        remote = tuple(spec for spec, chain in chains.items() if spread and not any(s.needs_model for s in chain))
+        local = tuple(spec for spec in chains if spec not in remote)
         scored: Scored = []
         total = len(sessions) * len(chains)
 
@@ -63,14 +117,14 @@ class Runner:
             progress("Replaying", min(len(scored), total), total)
 
         report()
-        if away:
-            tasks = [ReplayTask(_without_records(session), away, self.pricing, detail) for session in sessions]
+        if remote:
+            tasks = [ReplayTask(_without_records(session), remote, self.pricing, detail) for session in sessions]
             tasks.sort(key=lambda task: -len(task.session.messages))  # so that the longest does not finish alone
             for results in self._on_dask(tasks) if self.dask else self._in_processes(tasks):
                 scored += results
                 report()
-        for session in sessions if here else ():
-            for result in _score(ReplayTask(session, here, self.pricing, detail), self.services(session), report):
+        for session in sessions if local else ():
+            for result in _score(ReplayTask(session, local, self.pricing, detail), self.services(session), report):
                 scored.append(result)
                 report()
         order = {session.id: number for number, session in enumerate(sessions)}
@@ -79,9 +133,9 @@ class Runner:
         return gather(list(chains), outcomes, list(dict.fromkeys(r for r in scored if isinstance(r, Failure))))
 
     def _in_processes(self, tasks: list[ReplayTask]) -> Iterator[Scored]:
-        casualties = yield from _in_pool(tasks, self.jobs)
+        lost_tasks = yield from _in_pool(tasks, self.jobs)
         # A worker that dies takes the whole pool with it. Alone, each task shows whether it was the cause.
-        for task in casualties:
+        for task in lost_tasks:
             if (yield from _in_pool([task], 1)):
                 yield [_failure(task.session, None, "its worker process died, perhaps for lack of memory")]
 
@@ -112,7 +166,7 @@ class _Call:
 
 def _in_pool(tasks: list[ReplayTask], jobs: int) -> Generator[Scored, None, list[ReplayTask]]:
     """Yields results, and returns the tasks that a dying worker took with it."""
-    casualties = []
+    lost_tasks = []
     with worker_pool(min(jobs, len(tasks))) as pool:
         with interrupts_held():
             futures = {pool.submit(_Call(task)): task for task in tasks}
@@ -120,10 +174,10 @@ def _in_pool(tasks: list[ReplayTask], jobs: int) -> Generator[Scored, None, list
             try:
                 yield future.result()
             except BrokenExecutor:
-                casualties.append(futures[future])
+                lost_tasks.append(futures[future])
             except Exception as error:
                 yield [_failure(futures[future].session, None, error)]
-    return casualties
+    return lost_tasks
 
 
 def _score(task: ReplayTask, services: Services, progress: Progress) -> Iterator[Outcome | Failure]:

@@ -97,9 +97,11 @@ class Replayer:
             recorded_faults=tuple(map(self.describe, self.recorded_faults)),
         )
 
-    def context(self, chain: Sequence[Strategy], services: Services | None, pins: Collection[str]) -> Context:
+    def context(
+        self, chain: Sequence[Strategy], services: Services | None, pins: Collection[str], kind: type[Context] = Context
+    ) -> Context:
         services = (services or Services()).for_requests(self._pricing.model, self._pricing.cache_seconds)
-        return session_context(self.session, chain, services, pins, self.binds)
+        return session_context(self.session, chain, services, pins, self.binds, kind)
 
     def describe(self, fault: Fault) -> str:
         return fault.describe(self.indices)

@@ -14,9 +14,17 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.strategy import format_spec
 from ctxlab.core.replay.comparison import Failure
 from ctxlab.core.replay.corpus import Runner
-from ctxlab.core.replay.evidence import Evidence, evidence
 from ctxlab.core.replay.results import Summary
-from ctxlab.core.replay.verdict import INSTRUCTION_FLOOR, RECALL_FLOOR, best_value, keeps_enough, saves, what_it_keeps
+from ctxlab.core.replay.verdict import (
+    INSTRUCTION_FLOOR,
+    RECALL_FLOOR,
+    Evidence,
+    best_value,
+    evidence,
+    keeps_enough,
+    saves,
+    what_it_keeps,
+)
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.strategies.spec import build_strategy, parameters
 from ctxlab.core.text.keys import text_key

@@ -1,14 +1,69 @@
-"""A comparison in words."""
+"""Which strategy a comparison recommends, how strong the evidence is, and that in words."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from msgspec import Struct
+
 from ctxlab.core.replay.comparison import Comparison
-from ctxlab.core.replay.evidence import NO_CHANGE, Evidence, evidence, interval
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.text.wording import dollars, percent
+
+LEAST_SESSIONS = 5  # with fewer, even a saving in every one of them is chance more than one time in twenty
+NO_CHANGE = 0.005  # a change in cost smaller than this share rounds to none
+RESAMPLES = 2000
+
+
+class Evidence(Struct, frozen=True):
+    net_saving_usd: float
+    share_of_bill: float  # the bill is input and output, without pruning
+    interval: tuple[float, float] | None  # 95%, of that share; None with too few sessions
+    sessions: int
+    sessions_costing_more: int
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the saving could be chance, or None if it could not."""
+        if self.interval is None:
+            return f"a recommendation needs at least {LEAST_SESSIONS} sessions, and this has {self.sessions}"
+        return "the sessions disagree too much to rule out a loss" if self.interval[0] <= 0 else None
+
+    def __str__(self) -> str:
+        """The rest of a sentence about the strategy."""
+        change = "saves" if self.net_saving_usd >= 0 else "loses"
+        text = f"{change} {dollars(abs(self.net_saving_usd))} net, or {abs(self.share_of_bill):.1%} of the whole bill"
+        if self.interval:
+            text += f" (95% interval of the saving: {self.interval[0]:.1%} to {self.interval[1]:.1%})"
+        if self.sessions > 1:
+            text += f", and {self.sessions_costing_more:,} of {self.sessions:,} sessions would cost more"
+        return text
+
+
+def evidence(sessions: Sequence[Summary]) -> Evidence:
+    """The evidence for one strategy, from its summary of each session."""
+    savings, bills = [one.net_saving_usd for one in sessions], [one.bill_usd for one in sessions]
+    return Evidence(
+        net_saving_usd=sum(savings),
+        share_of_bill=sum(savings) / sum(bills) if any(bills) else 0.0,
+        interval=interval(savings, bills),
+        sessions=len(sessions),
+        sessions_costing_more=sum(one.net_saving_usd < -NO_CHANGE * one.unpruned_cost_usd for one in sessions),
+    )
+
+
+def interval(parts: Sequence[float], wholes: Sequence[float]) -> tuple[float, float] | None:
+    """The 95% bootstrap interval of sum(parts) / sum(wholes). It does not depend on the order of the pairs."""
+    pairs = np.array(sorted((part, whole) for part, whole in zip(parts, wholes, strict=True) if whole > 0))
+    if len(pairs) < LEAST_SESSIONS:
+        return None
+    random = np.random.default_rng(0)
+    sums = np.array([pairs[random.integers(len(pairs), size=len(pairs))].sum(axis=0) for _ in range(RESAMPLES)])
+    low, high = np.quantile(sums[:, 0] / sums[:, 1], [0.025, 0.975])
+    return float(low), float(high)
+
 
 # Net cost prices only the needs that a reply quoted. A strategy that loses many of those loses much else unseen.
 RECALL_FLOOR = 0.90
@@ -21,7 +76,7 @@ CAVEAT = (
 )
 
 
-class Verdict(NamedTuple):
+class ComparisonVerdict(NamedTuple):
     best: str | None  # the strategy that leads
     headline: str
     warnings: list[str]
@@ -77,27 +132,31 @@ def notes(summaries: Sequence[Summary]) -> list[str]:
     return list(found.values())
 
 
-def verdict(comparison: Comparison) -> Verdict:
+def verdict(comparison: Comparison) -> ComparisonVerdict:
     summaries = comparison.summaries
     if not summaries:
-        return Verdict(None, "Nothing could be replayed.", [])
+        return ComparisonVerdict(None, "Nothing could be replayed.", [])
     if any(summary.relative_cost is not None and summary.relative_net_cost is None for summary in summaries):
-        return Verdict(None, "This comparison was saved before costs followed the recorded bill. Run it again.", [])
+        return ComparisonVerdict(
+            None, "This comparison was saved before costs followed the recorded bill. Run it again.", []
+        )
     warnings = [warning for summary in summaries for warning in _warnings(summary)]
     saving = [summary for summary in summaries if saves(summary)]
     safe = [summary for summary in saving if keeps_enough(summary)]
     if not safe:
-        return Verdict("none", f"Do not prune these sessions: {_why_not(comparison, saving)}", warnings, firm=True)
+        return ComparisonVerdict(
+            "none", f"Do not prune these sessions: {_why_not(comparison, saving)}", warnings, firm=True
+        )
     best = best_value(safe)
     found = evidence_for(comparison, best.strategy)
     figures = f"{found}. {what_it_keeps(best)}"
     if found.doubt:
         headline = f"The evidence is too thin to choose: {found.doubt}. So far {best.strategy} leads. It {figures}"
-        return Verdict(best.strategy, headline, warnings, False, found)
+        return ComparisonVerdict(best.strategy, headline, warnings, False, found)
     headline = f"Ship {best.strategy}. It {figures}"
     if level := [other.strategy for other in safe if other is not best and not _beats(comparison, best, other)]:
         headline += f" On cost, these sessions cannot tell it from {' or '.join(level)}."
-    return Verdict(best.strategy, headline, warnings, True, found)
+    return ComparisonVerdict(best.strategy, headline, warnings, True, found)
 
 
 def _beats(comparison: Comparison, best: Summary, other: Summary) -> bool:

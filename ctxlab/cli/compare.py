@@ -28,7 +28,7 @@ from ctxlab.core.text.wording import count, percent, times
 
 if TYPE_CHECKING:
     from ctxlab.core.replay.comparison import Comparison
-    from ctxlab.core.replay.limits import Limits
+    from ctxlab.core.replay.measures import Limits
     from ctxlab.core.replay.results import Summary
 
 Jobs = Annotated[int, typer.Option(min=1, help="How many processes replay sessions.")]
@@ -65,7 +65,7 @@ def compare(
     from ctxlab.core.formats import write_new
     from ctxlab.core.pruning.strategy import format_spec
     from ctxlab.core.replay.comparison import USUAL_SPECS, figures_only
-    from ctxlab.core.replay.limits import Limits, change, read_baseline
+    from ctxlab.core.replay.measures import Limits, change, read_baseline
     from ctxlab.core.strategies.spec import parse_spec
     from ctxlab.workspace import exports
 
@@ -134,7 +134,7 @@ def _broken(limits: Limits, comparison: Comparison) -> dict[str, list[str]]:
 
 
 def _print_change(before: dict[str, Summary], after: dict[str, Summary]) -> None:
-    from ctxlab.core.replay.limits import change
+    from ctxlab.core.replay.measures import change
 
     def shown(name: str, by: float | None) -> str:
         if by is None:

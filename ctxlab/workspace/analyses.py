@@ -36,7 +36,7 @@ _LABELS: dict[Kind, str] = {"drift": "Measuring drift", "conflicts": "Looking fo
 
 
 class CheckError(CtxlabError):
-    """A check failed, and the account says so."""
+    """A check failed, and its stored status says so."""
 
 
 class Analyses:
@@ -44,7 +44,7 @@ class Analyses:
         self._library = library
         self._store = library.store
         self._finder = lru_cache(WARM_FINDERS)(self._new_finder)
-        self._publishing = threading.RLock()  # or a slow writer could lay an older account over a newer one
+        self._publishing = threading.RLock()  # or a slow writer could lay an older status over a newer one
         self._running: Counter[tuple[str, Kind]] = Counter()
         self._batches: list[tuple[Job[Any], set[str]]] = []  # each with the sessions that it has yet to finish
 
@@ -70,7 +70,7 @@ class Analyses:
         return report.without(self.ruled(session_id, "dismissed")).confirming(self.ruled(session_id, "confirmed"))
 
     def anchors(self, session: Session) -> dict[str, str]:
-        """The app's own, and those added here."""
+        """The anchors that the app recorded, and those that the user added."""
         return {**session.meta.get("anchors", {}), **self._store.docs("anchor", session.id)}
 
     def rulings(self, session_id: str) -> dict[str, Ruling]:
@@ -83,14 +83,14 @@ class Analyses:
     # Stored sessions.
 
     def check(self, info: SessionInfo, kind: Kind) -> Check:
-        """How one of a session's checks stands."""
+        """The status of one of a session's checks."""
         known = checks.recorded(info, kind)
         queued = any(info.id in waiting and not job.finished for job, waiting in self._batches)
         under_way = self._running[info.id, kind] or queued
         return Check("running") if under_way and known.state == "not run" else known
 
     def set_anchor(self, session_id: str, name: str, text: str | None, replace: bool = False) -> list[int]:
-        """None removes it, and returns its key in the trash. Drift is then measured again."""
+        """Set an anchor, and measure drift again. A `text` of None removes it, and returns its key in the trash."""
         removed = []
         if text is None:
             removed = self._store.trash.put_doc("anchor", name, session_id)
@@ -116,7 +116,7 @@ class Analyses:
         return self._job(session, "conflicts")
 
     def discard(self, session_id: str, kind: Kind) -> None:
-        """So that an incomplete or failed analysis is tried again."""
+        """Forget an incomplete or failed analysis, so that it runs again."""
         self._store.delete_doc("analysis", kind, session_id)
         self.publish(session_id)
 
@@ -190,7 +190,7 @@ class Analyses:
         )
 
     def publish(self, session_id: str) -> None:
-        """Put the up-to-date account of the session's checks in its library row."""
+        """Put the current status of the session's checks in its library row."""
         with self._publishing:
             info, session = self._store.info(session_id), self._library.session(session_id)
             outcomes = {kind: self._outcome(session, kind) for kind in KINDS}
@@ -218,7 +218,7 @@ class Analyses:
         return None
 
     def _job(self, session: Session, kind: Kind) -> Job[Any]:
-        """A finished job is also the cache of its report, but only while the account agrees with it."""
+        """A finished job is also the cache of its report, but only while the stored status agrees with it."""
         key, work = (kind, session.id, self._stamp(kind, session)), partial(self._run, session, kind)
         job = self._library.jobs.submit(key, _LABELS[kind], "models", work)
         if job.finished and (job.error is None or isinstance(job.exception, CheckError)):

@@ -1,4 +1,4 @@
-"""The one account of a session's checks. It lies in the session's library row, and every page reads it there."""
+"""The status of a session's checks. It is stored in the session's library row, where every page reads it."""
 
 from __future__ import annotations
 

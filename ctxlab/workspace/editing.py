@@ -28,7 +28,7 @@ class Editing:
         self.past: list[Step] = []
         self.future: list[Step] = []
         self.previewed: str | None = None  # a link's spec, which is shown but not stored until something is changed
-        self.on_spec: Callable[[str], None] = lambda spec: None  # hears of each that this tab stores
+        self.on_spec: Callable[[str], None] = lambda spec: None  # called with each spec that this tab stores
         self._saved = saved
 
     @property
@@ -74,7 +74,7 @@ class Editing:
         self.change(make)
 
     def undo(self) -> None:
-        """It takes back this tab's last change, and leaves what other tabs have done."""
+        """Undo this tab's last change. What other tabs have done stays."""
         if self.past:
             before, after = self.past[-1]
             self._store(lambda plan: plan.merging(after, before))

@@ -53,7 +53,7 @@ class Job(Generic[T]):
         return self._finished.wait(seconds)
 
     def cancel(self) -> None:
-        """It counts as over at once. The work itself stops when it next reports progress."""
+        """Mark the job as finished at once. Its work stops when it next reports progress."""
         if not self.finished:
             self.cancelled, self.error = True, "It was cancelled."
             self._finished.set()

@@ -56,7 +56,7 @@ class SavedWork:
         self._store.put_named("plan", _name(name), plan, session_id, replace)
 
     def delete_plan(self, session_id: str, name: str) -> list[int]:
-        """Returns its key in the trash."""
+        """Move it to the trash, and return its key there."""
         return self._store.trash.put_doc("plan", name, session_id)
 
     def comparison_names(self) -> list[str]:
@@ -69,11 +69,11 @@ class SavedWork:
         return decode(doc, Comparison, f"comparison {name!r}")
 
     def save_comparison(self, name: str, comparison: Comparison, replace: bool = False) -> None:
-        """It keeps its figures as they are now, even if its sessions grow or are deleted."""
+        """Save the figures as they are now. They stay the same if the sessions grow or are deleted."""
         self._store.put_named(COMPARISON, _name(name), comparison, replace=replace)
 
     def delete_comparison(self, name: str) -> list[int]:
-        """Returns its key in the trash."""
+        """Move it to the trash, and return its key there."""
         return self._store.trash.put_doc(COMPARISON, name)
 
 

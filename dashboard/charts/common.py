@@ -1,8 +1,8 @@
-"""What all charts share."""
+"""What all charts share: axes, traces, layout, and drawing a figure on the page."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 # Plotly uses these two if it finds them among the loaded modules, and fails if a thread that is loading a model has
@@ -10,6 +10,7 @@ from typing import Any
 import pandas  # noqa: F401
 import PIL.Image  # noqa: F401
 import plotly.graph_objects as go
+import streamlit as st
 
 from ctxlab.dashboard.palette import GREY, strategy_colour, strategy_name
 
@@ -65,3 +66,21 @@ def line_styles(specs: Sequence[str]) -> dict[str, dict[str, Any]]:
         spec: {"color": strategy_colour(spec), "width": 2, "dash": DASHES[names[:at].count(names[at]) % len(DASHES)]}
         for at, spec in enumerate(specs)
     }
+
+
+CONFIG = {"displayModeBar": False}
+
+
+def chart(
+    figure: go.Figure, key: str, description: str, on_click: Callable[[float], None] | None = None, along: str = "x"
+) -> None:
+    """`on_click` gets where, along that axis, the point that the user clicked lies."""
+
+    def clicked() -> None:
+        if on_click and (points := st.session_state[key].selection.points):
+            on_click(points[0][along])
+
+    if on_click is None:
+        st.plotly_chart(figure, key=key, config=CONFIG, alt=description)
+    else:
+        st.plotly_chart(figure, key=key, config=CONFIG, alt=description, on_select=clicked, selection_mode="points")

@@ -13,8 +13,7 @@ from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
-from ctxlab.dashboard.components.layout import side_by_side
-from ctxlab.dashboard.components.text import clean, note
+from ctxlab.dashboard.components.text import clean, note, side_by_side
 from ctxlab.dashboard.shared import picker, progress, saving
 from ctxlab.dashboard.shared.strategy import may_run, spec_editor
 from ctxlab.workspace import Workspace

@@ -13,14 +13,13 @@ from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
 from ctxlab.core.text.wording import first_few, percent, times
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import comparison as figures
+from ctxlab.dashboard.charts.common import chart
 from ctxlab.dashboard.compare.inputs import Shown
-from ctxlab.dashboard.components.chart import chart
-from ctxlab.dashboard.components.layout import heading, readable, side_by_side
+from ctxlab.dashboard.compare.report import report
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import clean, note, snippet
+from ctxlab.dashboard.components.text import clean, heading, note, readable, side_by_side, snippet
 from ctxlab.dashboard.palette import strategy_colour
-from ctxlab.dashboard.report import report
 from ctxlab.dashboard.session.turn import stepper
 from ctxlab.dashboard.shared import progress, saving, shipping
 from ctxlab.dashboard.shared.losses import miss_table

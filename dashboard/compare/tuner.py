@@ -5,12 +5,11 @@ from __future__ import annotations
 import streamlit as st
 
 from ctxlab.core.replay.tuning import Goal
+from ctxlab.dashboard.charts.common import chart
 from ctxlab.dashboard.charts.comparison import cost_against_recall
 from ctxlab.dashboard.compare.inputs import MOST, Shown, add_spec
 from ctxlab.dashboard.compare.results import summary_table
-from ctxlab.dashboard.components.chart import chart
-from ctxlab.dashboard.components.layout import heading
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import heading, note
 from ctxlab.dashboard.shared import progress, shipping
 from ctxlab.dashboard.shared.strategy import LARGEST_NUMBER
 from ctxlab.workspace import Workspace

@@ -11,10 +11,9 @@ from ctxlab.core.verify.asking import VerifyTrial
 from ctxlab.core.verify.report import CAVEAT, HEADER, REPLIES, AnswerPair, ModelAnswer, Verification
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.compare.inputs import Shown
-from ctxlab.dashboard.components.layout import heading
 from ctxlab.dashboard.components.messages import Card, Pane, message_list
 from ctxlab.dashboard.components.table import Column, Row, table
-from ctxlab.dashboard.components.text import clean, note, snippet
+from ctxlab.dashboard.components.text import clean, heading, note, snippet
 from ctxlab.dashboard.palette import CLASSES
 from ctxlab.dashboard.shared import progress
 from ctxlab.workspace import Workspace

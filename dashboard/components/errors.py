@@ -36,6 +36,6 @@ def tell(key: str, text: str, tone: Tone = "info") -> None:
 
 
 def show_error(key: str) -> None:
-    """Or whatever else the callback had to `tell`."""
+    """Show the error or message that a callback left under this key."""
     if outcome := st.session_state.pop(f"{key}-outcome", None):
         note(*outcome)

@@ -1,4 +1,4 @@
-"""Plain text on a page.
+"""Plain text on a page, with its headings and rows.
 
 Streamlit's own text elements read Markdown, which would load a transcript's images and run its directives, and no
 escaping stops its emoji codes and automatic links. So whatever comes from a transcript, a file name or a URL
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from ctxlab.storage.search import spans
 
@@ -24,12 +25,12 @@ _UNENCODABLE = re.compile("[\ud800-\udfff\x00]")
 
 
 def clean(text: str) -> str:
-    """Without lone surrogates, which cannot be sent to a browser."""
+    """The text without lone surrogates, which cannot be sent to a browser."""
     return _UNENCODABLE.sub("\ufffd", text)
 
 
 def escaped(text: str) -> str:
-    """For the inside of an element, never an attribute. Quotes stay, because Plotly would show their entities."""
+    """Escape text for an element, never an attribute. Quotes stay, because Plotly would show their entities."""
     return html.escape(clean(text), quote=False)
 
 
@@ -64,3 +65,22 @@ def asset(name: str) -> str:
 
 def load_styles() -> None:
     st.html(f"<style>{asset('page.css')}</style>")
+
+
+def heading(title: str, help: str | None = None) -> None:
+    st.subheader(title, anchor=False, help=help)
+
+
+def side_by_side(wrap: bool = True) -> DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment="center", wrap=wrap)
+
+
+def readable(key: str) -> DeltaGenerator:
+    """A container for the start of a row. It keeps a readable width, and what follows it wraps."""
+    return st.container(gap=None, key=f"readable-{key}")
+
+
+def title(text: str, below: str, tone: Tone = "heading") -> None:
+    with readable(tone):
+        note(text, tone)
+        note(below, "muted")

@@ -13,10 +13,9 @@ from ctxlab.core.replay.savings import MOST_SESSIONS, SPECS
 from ctxlab.core.text.wording import count, dollars, percent
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import cost as figures
-from ctxlab.dashboard.components.chart import chart
-from ctxlab.dashboard.components.layout import heading, side_by_side, title
+from ctxlab.dashboard.charts.common import chart
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import note, snippet
+from ctxlab.dashboard.components.text import heading, note, side_by_side, snippet, title
 from ctxlab.dashboard.shared import picker, progress
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.wording import turn_of

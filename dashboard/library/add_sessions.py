@@ -13,8 +13,7 @@ from ctxlab.core.progress import Progress
 from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import guarded, keeping_error, show_error
-from ctxlab.dashboard.components.layout import side_by_side
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.dashboard.shared import progress
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.storage.importing import Imported

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctxlab.dashboard.components.layout import heading, side_by_side, title
+from ctxlab.dashboard.components.text import heading, side_by_side, title
 from ctxlab.dashboard.library import add_sessions, session_list
 from ctxlab.dashboard.shared import progress, saving
 from ctxlab.workspace import shared_workspace

@@ -12,8 +12,7 @@ from ctxlab.core.text.wording import count, first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.errors import keeping_error, show_error
-from ctxlab.dashboard.components.layout import side_by_side
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.dashboard.library import add_sessions
 from ctxlab.dashboard.shared import saving
 from ctxlab.dashboard.shared.picker import name_of

@@ -10,10 +10,9 @@ import streamlit as st
 from ctxlab.core.text.wording import count, dollars, first_few, percent
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
-from ctxlab.dashboard.components.layout import side_by_side
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import clean, note, snippet
+from ctxlab.dashboard.components.text import clean, note, side_by_side, snippet
 from ctxlab.dashboard.library import selection
 from ctxlab.dashboard.palette import BLUE, ORANGE, PINK, RED
 from ctxlab.dashboard.shared import progress, searching

@@ -10,10 +10,9 @@ import streamlit as st
 from ctxlab.core.trouble import LABELS
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import guarded
-from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import note, snippet
+from ctxlab.dashboard.components.text import heading, note, side_by_side, snippet
 from ctxlab.dashboard.palette import GREY, PINK, RED, TROUBLE
 from ctxlab.dashboard.shared.picker import name_of
 from ctxlab.storage.alerts import Alert

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from ctxlab.dashboard.components.layout import heading
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import heading, note
 from ctxlab.dashboard.library import add_sessions
 from ctxlab.dashboard.live import alerts, watched_sessions
 from ctxlab.dashboard.shared import progress

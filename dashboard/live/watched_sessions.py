@@ -10,13 +10,12 @@ import streamlit as st
 from ctxlab.core.text.wording import count, first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form, controlled
+from ctxlab.dashboard.charts.common import chart
 from ctxlab.dashboard.charts.timeline import timeline
-from ctxlab.dashboard.components.chart import chart
 from ctxlab.dashboard.components.errors import keeping_error, show_error
-from ctxlab.dashboard.components.layout import heading, side_by_side, title
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Column, Row, table
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import heading, note, side_by_side, title
 from ctxlab.dashboard.cost import sections
 from ctxlab.dashboard.library import session_list
 from ctxlab.dashboard.session import findings, overview, trouble, turn

@@ -18,12 +18,12 @@ from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.context_map import context_map
 from ctxlab.dashboard.components.errors import guarded, keeping_error, show_error, tell
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.mount import Event
-from ctxlab.dashboard.components.text import clean, note
+from ctxlab.dashboard.components.text import clean, note, side_by_side, snippet
 from ctxlab.dashboard.prune import plan_summary
+from ctxlab.dashboard.prune.context_map import context_map
 from ctxlab.dashboard.shared import shipping
 from ctxlab.dashboard.shared.losses import miss_table
 from ctxlab.workspace import shared_workspace
@@ -196,3 +196,33 @@ def _edit(editing: Editing, message: Message, texts: tuple[str, ...]) -> None:
             note("\n\n".join(newer), "muted")
         else:
             st.rerun()
+
+
+def offer_to_drop_finished_tasks(editing: Editing, bench: Workbench) -> None:
+    """Offer to cut what precedes the task in the URL, given as its first message's id. A link alone edits nothing."""
+
+    def drop(slots: bulk.Slots) -> None:
+        choose_all(editing, bench, slots, Choice("drop"))
+        navigation.put("task", None)
+
+    messages, wanted = bench.session.messages, st.query_params.get("task")
+    navigation.ends_with("task", "session")
+    start = next((index for index, message in enumerate(messages) if message.id == wanted), None) if wanted else None
+    if start is None:
+        return
+    earlier, task = bulk.before(bench, start), f"“{snippet(messages[start].typed_text, 80)}”"
+    if not earlier:
+        note(f"Nothing from before {task} is still in the context.", "info")
+        return
+    output = {slot: None for slot in earlier if bench.messages[slot].author == "tool"}
+    note(
+        f"The context still holds {count(len(earlier), 'message')} from before {task}. "
+        "Dropping them drops the instructions typed there too. The system prompt stays, as does whatever you "
+        "pinned, kept or edited.",
+        "info",
+    )
+    with side_by_side():
+        st.button("Drop the finished tasks", type="primary", on_click=drop, args=(earlier,))
+        if output:
+            st.button("Drop only their tool output", on_click=drop, args=(output,))
+        st.button("Not now", type="tertiary", on_click=navigation.put, args=("task", None))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctxlab.dashboard.prune import finished_tasks, message_choices, plan_controls, plan_summary
+from ctxlab.dashboard.prune import message_choices, plan_controls, plan_summary
 from ctxlab.dashboard.shared import progress
 from ctxlab.dashboard.shared.picker import session_header
 from ctxlab.dashboard.shared.strategy import may_run
@@ -27,7 +27,7 @@ if bench is not None:
 with controls:
     with st.container():
         if bench is not None:
-            finished_tasks.offer(editing, bench)
+            message_choices.offer_to_drop_finished_tasks(editing, bench)
     plan_controls.target(workspace, editing, plan, bench)
     plan_controls.advanced(workspace, editing, plan, bench)
 if not typing:  # redrawing for another tab's change would close the dialog, and lose its text

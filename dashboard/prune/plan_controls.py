@@ -16,8 +16,7 @@ from ctxlab.core.model import Session
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.errors import guarded
-from ctxlab.dashboard.components.layout import side_by_side
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.dashboard.shared import progress, saving
 from ctxlab.dashboard.shared.strategy import spec_editor
 from ctxlab.workspace import Workspace

@@ -17,9 +17,8 @@ from ctxlab.core.trouble import Trouble
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.errors import guarded
-from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.messages import preview
-from ctxlab.dashboard.components.text import in_place, note, snippet
+from ctxlab.dashboard.components.text import heading, in_place, note, side_by_side, snippet
 from ctxlab.dashboard.shared import progress, saving
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.analyses import Ruling

@@ -7,11 +7,10 @@ from typing import Any
 from ctxlab.core.text.wording import count
 from ctxlab.core.trouble.finding import tasks_in_words, trouble_in_words
 from ctxlab.dashboard import navigation
+from ctxlab.dashboard.charts.common import chart as show_chart
 from ctxlab.dashboard.charts.survival import survival_map
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline
-from ctxlab.dashboard.components.chart import chart as show_chart
-from ctxlab.dashboard.components.layout import side_by_side
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.dashboard.session import turn
 from ctxlab.dashboard.session.findings import Findings
 from ctxlab.dashboard.shared import progress
@@ -37,7 +36,7 @@ VIEWS = {
 
 def summary(found: Findings) -> None:
     def pending(kind: Kind, job: Job[Any]) -> str:
-        """Until a job has ended, the account may not know of it."""
+        """The stored status may be stale until the job has ended."""
         return unfinished_in_words(kind, found.checks[kind].state if job.error else "running")
 
     session, sentences = found.session, []

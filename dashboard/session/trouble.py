@@ -11,8 +11,7 @@ from ctxlab.core.text.wording import dollars
 from ctxlab.core.trouble import LABELS, Trouble
 from ctxlab.core.trouble.finding import cost_in_words
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.layout import heading, side_by_side
-from ctxlab.dashboard.components.text import note, snippet
+from ctxlab.dashboard.components.text import heading, note, side_by_side, snippet
 from ctxlab.dashboard.session.findings import PAGE, Findings, go_to
 from ctxlab.dashboard.shared import progress
 from ctxlab.workspace.wording import turn_of, turns_in_words

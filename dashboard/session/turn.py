@@ -16,10 +16,9 @@ from ctxlab.core.strategies.apoptosis import Apoptosis
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.messages import card, message_list, preview, recorded
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import heading, note, side_by_side
 from ctxlab.dashboard.palette import CLASSES, FATES
 from ctxlab.dashboard.session.findings import Findings
 from ctxlab.dashboard.shared import progress, searching

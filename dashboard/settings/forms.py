@@ -17,8 +17,7 @@ from ctxlab.core.drift import DriftSettings
 from ctxlab.core.errors import SpecError
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.errors import keeping_error, show_error, tell
-from ctxlab.dashboard.components.layout import heading
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import heading, note
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.settings import Settings, model_name
 from ctxlab.workspace.wording import privacy_in_words, sent_to_llm

@@ -12,8 +12,7 @@ from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
-from ctxlab.dashboard.components.layout import side_by_side, title
-from ctxlab.dashboard.components.text import clean, note, snippet
+from ctxlab.dashboard.components.text import clean, note, side_by_side, snippet, title
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace import Workspace
 

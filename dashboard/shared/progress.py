@@ -9,8 +9,7 @@ import streamlit as st
 
 from ctxlab.core.backends.models import model_states
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.layout import side_by_side
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.workspace import shared_workspace
 from ctxlab.workspace.jobs import Job
 

@@ -13,8 +13,7 @@ from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.errors import keeping_error, show_error, tell
-from ctxlab.dashboard.components.layout import side_by_side
-from ctxlab.dashboard.components.text import note, snippet
+from ctxlab.dashboard.components.text import note, side_by_side, snippet
 from ctxlab.storage.store import NameTakenError
 from ctxlab.storage.trash import KEPT_DAYS, Deleted
 from ctxlab.workspace import Workspace

@@ -10,9 +10,8 @@ from ctxlab.core.model import Session
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
-from ctxlab.dashboard.components.layout import heading, side_by_side
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import marked, note, snippet
+from ctxlab.dashboard.components.text import heading, marked, note, side_by_side, snippet
 from ctxlab.storage.store import Hit
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.wording import turn_of

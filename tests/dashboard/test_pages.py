@@ -11,7 +11,18 @@ import ctxlab
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.workspace import Workspace
 from tests.support.chats import call, reply, result, user
-from tests.support.dashboard import chart_data, choose, click_turn, download, enter, press, serving, settle, visit
+from tests.support.dashboard import (
+    chart_data,
+    choose,
+    click_turn,
+    download,
+    enter,
+    press,
+    serving,
+    settle,
+    visit,
+    wait_for_polls,
+)
 from tests.support.llm_server import llm_server
 
 # One worker runs them all, in order, since they share a dashboard.
@@ -141,7 +152,7 @@ def test_widgets_whose_scripts_load_late_show_their_values(page, dashboard):
     page.get_by_text("Spec", exact=True).or_(page.get_by_text("Add a step")).first.wait_for()
     page.get_by_text("Largest", exact=True).click()  # which runs the page again
     expect(page).to_have_url(re.compile("Largest"))
-    page.wait_for_timeout(1000)
+    wait_for_polls(page, 1)
     assert held
     for route in held:
         route.continue_()

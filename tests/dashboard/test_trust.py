@@ -13,7 +13,7 @@ from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.workspace import Workspace
 from tests.support.chats import agent_run, user
-from tests.support.dashboard import choose, download, enter, press, serving, settle, visit
+from tests.support.dashboard import choose, download, enter, press, serving, settle, visit, wait_for_polls
 from tests.support.workspace import CLASH, finished
 
 pytestmark = pytest.mark.xdist_group("trust")
@@ -86,9 +86,9 @@ def test_a_poll_that_was_under_way_does_not_undo_a_search(page, dashboard, works
     slow = True
     page.get_by_label("Search", exact=True).fill("quince")
     page.keyboard.press("Enter")
-    page.wait_for_timeout(2500)
+    wait_for_polls(page, 2)
     add(workspace, "Quince too")  # which the next poll notices, still with the old URL
-    page.wait_for_timeout(2500)
+    wait_for_polls(page, 2)
     slow = False
     for browser, data in held:
         browser.send(data)
@@ -170,7 +170,7 @@ def test_text_being_typed_outlasts_another_tabs_change(page, context, dashboard,
     with closing(context.new_page()) as other:
         visit(other, page.url)
         press(other, "Pin message 5")
-    page.wait_for_timeout(2500)  # two polls
+    wait_for_polls(page, 2)
     page.get_by_role("dialog").get_by_role("button", name="Apply").click()
     expect(card(page, 3)).to_contain_text("Half a thought")
     expect(card(page, 5).get_by_role("button", pressed=True)).to_have_text(["Pin"])

@@ -130,3 +130,12 @@ def click_turn(page, turn):
     page.mouse.click(box["x"] + x, box["y"] + 120)
     page.get_by_role("heading", name=f"Turn {turn} of").wait_for()
     settle(page)
+
+
+def wait_for_polls(page, number):
+    """Wait until the page has asked the server for news that many times."""
+    script = """number => new Promise(done => {
+        const send = WebSocket.prototype.send
+        WebSocket.prototype.send = function (data) { send.call(this, data); if (--number === 0) done() }
+    })"""
+    page.evaluate(script, number)

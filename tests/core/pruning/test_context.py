@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from ctxlab.core.editor.context import EditableContext
+from ctxlab.core.editor.hand_plan import Choice
 from ctxlab.core.model import ToolResult
 from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.inputs import as_session
-from ctxlab.core.pruning.plan import Edit
 from ctxlab.core.pruning.validity import faults
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.plugins import Strategy
@@ -85,9 +86,8 @@ class Impostor(Strategy):
 
 def test_only_real_edits_by_hand_may_rewrite_a_protected_message():
     messages = as_session(agent_run(2)[:-1]).messages
-    context = Context([Impostor()], "openai")
+    context = EditableContext([Impostor()], "openai")
     context.advance(messages)
     assert context.request.messages[-1] is messages[-1]
-    edited = messages[-1].with_parts([ToolResult("c1", "mine")])
-    context.overrule({5: Edit("replace", 5, "edited", "anyone", edited)}, ())
-    assert context.request.messages[-1] is edited
+    context.apply({messages[-1].id: Choice("edit", texts=("mine",))})
+    assert context.request.messages[-1].results[0].text == "mine"

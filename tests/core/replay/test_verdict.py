@@ -25,7 +25,7 @@ def test_it_gives_the_net_saving_its_share_of_the_whole_bill_an_interval_and_the
     assert "1 of 8 sessions would cost more" in judged.headline
 
 
-@pytest.mark.parametrize(("costs", "why"), [([4, 4], "covers 2 sessions"), ([1, 9, 9, 9, 8, 9], "disagree")])
+@pytest.mark.parametrize(("costs", "why"), [([4, 4], "this has 2"), ([1, 9, 9, 9, 8, 9], "disagree")])
 def test_it_says_when_the_evidence_is_too_thin(costs, why):
     judged = verdict(comparison(only=costs))
     assert not judged.firm
