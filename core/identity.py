@@ -15,17 +15,22 @@ TITLE_LENGTH = 80  # fits a table's cell
 # A tag at either end of a line wraps the text. One inside a sentence is part of it.
 _WRAPPING_TAG = re.compile(r"^ *<[\w-]+>|</[\w-]+>(?: *<[\w-]+>)?|<[\w-]+>$", re.MULTILINE)
 _IDE_CONTEXT = re.compile(r"\A\s*# (?:Context from my IDE|Files mentioned).*?## My request(?: for Codex)?:", re.DOTALL)
+_APP_BLOCK = re.compile(
+    r"<(ide_\w+|system-\w+|uploaded_files|command-message|\w+[-_](?:instructions?|context|details))\b[^<>]*>.*?</\1>",
+    re.DOTALL,
+)
+SEARCHED_CHARS = 20_000  # an app's instructions may run to several pages ahead of the prompt
 _KEY_LIKE = re.compile(r"[A-Za-z0-9]{16}")
 
 
 def title_of(messages: Sequence[Message]) -> str:
-    """The start of the first thing that a person typed, or else that anyone said."""
-    typed = (message.text for message in messages if message.typed and not re.fullmatch(r"/\w+", message.text))
+    """The start of the first thing that a person typed or an agent was told to do, or else that anyone said."""
+    tasks = (message.text for message in messages if message.typed or (message.pinned and message.role == "user"))
+    typed = (text for text in tasks if not re.fullmatch(r"/\w+", text))
     said = (message.text for message in messages if message.role != "system")
     for texts in (typed, said):
         for text in texts:
-            text = without_ide_context(text)
-            text = re.sub(r"<(ide_\w+|system-reminder|uploaded_files)>.*?</\1>", "", text[:4000], flags=re.DOTALL)
+            text = _APP_BLOCK.sub("", without_ide_context(text)[:SEARCHED_CHARS])
             if title := " ".join(_WRAPPING_TAG.sub(" ", text).split()):
                 return _shortened(title)
     return ""

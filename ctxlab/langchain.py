@@ -11,6 +11,7 @@ from typing import Any
 from ctxlab.core.errors import SpecError, import_extra
 from ctxlab.core.formats.readers.shared.base import provider_of
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
+from ctxlab.core.providers.authors import with_text_results
 from ctxlab.core.providers.chat import read_message, read_system
 from ctxlab.core.providers.openai_chat import edit_openai
 from ctxlab.core.pruning.audit import Audit
@@ -104,7 +105,7 @@ def prune_messages(
     read = [read_message(_as_dict(message), str(index)) for index, message in enumerate(messages)]
     opening = read_system(system.content if system else None)
     provider = provider_of(model, _provider(messages))
-    session = Session("langchain", (*opening, *read), provider=provider, tools=tuple(tools))
+    session = Session("langchain", (*opening, *with_text_results(read)), provider=provider, tools=tuple(tools))
     result = pruner(session, model=model or _model(messages))
     sources = {message.id: source for message, source in zip(read, messages, strict=True)}
     sent = [message for message in result.messages.messages if message.id != SYSTEM_ID]

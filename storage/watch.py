@@ -18,7 +18,7 @@ from watchdog.observers.api import BaseObserver
 from ctxlab.core.errors import CtxlabError, FormatError
 from ctxlab.core.formats import Problem, ReadReport
 from ctxlab.core.formats.readers import decay
-from ctxlab.core.formats.reading import SKIPPED_FOLDERS
+from ctxlab.core.formats.reading import SKIPPED_FOLDERS, has_main_file
 from ctxlab.core.limits import MB
 from ctxlab.core.model import Session
 from ctxlab.storage.store import Store
@@ -187,7 +187,7 @@ class Watcher:
         self._stamps[path] = stamp
         report = ReadReport()
         try:
-            if not (path.suffix == ".decay" and decay.journal_beside(path).is_file()):
+            if not has_main_file(str(path), os.path.isfile):
                 follower = self._followers[path] = self._followers.get(path) or FileFollower(path)
                 self._store_sessions(follower, report, stamp)
         except FormatError as error:

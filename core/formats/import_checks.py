@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from itertools import pairwise
 
-from ctxlab.core.model import Session
+from ctxlab.core.model import SELF_CONTAINED, Session, Unknown
+from ctxlab.core.providers.chat import ANTHROPIC_BLOCKS
+from ctxlab.core.providers.responses import CLIENT_ITEMS
 from ctxlab.core.text.tokens import message_tokens
 
 MIN_OCCURRENCES = 2  # empty results, empty replies or gaps; one alone may well be a quiet command
 # In whole public sessions, prompts grew by at most 3.4 times what was read.
 GROWTH_RATIO = 4
 GROWTH_TOKENS = 2000  # a smaller gap is a tool definition or a reminder
+_OTHER_BLOCKS = ("audio", "encrypted_content", "item_reference", "output_config")
+_FAMILIAR = frozenset({*SELF_CONTAINED, *ANTHROPIC_BLOCKS, *CLIENT_ITEMS, *_OTHER_BLOCKS})
+_PROVIDER_TOOL = re.compile(r"(?:tool_use|tool_result|_call|_output)$|^(?:mcp_|citable |builtin-tool-)")
 
 
 def signs_of_misreading(session: Session) -> list[str]:
@@ -47,3 +53,9 @@ def _unexplained_growth(session: Session) -> str | None:
     if steps and gaps >= min(MIN_OCCURRENCES, len(steps)):
         return f"its recorded prompts grow by {recorded:,} tokens, but the messages read by only about {read:,}"
     return None
+
+
+def unfamiliar_blocks(session: Session) -> set[str]:
+    """The kinds of block in the session that are neither interpreted nor known to be a provider's own."""
+    kinds = {part.kind for message in session.messages for part in message.parts if type(part) is Unknown}
+    return {kind for kind in kinds if kind not in _FAMILIAR and not _PROVIDER_TOOL.search(kind)}

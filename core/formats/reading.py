@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
@@ -28,6 +29,9 @@ from ctxlab.core.progress import Progress, no_progress
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".txt", ".md", ".zip", ".eval")
 """The files that are tried in a folder or a zip, also as .gz or .zst. A file given by name is always tried."""
+
+COMPANIONS = {".compaction.json": ".messages.json", ".decay": ".decay" + decay.JOURNAL_SUFFIX}
+"""The endings of side files, each with the ending of its main file. A side file is read through that one."""
 
 SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
 PROGRESS_RECORDS = 200
@@ -97,6 +101,11 @@ def _distinct(sessions: Iterator[Session]) -> Iterator[Session]:
         yield session if seen[session.id] == 1 else replace(session, id=f"{session.id}~{seen[session.id]}")
 
 
+def has_main_file(name: str, exists: Callable[[str], bool]) -> bool:
+    """Whether this is a side file of another file that `exists`."""
+    return any(name.endswith(end) and exists(name.removesuffix(end) + main) for end, main in COMPANIONS.items())
+
+
 def _candidates(names: Iterable[str]) -> list[str]:
     """The files of a folder or a zip that are worth trying."""
     listed = dict.fromkeys(names)
@@ -105,9 +114,7 @@ def _candidates(names: Iterable[str]) -> list[str]:
         for name in listed
         if plain_name(name).lower().endswith(SUFFIXES)
         and not PurePosixPath(name).name.startswith("._")  # macOS keeps file attributes in those
-        and not (
-            name.endswith(".decay") and name + decay.JOURNAL_SUFFIX in listed
-        )  # the journal holds the same, and more
+        and not has_main_file(name, listed.__contains__)
     ]
 
 
@@ -136,6 +143,10 @@ def _walk(root: Path, report: ReadReport) -> Iterator[Path]:
                 report.passed_over.append(str(path))
 
 
+def _open_beside(path: Path | zipfile.Path, name: str) -> IO[bytes]:
+    return (path.parent / name).open("rb")
+
+
 def _size(path: Path) -> int:
     try:
         return path.stat().st_size
@@ -151,7 +162,7 @@ def _read_files(paths: list[Path], report: ReadReport, progress: Progress) -> It
         def tick(done: int, label: str = f"Reading {path.name}", before: int = before, size: int = size) -> None:
             progress(label, before + min(done, size), total)
 
-        source = Source(str(path), report, path=path)
+        source = Source(str(path), report, path=path, open_beside=partial(_open_beside, path))
         tick(0)
         try:
             with path.open("rb", buffering=limits.MB) as file:
@@ -235,8 +246,10 @@ def _read_zip(stream: IO[bytes], size: int, source: Source, tick: Tick, outer: _
             raise limits.too_large("Unpacked, the zip", limits.MAX_FILE)
         if unpacked > max(limits.RATIO_FROM, size * limits.MAX_RATIO):
             raise FormatError(f"The zip unpacks to over {limits.MAX_RATIO} times its size, which is the limit.")
+        root = zipfile.Path(archive)
         for member in members:
             inner = Source(f"{source.name}/{member.filename}", source.report)
+            inner.open_beside = partial(_open_beside, zipfile.Path(root.root, member.filename))
             if member.flag_bits & 1:
                 inner.skip("The file is encrypted. Unpack the zip first.")
                 continue

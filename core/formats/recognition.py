@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from ctxlab.core.formats.import_checks import signs_of_misreading
+from ctxlab.core.formats.import_checks import signs_of_misreading, unfamiliar_blocks
 from ctxlab.core.formats.io.decoding import Numbered
-from ctxlab.core.formats.io.source import MALFORMED, FileRead, Source
+from ctxlab.core.formats.io.source import MALFORMED, NAMES_SHOWN, FileRead, Source
 from ctxlab.core.formats.readers import chunks
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.registry import FORMATS
 from ctxlab.core.gc_pause import collector_paused
 from ctxlab.core.model import Session
 from ctxlab.core.text.json_values import has
+from ctxlab.core.text.wording import first_few
 
 SNIFFED = 500  # records; a log may open with dozens that are not messages
 
@@ -50,6 +51,7 @@ def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
         source.line = None
 
     entry = FileRead(source.name, format.name)
+    unfamiliar: set[str] = set()
     try:
         for session in _uncollected(lambda: format.read(tracked(), source)):
             if session.messages or "decay" in session.meta:  # a .decay file has a state to show even without any
@@ -62,9 +64,13 @@ def sessions_in(records: Numbered, source: Source) -> Iterator[Session]:
                     source.note(
                         f"{session.title!r} was probably misread, or is not recorded whole: {'; '.join(reasons)}."
                     )
+                unfamiliar |= unfamiliar_blocks(session)
                 yield session
     except MALFORMED as error:
         source.reject(error)
+    if unfamiliar:
+        names = ", ".join(first_few(sorted(kind[:40] for kind in unfamiliar), NAMES_SHOWN))
+        source.note(f"These kinds of block are kept and counted, but not read as text or tool calls: {names}.")
     if not entry.sessions and len(source.report.skipped) == problems:
         source.line = None
         source.skip(f"It reads as {format.label}, but holds no messages.")

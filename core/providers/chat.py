@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core.errors import FormatError
 from ctxlab.core.identity import opening, session_id, title_of
 from ctxlab.core.model import SYSTEM_ID, Message, Part, Provider, Session, Text, Thinking, ToolCall, Unknown
-from ctxlab.core.providers.authors import AUTHORS, ROLES, require_role, role_and_author, text_author
+from ctxlab.core.providers.authors import AUTHORS, ROLES, require_role, role_and_author, text_author, with_text_results
 from ctxlab.core.providers.blocks import read_content, read_result
 from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_name, as_text, first, has, sdk_to_dict
@@ -20,7 +20,7 @@ PIN_TAGS = ("fact", "durable", "pin")
 TIME_KEYS = ("timestamp", "created_at", "time")
 _USUAL_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
 _OPENAI_BLOCKS = ("image_url", "input_audio", "file", "refusal")
-_ANTHROPIC_BLOCKS = (
+ANTHROPIC_BLOCKS = (
     *("thinking", "redacted_thinking", "image", "document", "search_result", "compaction"),
     *("container_upload", "tool_addition", "tool_removal", "mcp_tool_listing", "fallback"),
 )
@@ -102,7 +102,7 @@ def provider_hint(record: Any) -> Provider | None:
     if isinstance(content, (list, tuple)):
         for block in content:
             kind = as_text(as_dict(sdk_to_dict(block)).get("type"))
-            if kind in _ANTHROPIC_BLOCKS or kind.endswith(("tool_use", "tool_result")):
+            if kind in ANTHROPIC_BLOCKS or kind.endswith(("tool_use", "tool_result")):
                 return "anthropic"
             if kind in _OPENAI_BLOCKS:
                 return "openai"
@@ -142,7 +142,7 @@ def read_messages(records: Iterable[Any], system: Any = None, tools: Iterable[An
     if isinstance(records, (str, bytes, Mapping)) or not isinstance(records, Iterable):
         raise FormatError(f"Expected a list of messages, not {type(records).__name__}.")
     records, tools = list(records), tuple(tools or ())
-    messages = (*read_system(system), *read_records(records))
+    messages = (*read_system(system), *with_text_results(read_records(records)))
     provider = dialect(records, system, tools)
     name = "anthropic" if provider == "anthropic" else "openai-chat"
     return Session(session_id("chat", opening(messages)), messages, name, provider, title_of(messages), tools=tools)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core.errors import FormatError, SpecError
 from ctxlab.core.identity import opening, session_id, title_of
 from ctxlab.core.model import SYSTEM_ID, Message, Provider, Session
+from ctxlab.core.providers.authors import with_text_results
 from ctxlab.core.providers.chat import read_system, request_hint
 from ctxlab.core.providers.registry import CHAT, detect_api
 from ctxlab.core.pruning.thinking import ThinkingMode
@@ -27,7 +28,7 @@ def as_session(messages: Messages, system: Any = None, tools: Iterable[Any] | No
     api = detect_api(records) or CHAT
     tools = tuple(tools or ())
     listed = [replace(message, id=str(index)) for index, message in enumerate(api.read(records, 0))]
-    read = (*read_system(system), *listed)
+    read = (*read_system(system), *with_text_results(listed))
     hint = api.rules(listed) or request_hint(system, tools)
     format = api.name if api is not CHAT else "anthropic" if hint == "anthropic" else "openai-chat"
     provider = rules_for(hint, read[0] if read else None)

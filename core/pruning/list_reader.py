@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Provider
+from ctxlab.core.providers.authors import with_text_results
 from ctxlab.core.providers.base import ProviderApi, position
 from ctxlab.core.providers.cache_marks import CacheMark, as_string, split_marks
 from ctxlab.core.providers.registry import CHAT, detect_api
@@ -91,11 +92,13 @@ class ListReader:
             reply = next((n for n in reversed(range(keep)) if self.messages[n].is_reply), 0)
             start = self.starts[reply] if keep else 0
             again = bisect_left(self.starts, start)
-        old, new = self.messages[again:keep], self.api.read(self.copies[start:], start)
+        old = self.messages[again:keep]
+        del self.messages[again:]
+        new = with_text_results(self.api.read(self.copies[start:], start), self.messages)
         if self._times:
             new = [replace(message, time=self._times[position(message)]) for message in new]
         stays = new[: len(old)] == old
-        self.messages[again:] = old + new[len(old) :] if stays else new
+        self.messages += old + new[len(old) :] if stays else new
         self.starts[again:] = map(position, new)
         self._hints[again:] = map(self.api.rules_hint, new)
         return stays

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any, Literal, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.compression import plain_name
+from ctxlab.core.limits import MAX_RECORD
+from ctxlab.core.text.json_values import as_text, loads
 from ctxlab.core.text.wording import count, first_few
 
 T = TypeVar("T")
@@ -71,11 +75,32 @@ class Source:
     path: Path | None = None  # None for an upload, a paste or a file in a zip
     problems: int = 0
     abandoned: int = 0  # see `FileRead`
+    open_beside: Callable[[str], IO[bytes]] | None = None  # opens another file of the same folder, by its name
 
     @property
     def filename(self) -> str:
         """Its name before any compression, so that compressing a log changes no id or title."""
         return plain_name(PurePath(self.name).name)
+
+    def beside(self, name: str) -> Any:
+        """The JSON value of a side file in the same folder, or None if there is none. A damaged one is reported."""
+        try:
+            if self.open_beside:
+                with self.open_beside(name) as file:
+                    return loads(file.read(MAX_RECORD).removeprefix(BOM_UTF8))
+        except (FileNotFoundError, KeyError):  # the second is a zip's
+            pass
+        except (OSError, ValueError, RecursionError) as error:
+            self.skip(f"{name}, which belongs to this file, cannot be read: {error}.")
+        return None
+
+    def check_version(self, label: str, version: Any, newest: int) -> None:
+        """Note a format version above the `newest` that the reader was written for. Only the major number counts."""
+        if (major := re.search(r"\d{1,9}", as_text(version))) and int(major[0]) > newest:
+            self.note(
+                f"This {label} file has version {as_text(version)[:40]}, and Context Lab knows the format only up to "
+                f"version {newest}. Part of it may be misread."
+            )
 
     def skip(self, reason: str) -> None:
         self._list(self.report.skipped, reason)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.readers.csv_table import conversation_of
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import COMPACTION, SYSTEM_ID, Compaction, Message, Provider, Session, Unknown
@@ -110,6 +111,27 @@ def block_compactions(messages: list[Message]) -> Iterator[Compaction]:
             yield Compaction(index + 1, (*opening, index))
 
 
+def _listed_conversations(records: Iterable[Any], source: Source) -> Iterator[Session]:
+    """A file of bare messages is one conversation, unless they name theirs as a table's rows do."""
+    groups: dict[str, list[tuple[int | None, Any]]] = {}
+    name = ""
+    for record in records:
+        name = conversation_of(as_dict(record)) or name
+        groups.setdefault(name, []).append((source.line, record))
+    if len(groups) > 1 and "" in groups:  # a header, or a system prompt, ahead of the first named message
+        unnamed = groups.pop("")
+        next(iter(groups.values()))[:0] = unnamed
+
+    def tracked(numbered: list[tuple[int | None, Any]]) -> Iterator[Any]:
+        for source.line, record in numbered:
+            yield record
+        source.line = None
+
+    for number, (name, numbered) in enumerate(groups.items()):
+        session = _conversation(tracked(numbered), None, source)
+        yield replace(session, id=session_id(session.id, name)) if number else session
+
+
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     records = iter(records)
     head = []
@@ -118,7 +140,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         if has(record, "role") or holds_messages(record):
             break
     if has(head[-1], "role"):
-        yield _conversation(chain(head, records), None, source)
+        yield from _listed_conversations(chain(head, records), source)
         return
 
     def conversation(numbered: tuple[int, Any]) -> Session:

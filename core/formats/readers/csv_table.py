@@ -7,6 +7,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session
 from ctxlab.core.providers.authors import require_role, role_of
 from ctxlab.core.providers.chat import read_message
+from ctxlab.core.text.json_values import Record, as_text
 from ctxlab.core.text.times import as_time, unread_time
 
 NAME = "csv"
@@ -54,6 +56,18 @@ def _columns(row: list[str]) -> dict[str, int]:
     names = [re.sub(r"[\W_]", "", cell).lower() for cell in row]
     found = {column: next((name for name in choices if name in names), None) for column, choices in COLUMNS.items()}
     return {column: names.index(name) for column, name in found.items() if name}
+
+
+def conversation_of(record: Record) -> str:
+    """The conversation that a JSON message names under one of the column names for that, if any."""
+    key = _conversation_key(tuple(record))
+    return as_text(record[key]) if key and isinstance(record[key], str | int) else ""
+
+
+@lru_cache
+def _conversation_key(keys: tuple[str, ...]) -> str | None:
+    index = _columns(list(keys)).get("conversation")
+    return None if index is None else keys[index]
 
 
 def _layout(text: str) -> _Layout | None:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.readers.chat import block_compactions
 from ctxlab.core.formats.readers.shared.base import Format, make_session, peek, provider_of
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.identity import opening, session_id
@@ -80,7 +81,8 @@ def _session(records: Iterable[Any], envelope: Record | None, source: Source) ->
     messages = list(source.each_numbered(records, read_one))
     id = session_id(NAME, source.filename, opening(messages))
     provider = provider_of(next((message.model for message in reversed(messages) if message.model), None))
-    return make_session(source, NAME, id, messages, provider=provider, raw=envelope and {**envelope, "messages": None})
+    raw, compactions = envelope and {**envelope, "messages": None}, tuple(block_compactions(messages))
+    return make_session(source, NAME, id, messages, provider=provider, compactions=compactions, raw=raw)
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
+from ctxlab.core.formats.readers.chat import block_compactions
 from ctxlab.core.formats.readers.shared.base import Format, make_message, peek, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import opening, session_id
@@ -17,6 +18,7 @@ from ctxlab.core.model import Media, Part, Session, Text, Thinking, ToolCall, To
 from ctxlab.core.providers.blocks import as_blocks
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
+from ctxlab.core.text.tokens import text_tokens
 
 NAME = "pydantic-ai"
 _RETRIES = ("retry-prompt", "retry-feedback")
@@ -54,7 +56,8 @@ def _parts(part: Record) -> list[Part]:
         return [new for item in as_blocks(content) for new in _item(item)]
     if kind in ("text", "system-prompt", *_RETRIES):
         return [Text(as_text(content))]
-    return [Unknown(kind, as_text(first(part, "content", "args")))]
+    sealed = as_dict(part.get("provider_details")).get("encrypted_content") or part.get("encrypted_content")
+    return [Unknown(kind, as_text(first(part, "content", "args")), unseen_tokens=text_tokens(as_text(sealed)))]
 
 
 def _speaker(part: Record) -> str:
@@ -105,6 +108,7 @@ class _History(Log):
 def _session(records: Iterable[Any], source: Source) -> Session:
     log = _History(source)
     log.feed(records)
+    log.compactions += block_compactions(log.messages)
     started = log.messages[0].time if log.messages else None
     return with_model_rules(log.session(NAME, session_id(NAME, started, opening(log.messages))))
 

@@ -100,7 +100,8 @@ def test_codex(path):
     kinds = [line["payload"]["type"] for line in lines if line["type"] == "response_item"]
     calls = kinds.count("function_call") + kinds.count("custom_tool_call")
     assert counts(path)[1:] == (calls, sum(kind.endswith("_output") for kind in kinds))
-    assert sum(m.typed for m in messages(path)) == sum(line["payload"].get("type") == "user_message" for line in lines)
+    prompts = [m for m in messages(path) if m.typed or m.pinned]
+    assert len(prompts) == sum(line["payload"].get("type") == "user_message" for line in lines)
     # Codex's own running total, less what it stood at when a fork had copied its parent's lines.
     running = [
         (line["timestamp"], info["total_token_usage"]) for line in lines if (info := line["payload"].get("info"))

@@ -8,9 +8,7 @@ from tests.support.transcripts import IMAGE, result, text
 @pytest.mark.parametrize(
     ("content", "author"),
     [
-        ("<returncode>0</returncode>", "tool"),
-        ("OBSERVATION:\nok", "tool"),
-        ("<tool_response>1</tool_response>", "tool"),
+        ("<bash-stdout>1</bash-stdout>", "tool"),
         ("<environment_context>x</environment_context>", "client"),
         ("<system-reminder>x</system-reminder>\nNever touch production", "person"),
         ("<command-name>/clear</command-name> <command-args></command-args>", "client"),

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Any
 
+from msgspec.structs import replace
+
 from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import (
@@ -17,7 +19,7 @@ from ctxlab.core.formats.readers.shared.base import (
     with_model_rules,
 )
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown
+from ctxlab.core.model import Compaction, Message, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown
 from ctxlab.core.providers.blocks import read_content
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
@@ -109,10 +111,46 @@ def _messages(request: Record, position: str) -> list[Message]:
     return messages
 
 
+def _with_summaries(requests: list[tuple[Record, list[Message]]]) -> tuple[list[Message], list[Compaction]]:
+    """The messages of all requests. A summary replaces everything up to and including the tool round that it names."""
+    messages: list[Message] = []
+    compactions: list[Compaction] = []
+    round_ends: dict[str, int] = {}  # by a round's id: how many messages there were after it
+    summary_places: set[int] = set()
+
+    def compact(summary: Record) -> None:
+        start, at = round_ends[as_text(summary.get("toolCallRoundId"))], len(messages)
+        message = make_message(f"summary.{at}", "user", [Text(as_text(summary.get("text")))], None)
+        messages.append(replace(message, author="client"))
+        compactions.append(Compaction(at + 1, (at, *(n for n in range(start, at) if n not in summary_places))))
+        summary_places.add(at)
+
+    for request, own in requests:
+        facts = as_dict(as_dict(request.get("result")).get("metadata"))
+        due = list(map(as_dict, as_list(facts.get("summaries")) or [facts.get("summary")]))
+        rounds = as_list(facts.get("toolCallRounds"))
+        round_ids = {f"{own[0].id}.{n}": as_text(step.get("id")) for n, step in enumerate(rounds, 1)}
+        for message in own:
+            # The log does not say when a summary was made, so it is put before the first reply that could follow it.
+            while message.is_reply and due and due[0] and as_text(due[0].get("toolCallRoundId")) in round_ends:
+                compact(due.pop(0))
+            messages.append(message)
+            if round_id := round_ids.get(message.id.removesuffix(":results")):
+                round_ends[round_id] = len(messages)
+        for summary in due:
+            if as_text(summary.get("toolCallRoundId")) in round_ends:
+                compact(summary)
+    return messages, compactions
+
+
 def _session(chat: Record, source: Source) -> Session:
-    messages = [message for some in source.each_numbered(chat["requests"], _messages) for message in some]
+    source.check_version("Copilot chat", chat.get("version"), 3)
+    requests = source.each_numbered(chat["requests"], lambda request, position: (request, _messages(request, position)))
+    messages, compactions = _with_summaries(list(requests))
     id = session_id(NAME, chat.get("sessionId") or opening(messages))
-    return with_model_rules(make_session(source, NAME, id, messages, chat.get("customTitle")))
+    return with_model_rules(
+        make_session(source, NAME, id, messages, chat.get("customTitle"), compactions=tuple(compactions))
+    )
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:

@@ -30,6 +30,7 @@ class _DroidLog(Log):
         kind, id = record.get("type"), as_name(record.get("id")) or str(len(self.slots))
         if kind == "session_start":
             self.header = self.header or record
+            self.source.check_version("Droid", record.get("version"), 2)
         elif kind == "message":
             body = record["message"]
             parts, usage = read_content(body["content"]), read_usage(body.get("usage"))

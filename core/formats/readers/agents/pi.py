@@ -61,6 +61,7 @@ class _Entries(Log):
             self.undo(self.live(self.starts[parent + 1]))
         if kind == "session":
             self.header = self.header or record
+            self.source.check_version("pi", record.get("version"), 3)
         elif kind == "session_info":
             self.name = record.get("name")
         elif kind == "message" and not record["message"].get("excludeFromContext"):

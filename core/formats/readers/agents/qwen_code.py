@@ -12,6 +12,7 @@ from ctxlab.core.formats.readers.shared.base import Format, make_message
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import Part, Session, Usage
+from ctxlab.core.providers.authors import from_agent
 from ctxlab.core.providers.blocks import as_blocks, read_content
 from ctxlab.core.providers.normalize import normalize_block, with_call_ids
 from ctxlab.core.providers.usage import usage_of
@@ -40,11 +41,14 @@ class _QwenLog(Log):
         super().__init__(source)
         self.title: Any = None
         self.session_id: Any = None
+        self.agent: str | None = None  # set in a subagent's file
         self.ends: dict[str, int] = {}  # by a line's uuid: how many messages there were after it
 
     def take(self, record: Record) -> None:
         id, facts = as_name(record.get("uuid")) or str(len(self.slots)), as_dict(record.get("systemPayload"))
         self.session_id = self.session_id or record.get("sessionId")
+        if not self.messages and (record.get("isSidechain") or record.get("agentId")):
+            self.agent = as_name(record.get("agentId")) or id
         end = self.ends.get(as_text(record.get("parentUuid")), len(self.messages))
         if "message" in record and self.messages and self.messages[-1].id == id:  # a reply goes on under its uuid
             reply = self.messages[-1]
@@ -73,7 +77,12 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     log = _QwenLog(source)
     log.feed(records)
     log.messages = with_call_ids(log.messages)
-    yield log.session(NAME, session_id(NAME, log.session_id), log.title)
+    id = session_id(NAME, log.session_id)
+    if log.agent is None:
+        yield log.session(NAME, id, log.title)
+    else:  # a subagent's file has its parent's session id
+        log.messages = list(map(from_agent, log.messages))
+        yield log.session(NAME, session_id(id, log.agent), log.title, parent=id)
 
 
 FORMAT = Format(NAME, "Qwen Code", recognise, read, recover=source_records)

@@ -1,4 +1,4 @@
-"""Open WebUI's exports. A reply's text holds its reasoning and its tool rounds, as HTML."""
+"""Open WebUI's exports. A reply holds its reasoning and its tool rounds, as HTML in its text or as items."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from ctxlab.core.formats.readers.shared.base import (
 )
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import SYSTEM_ID, Media, Message, Part, Session, Text, Thinking, ToolCall, ToolResult
+from ctxlab.core.providers import responses
 from ctxlab.core.providers.authors import role_of
 from ctxlab.core.providers.blocks import read_content
 from ctxlab.core.providers.normalize import with_call_ids
@@ -44,8 +45,7 @@ def _value(attribute: str) -> str:
     return as_text(inner[0]) if isinstance(inner := try_parse_json(f"[{text}]"), list) and len(inner) == 1 else text
 
 
-def _replies(content: str) -> list[list[Part]]:
-    """The parts of each model call behind one answer."""
+def _html_parts(content: str) -> list[Part]:
     parts: list[Part] = []
     start = 0
     for found in _DETAILS.finditer(content):
@@ -60,6 +60,13 @@ def _replies(content: str) -> list[list[Part]]:
         if "result" in facts:
             parts.append(ToolResult(facts.get("id", ""), _value(facts["result"])))
     parts += read_content(content[start:].strip() if start else content)
+    return parts
+
+
+def _replies(entry: Record) -> list[list[Part]]:
+    """The parts of each model call behind one answer. Newer versions keep it as Responses items, under `output`."""
+    items = as_list(entry.get("output"))
+    parts = [part for item in items for part in responses.read_item(item)[1]] or _html_parts(entry.get("content") or "")
     replies: list[list[Part]] = [[]]
     for part in parts:
         if replies[-1] and type(replies[-1][-1]) is ToolResult and type(part) is not ToolCall:
@@ -69,13 +76,13 @@ def _replies(content: str) -> list[list[Part]]:
 
 
 def _messages(entry: Record, id: str) -> list[Message]:
-    content, time = entry["content"], entry.get("timestamp")
+    content, time = "" if entry.get("output") else entry["content"], entry.get("timestamp")
     if role_of(entry.get("role")) != "assistant" or not isinstance(content, str):
         files = [Media("image" if file.get("type") == "image" else "document") for file in as_list(entry.get("files"))]
         return [make_message(id, entry.get("role"), [*read_content(content), *files], entry, time, entry.get("model"))]
     counts = as_dict(entry.get("usage")) or as_dict(entry.get("info"))
     usage = read_usage(counts) or usage_of(counts.get("prompt_eval_count"), counts.get("eval_count"))  # or Ollama's
-    *earlier, last = _replies(content)
+    *earlier, last = _replies(entry)
     replies = [
         make_message(f"{id}.{n}", "assistant", one, None, time, entry.get("model")) for n, one in enumerate(earlier)
     ]

@@ -77,6 +77,7 @@ def _usage(metrics: Record) -> Usage | None:
 
 def _trajectories(record: Record, source: Source, spawner: str | None = None, number: int = 0) -> list[Session]:
     """The run, then the subagents that it holds."""
+    source.check_version("ATIF", record.get("schema_version"), 1)
     agent, log = as_dict(record.get("agent")), _Steps(source)
     log.model = as_name(agent.get("model_name"))
     log.feed(record["steps"])

@@ -109,10 +109,11 @@ def _sample(sample: Record, source: Source) -> Session:
 
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
-    samples = (
-        one for record in records for one in (as_list(record.get("samples")) if has(record, "eval") else [record])
-    )
-    return source.each(samples, lambda sample: _sample(sample, source))
+    for record in records:
+        is_log = has(record, "eval")
+        source.check_version("Inspect", record.get("version") if is_log else None, 2)
+        samples = as_list(record.get("samples")) if is_log else [record]
+        yield from source.each(samples, lambda sample: _sample(sample, source))
 
 
 FORMAT = Format(NAME, "Inspect", recognise, read)

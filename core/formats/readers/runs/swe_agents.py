@@ -108,6 +108,7 @@ def _is_mini(record: Any) -> bool:
 
 def _read_mini(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def run(record: Record) -> Session:
+        source.check_version(MINI, record["trajectory_format"], 1)
         exits = [entry for entry in record["messages"][-1:] if as_dict(entry).get("role") == "exit"]  # never sent
         messages = [
             with_response_fields(message, as_dict(message.raw.get("extra")).get("response"))

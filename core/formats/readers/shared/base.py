@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ctxlab.core.formats.io.source import Shape, Source
 from ctxlab.core.identity import title_of
 from ctxlab.core.model import Message, Part, Provider, Session, ToolResult, Usage
-from ctxlab.core.providers.authors import require_role, role_and_author
+from ctxlab.core.providers.authors import require_role, role_and_author, with_text_results
 from ctxlab.core.text.json_values import as_name, as_text
 from ctxlab.core.text.times import as_time
 
@@ -54,7 +54,7 @@ def make_session(
         while message.id in distinct:
             message = replace(message, id=f"{message.id}~{len(distinct)}")
         distinct[message.id] = message
-    listed = tuple(distinct.values())
+    listed = tuple(with_text_results(list(distinct.values())))
     title = " ".join(as_text(title).split()) or title_of(listed) or source.filename
     meta = {"shape": source.shape, **fields.pop("meta", {})}
     return Session(id, listed, format, title=title, source=source.name, meta=meta, **fields)

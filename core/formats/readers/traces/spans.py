@@ -137,6 +137,7 @@ def _threads(spans: Iterable[Span]) -> list[_Conversation]:
         if isinstance(span, ToolRun) and thread:
             thread.answer(span)
         elif isinstance(span, ModelCall):
+            _restore_history(span, threads)
             keys = _prefix_keys(span.prompt)
             thread = _continued(span, keys, by_prompt) if span.prompt else thread
             if thread is None:
@@ -146,6 +147,21 @@ def _threads(spans: Iterable[Span]) -> list[_Conversation]:
             if span.prompt:
                 by_prompt.setdefault(keys[-1], []).append(thread)
     return threads
+
+
+def _restore_history(call: ModelCall, threads: list[_Conversation]) -> None:
+    """Complete a prompt that holds only the latest tool results, as when the provider keeps the history."""
+    own = [message for message in call.prompt if message.role != "system"]
+    own = own[1:] if own and own[0].calls else own
+    if not own or not own[0].results or any(message.role == "assistant" for message in own):
+        return
+    for thread in reversed(threads[-PIECES:]):
+        ids = {asked.id for asked in thread.messages[thread.reply_at].calls}
+        answered = own[0].results[0].call_id
+        if ids and (answered in ids if answered and all(ids) else thread.last.trace == call.trace):
+            if thread.last.prompt:
+                call.prompt = [*thread.last.prompt, thread.messages[thread.reply_at], *own]
+            return
 
 
 def _continued(call: ModelCall, keys: list[int], by_prompt: dict[int, list[_Conversation]]) -> _Conversation | None:

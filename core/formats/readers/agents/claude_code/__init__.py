@@ -16,8 +16,8 @@ from ctxlab.core.formats.readers.chat import is_message
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import Log, unknown_type
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import Compaction, Message, Part, Session, ToolCall, ToolResult
-from ctxlab.core.providers.authors import role_and_author, role_of
+from ctxlab.core.model import Compaction, Message, Part, Session, Text, ToolCall, ToolResult
+from ctxlab.core.providers.authors import from_agent, role_and_author, role_of
 from ctxlab.core.providers.blocks import as_blocks, read_content
 from ctxlab.core.providers.normalize import function_output
 from ctxlab.core.providers.usage import read_usage
@@ -37,6 +37,7 @@ from ctxlab.core.text.times import as_time
 NAME = "claude-code"
 CLIENT_MODEL = "<synthetic>"
 TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}  # the best first
+_TYPED_SOURCES = ("typed", "queued")
 _KINDS = ("assistant", "user", "system")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -64,8 +65,11 @@ class _Thread(Log):
         if bool(record.get("isSidechain")) != self.sidechain or (uuid is not None and uuid in self.nearest):
             return  # another thread's line, or one that a resumed session wrote again
         above = self.nearest.get(record.get("parentUuid"))
-        if kind not in _KINDS and is_message(record.get("message")) and (kind := role_of(kind)) not in _KINDS:
-            raise unknown_type(record.get("type"))
+        if kind not in _KINDS and is_message(record.get("message")):
+            if as_text(kind).startswith("api-request"):  # a copy of what was sent, which other lines hold as messages
+                return
+            if (kind := role_of(kind)) not in _KINDS:
+                raise unknown_type(record.get("type"))
         if kind == "assistant":
             self._reply(record)
         elif kind == "user":
@@ -129,6 +133,7 @@ class _Thread(Log):
         """Add a queued prompt. It joins the running turn, so more of that turn's results may follow."""
         parts = read_content(command["prompt"])
         is_own = command.get("commandMode", "prompt") == "prompt" and _is_human(command)
+        is_own = is_own and not has(try_parse_json(command["prompt"]), "task_id")  # a background task's notice
         author = role_and_author("user", parts)[1] if is_own else "client"
         derived = "attachment" not in record
         id = f"{ABSORBED_ID}{len(self.slots)}" if derived else self._id(record)
@@ -140,6 +145,8 @@ class _Thread(Log):
         role, author = role_and_author("user", parts)
         if author == "person" and not _is_human(record):
             author = "client"
+        elif role == "user" and record.get("promptSource") in _TYPED_SOURCES and not _is_command(parts):
+            author = "person"
         if role == "user" and (record.get("isMeta") or record.get("isCompactSummary")):
             author = "client"
         message = Message(self._id(record), role, tuple(parts), author, as_time(record.get("timestamp")), raw=[record])
@@ -155,7 +162,8 @@ class _Thread(Log):
                 self.undo(self.live(self.typed_after[above]))
             elif above is not None:
                 self.typed_after[above] = len(self.messages)
-        self.add(message)
+        # A subagent's prompts are its parent's, and an accepted plan is the model's own text.
+        self.add(from_agent(message) if self.sidechain or "planContent" in record else message)
 
     def _summary(self, message: Message) -> None:
         facts, self.summary_due = self.summary_due, None
@@ -209,7 +217,13 @@ class _Thread(Log):
 
 def _is_human(line: Record) -> bool:
     """Newer versions say where a prompt came from: a person, a background task or another agent."""
-    return as_dict(line.get("origin")).get("kind", "human") == "human" and not line.get("isMeta")
+    is_apps = line.get("isMeta") or line.get("promptSource") == "system"
+    return as_dict(line.get("origin")).get("kind", "human") == "human" and not is_apps
+
+
+def _is_command(parts: list[Part]) -> bool:
+    """Claude Code wraps a command in tags, and a command alone says nothing to the model."""
+    return any(type(part) is Text and part.text.startswith("<command-") for part in parts)
 
 
 def _unwrapped(part: Part) -> Part:

@@ -13,6 +13,7 @@ from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import ItemLog, unknown_type
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Message, Session, Text
+from ctxlab.core.providers.authors import from_agent, with_agent_task
 from ctxlab.core.providers.responses import INSTRUCTIONS_ID, item_message
 from ctxlab.core.providers.usage import read_usage
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_name, as_text, first, has
@@ -36,6 +37,19 @@ class _Rollout(ItemLog):
     copying = False  # whether the lines are still a fork's copy of its parent's history
     copied = 0  # how many messages that copy holds
     clock = 0.0
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.echoes: set[str] = set()  # Codex echoes each prompt that was submitted, and nothing that it injects
+
+    def with_author(self, message: Message) -> Message:
+        if message.role != "user" or message.pinned or not self.echoes:
+            return message
+        texts = [part.text.strip() for part in message.parts if type(part) is Text]
+        if message.text and not self.echoes.isdisjoint(texts):
+            return message if message.text.startswith("<") else replace(message, author="person")
+        is_markup = all(text.startswith("<") and text.endswith(">") for text in texts)
+        return replace(message, author="client") if message.typed and texts and is_markup else message
 
     def take(self, record: Record) -> None:
         kind, payload, time = record.get("type"), as_dict(record.get("payload")), as_time(record.get("timestamp"))
@@ -91,6 +105,8 @@ class _Rollout(ItemLog):
             turn, thread = as_name(event.get("turn_id")), as_name(as_dict(self.header).get("id"))
             if turn and thread and turn[14:15] == thread[14:15] == "7" and turn > thread:  # these UUIDs sort by time
                 self.copying = False
+        elif kind == "user_message":
+            self.echoes.add(as_text(event.get("message")).strip())
         elif kind == "thread_rolled_back":
             self._roll_back(as_count(event.get("num_turns")))
         elif kind == "thread_name_updated":
@@ -123,7 +139,14 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         if message.is_reply:  # the call that wrote it is a turn of the parent
             log.messages[index] = replace(message, author="client")
     header = log.header or {}
-    spawn = as_dict(as_dict(as_dict(header.get("source")).get("subagent")).get("thread_spawn"))
+    subagent = as_dict(header.get("source")).get("subagent")
+    spawn = as_dict(as_dict(subagent).get("thread_spawn"))
+    log.messages = list(map(log.with_author, log.messages))
+    if spawn:
+        log.messages[log.copied :] = with_agent_task(log.messages[log.copied :])
+    elif subagent:  # Codex itself asks for a review or an approval
+        log.messages = list(map(from_agent, log.messages))
+        log.name = log.name or f"Codex subagent: {as_text(as_dict(subagent).get('other') or subagent)}"
     parent = first(header, "forked_from_id", "parent_thread_id") or spawn.get("parent_thread_id")
     id = session_id(NAME, header.get("id") or opening(log.messages))
     yield log.session(NAME, id, log.name, provider="responses", parent=session_id(NAME, parent) if parent else None)
