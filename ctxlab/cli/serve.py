@@ -1,9 +1,14 @@
-"""`serve`."""
+"""`serve`: starts the dashboard."""
 
 from __future__ import annotations
 
+import secrets
 import socket
 import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,27 +26,28 @@ ADDRESS = "127.0.0.1"
 FIRST_PORT = 8501
 PORTS_TRIED = 50
 
-# Given as flags, these outrank any Streamlit configuration of the user's: its defaults listen on every interface and
+# These outrank any Streamlit configuration of the user's: its defaults listen on every interface and
 # send usage statistics.
 OPTIONS = {
     "server.address": ADDRESS,
-    "server.showEmailPrompt": "false",
+    "server.allowedHosts": [ADDRESS, "localhost"],
+    "server.headless": True,  # we open the browser, with a token
     "server.fileWatcherType": "none",
-    "server.enableCORS": "true",
-    "server.enableXsrfProtection": "true",
-    "server.maxUploadSize": "1024",
+    "server.enableCORS": True,
+    "server.enableXsrfProtection": True,
+    "server.maxUploadSize": 1024,
     "browser.serverAddress": ADDRESS,
-    "browser.gatherUsageStats": "false",
+    "browser.gatherUsageStats": False,
     "client.toolbarMode": "viewer",
-    "client.showErrorLinks": "false",
-    "global.developmentMode": "false",
-    "logger.hideWelcomeMessage": "true",
+    "client.showErrorLinks": False,
+    "global.developmentMode": False,
+    "logger.hideWelcomeMessage": True,
     "logger.level": "warning",
-    "runner.magicEnabled": "false",
-    "runner.postScriptGC": "false",  # a full collection after every click costs more the longer the open session is
-    "theme.baseFontSize": "15",
+    "runner.magicEnabled": False,
+    "runner.postScriptGC": False,  # a full collection after every click costs more the longer the open session is
+    "theme.baseFontSize": 15,
     "theme.light.primaryColor": "#0072B2",
-    "theme.dark.primaryColor": "#2E8BC7",
+    "theme.dark.primaryColor": "#2479B5",
 }
 
 
@@ -54,7 +60,7 @@ def serve(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")] = False,
     db: Db = None,
 ) -> None:
-    """Open the dashboard. It listens on this machine only."""
+    """Open the dashboard. It listens on this machine only, and lets in only you."""
     port = _free_port(port)
     with open_workspace(db) as workspace:
         workspace.resume()
@@ -76,19 +82,30 @@ def _import_first(workspace: Workspace, paths: list[Path]) -> None:
 
 
 def _run_dashboard(workspace: Workspace, port: int, no_browser: bool) -> None:
+    import streamlit as st
+    from starlette.middleware import Middleware
     from streamlit import net_util
-    from streamlit.web.cli import main as streamlit
 
+    from ctxlab.cli.access import TokenGate, user_token
+    from ctxlab.storage.paths import token_path
     from ctxlab.workspace import share
+
+    @asynccontextmanager
+    async def on_start(app: object) -> AsyncIterator[None]:
+        if not no_browser:  # in a thread, since opening some browsers blocks until they are closed
+            threading.Thread(target=webbrowser.open, args=(link + launch_token,), daemon=True).start()
+        yield
 
     # Before it refuses a foreign origin, Streamlit asks outside hosts for this machine's addresses. No option stops it.
     vars(net_util).update(get_internal_ip=lambda: None, get_external_ip=lambda: None)
     share(workspace)
-    options = {**OPTIONS, "server.port": port, "server.headless": str(no_browser).lower()}
-    flags = [f"--{name}={value}" for name, value in options.items()]
-    flags += [f"--server.allowedHosts={host}" for host in (ADDRESS, "localhost")]
-    warn(f"Context Lab is at http://{ADDRESS}:{port} (store: {workspace.store.path}). Ctrl-C stops it.")
-    streamlit(["run", str(files("ctxlab.dashboard") / "app.py"), *flags], standalone_mode=False)
+    link, token, launch_token = f"http://{ADDRESS}:{port}/?token=", user_token(token_path()), secrets.token_hex(24)
+    # `warn` would mask the token as a secret.
+    print(f"Context Lab is at {link}{token}", file=sys.stderr)
+    warn(f"Its store is {workspace.store.path}. Ctrl-C stops it.")
+    sys.argv = [str(files("ctxlab.dashboard") / "app.py")]  # Streamlit puts the folder of argv[0] on the import path
+    app = st.App(sys.argv[0], lifespan=on_start, middleware=[Middleware(TokenGate, token, launch_token)])
+    app.run(config={**OPTIONS, "server.port": port})
 
 
 def _free_port(wanted: int | None) -> int:

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 
+from ctxlab.core.errors import StoreError
 from ctxlab.core.progress import Progress
 from ctxlab.storage.importing import Imported, Importer
 from ctxlab.workspace.analyses import Analyses
@@ -88,9 +89,7 @@ def share(workspace: Workspace) -> None:
 
 
 def shared_workspace() -> Workspace:
-    """The one that `ctxlab serve` opened or, under a plain `streamlit run`, one on the default store."""
-    global _shared
+    """The workspace that `ctxlab serve` opened. A plain `streamlit run` gets none, since it would let anyone in."""
     if _shared is None:
-        _shared = Workspace()
-        _shared.resume()
+        raise StoreError("Start the dashboard with `ctxlab serve`.")
     return _shared

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxlab.core import drift
+from ctxlab.core.backends.llm import LLM
 from ctxlab.core.conflicts import ConflictFinder, ConflictReport, ConflictSettings
 from ctxlab.core.drift import Departure, DriftReport
 from ctxlab.core.errors import CancelledError, CtxlabError, ModelUnavailableError, SpecError, StoreError
@@ -24,12 +25,13 @@ from ctxlab.core.text.wording import count
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace import checks
 from ctxlab.workspace.checks import KINDS, Check, Kind
-from ctxlab.workspace.jobs import Job, unexpected
+from ctxlab.workspace.jobs import LLM_LANES, Job, Lane, unexpected
 from ctxlab.workspace.library import Library
 
 Report = TypeVar("Report", DriftReport, ConflictReport)
 Ruling = Literal["confirmed", "dismissed"]
 
+YIELD_SECONDS = 0.2  # between a waiting batch's looks at whether it was cancelled
 WARM_FINDERS = 8  # sessions whose next new message costs only its own pairs
 _REPORTS: dict[Kind, Any] = {"drift": DriftReport, "conflicts": ConflictReport}
 _LABELS: dict[Kind, str] = {"drift": "Measuring drift", "conflicts": "Looking for contradictions"}
@@ -121,7 +123,12 @@ class Analyses:
         self.publish(session_id)
 
     def analyse_all(self, session_ids: Sequence[str]) -> Job[list[str]]:
-        """Fill in the library's columns. The result lists what failed."""
+        """Fill in the library's columns. The result lists what failed, of the checks that run on this machine."""
+        if self._library.settings.llm_judges:
+            self._batch(session_ids, "llm batch")
+        return self._batch(session_ids, "batch")
+
+    def _batch(self, session_ids: Sequence[str], lane: Lane) -> Job[list[str]]:
         waiting = set(session_ids)
 
         def work(progress: Progress) -> list[str]:
@@ -129,11 +136,15 @@ class Analyses:
             for done, session_id in enumerate(session_ids):
 
                 def inner(label: str, _done: int, _total: int, done: int = done) -> None:
+                    # The session on screen comes first, and would take twice as long beside a batch.
+                    while shown := [job for job in self._library.jobs.in_lane("models") if not job.finished]:
+                        progress("Waiting for the open session", done, len(session_ids))
+                        shown[0].wait(YIELD_SECONDS)
                     progress(f"Analysing session {done + 1:,} of {len(session_ids):,}", done, len(session_ids))
 
                 inner("", 0, 0)
                 try:
-                    failures = self.analyse(self._library.session(session_id), inner)
+                    failures = self.analyse(self._library.session(session_id), inner, with_llm=lane in LLM_LANES)
                 except StoreError as error:
                     failures = [str(error)]
                 if session_id in self._store:
@@ -141,7 +152,7 @@ class Analyses:
                 waiting.discard(session_id)
             return list(problems)
 
-        job = self._library.jobs.submit(("batch", time.monotonic_ns()), "Analysing sessions", "batch", work)
+        job = self._library.jobs.submit((lane, time.monotonic_ns()), "Analysing sessions", lane, work)
         self.expect(job, waiting)
         return job
 
@@ -150,10 +161,10 @@ class Analyses:
         with self._publishing:
             self._batches = [*(batch for batch in self._batches if not batch[0].finished), (job, session_ids)]
 
-    def analyse(self, session: Session, progress: Progress = no_progress) -> list[str]:
-        """Run and store both analyses, unless they are stored already. Returns why either failed."""
+    def analyse(self, session: Session, progress: Progress = no_progress, with_llm: bool = False) -> list[str]:
+        """Run and store the local checks, or with `with_llm` those that ask the LLM. Returns why any failed."""
         problems = []
-        for kind in KINDS:
+        for kind in (kind for kind in KINDS if self._asks_llm(kind) == with_llm):
             try:
                 self._run(session, kind, progress)
             except CancelledError:
@@ -161,6 +172,9 @@ class Analyses:
             except CtxlabError as error:
                 problems.append(str(error))
         return problems
+
+    def _asks_llm(self, kind: Kind) -> bool:
+        return kind == "conflicts" and self._library.settings.llm_judges
 
     def signatures(self) -> dict[str, str]:
         """Names the rules, models and settings behind each kind of analysis."""
@@ -186,7 +200,7 @@ class Analyses:
             raise ModelUnavailableError("No LLM is chosen. Choose one in Settings.")
         key = "explanation", session.id, departure, self._library.settings.llm
         return self._library.jobs.submit(
-            key, "Asking the LLM", "replay", lambda progress: drift.explain_with_llm(session, departure, llm)
+            key, "Asking the LLM", "llm", lambda progress: drift.explain_with_llm(session, departure, llm)
         )
 
     def publish(self, session_id: str) -> None:
@@ -220,13 +234,14 @@ class Analyses:
     def _job(self, session: Session, kind: Kind) -> Job[Any]:
         """A finished job is also the cache of its report, but only while the stored status agrees with it."""
         key, work = (kind, session.id, self._stamp(kind, session)), partial(self._run, session, kind)
-        job = self._library.jobs.submit(key, _LABELS[kind], "models", work)
+        lane: Lane = "llm" if self._asks_llm(kind) else "models"
+        job = self._library.jobs.submit(key, _LABELS[kind], lane, work)
         if job.finished and (job.error is None or isinstance(job.exception, CheckError)):
             info = self._store.info(session.id)
             agrees = checks.gap_in(job.error or job.result) == info.gaps.get(kind)
             if not agrees or checks.recorded(info, kind).state == "not run":
                 self._library.jobs.forget(job)
-                job = self._library.jobs.submit(key, _LABELS[kind], "models", work)
+                job = self._library.jobs.submit(key, _LABELS[kind], lane, work)
         return job
 
     def _run(self, session: Session, kind: Kind, progress: Progress) -> DriftReport | ConflictReport:
@@ -266,7 +281,7 @@ class Analyses:
 
     def _finder_for(self, session_id: str) -> ConflictFinder:
         settings = self._library.settings
-        return self._finder(session_id, settings.conflicts, settings.llm if settings.llm_judges else None)
+        return self._finder(session_id, settings.conflicts, self._library.llm if settings.llm_judges else None)
 
-    def _new_finder(self, session_id: str, settings: ConflictSettings, llm: str | None) -> ConflictFinder:
-        return ConflictFinder(settings, self._store.cache, self._library.llm if llm else None)
+    def _new_finder(self, session_id: str, settings: ConflictSettings, llm: LLM | None) -> ConflictFinder:
+        return ConflictFinder(settings, self._store.cache, llm)

@@ -15,6 +15,7 @@ State = Literal["not run", "running", "incomplete", "failed", "done"]
 
 KINDS: tuple[Kind, ...] = ("drift", "conflicts")
 SPARK_POINTS = 40
+PASSING_CAUSES = ("No answer from", "was not the JSON")  # a provider failed, or answered in prose
 
 
 class Check(NamedTuple):
@@ -39,9 +40,9 @@ def gap_in(outcome: DriftReport | ConflictReport | str | None) -> Gap | None:
 
 def is_final(outcome: DriftReport | ConflictReport | str | None) -> bool:
     """Whether running the check again would give the same."""
-    return isinstance(outcome, DriftReport) or (
-        isinstance(outcome, ConflictReport) and not any("No answer from" in note for note in outcome.notes)
-    )
+    if isinstance(outcome, ConflictReport):
+        return not any(cause in note for note in outcome.notes for cause in PASSING_CAUSES)
+    return isinstance(outcome, DriftReport)
 
 
 def counted(found: int, complete: bool) -> int | None:

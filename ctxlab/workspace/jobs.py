@@ -15,10 +15,13 @@ from ctxlab.core.errors import CancelledError, CtxlabError
 from ctxlab.core.progress import Progress
 
 T = TypeVar("T")
-Lane = Literal["models", "replay", "batch", "import", "index", "live", "costs", "trouble", "counts", "verify"]
+Lane = Literal[
+    "models", "replay", "batch", "import", "index", "live", "costs", "trouble", "counts", "llm", "llm batch", "verify"
+]
+LLM_LANES: tuple[Lane, ...] = ("llm", "llm batch", "verify")  # all work that may send text to a provider
 
-# Separate lanes, so that a replay never waits for a model, nor the open session for a batch.
-WORKERS: dict[Lane, int] = dict.fromkeys(get_args(Lane), 1) | {"models": 2, "replay": 2}
+# Separate lanes, so that a replay never waits for a model, the open session for a batch, or local work for an LLM.
+WORKERS: dict[Lane, int] = dict.fromkeys(get_args(Lane), 1) | {"models": 2, "replay": 2, "llm": 2}
 CLOSING_SECONDS = 2.0  # work stops at its next report of progress; loading a model makes none, and is not waited for
 REMEMBERED = 48  # finished jobs double as the cache of their results
 
@@ -64,7 +67,7 @@ class Job(Generic[T]):
             result = self._work(self._report)
             self.result = None if self.cancelled else result
         except CancelledError:
-            pass
+            self.cancel()
         except CtxlabError as error:
             self.exception, self.error = error, str(error)
         except Exception as error:

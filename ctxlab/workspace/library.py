@@ -8,10 +8,11 @@ from functools import lru_cache
 from typing import Any
 
 from ctxlab.core.backends.llm import ProviderLLM, make_llm
+from ctxlab.core.backends.llm.consent import Consent
 from ctxlab.core.billing.prices import check_pricing
 from ctxlab.core.model import Session
 from ctxlab.storage.store import Store
-from ctxlab.workspace.jobs import Jobs
+from ctxlab.workspace.jobs import LLM_LANES, Jobs
 from ctxlab.workspace.saved import decode
 from ctxlab.workspace.settings import Settings, changed_settings
 
@@ -24,9 +25,10 @@ class Library:
         self.settings = decode(self.store.get_doc("settings", "all") or {}, Settings, "settings")
         self.jobs = Jobs()
         self._load = lru_cache(OPEN_SESSIONS)(lambda id, revision, digest: self.store.load(id))
-        self._llm = lru_cache(1)(make_llm)
+        self.llm = self._chosen_llm()  # nothing is sent until it is asked something
 
     def close(self) -> None:
+        self._stop_llm()
         self.jobs.close()
         self.store.close()
 
@@ -38,10 +40,24 @@ class Library:
         """Whether the store still holds the session as it is here."""
         return session.id in self.store and self.session(session.id).messages == session.messages
 
-    @property
-    def llm(self) -> ProviderLLM | None:
-        """The LLM that the user chose, if any. Nothing is sent until it is asked something."""
-        return self._llm(self.settings.llm) if self.settings.llm else None
+    def _chosen_llm(self) -> ProviderLLM | None:
+        def still_agreed() -> bool:
+            return decode(self.store.get_doc("settings", "all") or {}, Settings, "settings").llm_use == agreed
+
+        if not self.settings.llm:
+            return None
+        llm, agreed = make_llm(self.settings.llm), self.settings.llm_use
+        llm.consent = Consent(still_agreed)
+        return llm
+
+    def _stop_llm(self) -> None:
+        """Cancel all that is queued for the LLM or waiting for it."""
+        llm, self.llm = self.llm, None
+        for job in self.jobs.in_lane(*LLM_LANES):
+            job.cancel()
+            self.jobs.forget(job)
+        if llm:
+            llm.withdraw_consent()
 
     def save_settings(self, settings: Settings) -> None:
         self.change_settings(lambda old: settings)
@@ -60,5 +76,8 @@ class Library:
 
         self.store.change_doc("settings", "all", change)
         before, self.settings = self.settings, settings
+        if settings.llm_use != before.llm_use:
+            self._stop_llm()
+            self.llm = self._chosen_llm()
         if settings.pricing != before.pricing:
             self.store.costs.clear()

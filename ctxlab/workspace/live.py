@@ -166,15 +166,18 @@ class Live:
         job = self._library.jobs.submit(key, "Checking a watched session", "live", partial(self._check, session_id))
         self._analyses.expect(job, {session_id})
 
-    def _check(self, session_id: str, progress: Progress) -> None:
+    def _check(self, session_id: str, progress: Progress, with_llm: bool = False) -> None:
+        """Run the local checks, and then queue the LLM's, so that a slow provider holds up no other session."""
+        llm_follows = self._library.settings.llm_judges and not with_llm
         with self._lock:
-            self._queued.discard(session_id)
-            retried = self._unanswered.pop(session_id, False) is None
+            if not with_llm:
+                self._queued.discard(session_id)
+            retried = not llm_follows and self._unanswered.pop(session_id, False) is None
         try:
             session = self._library.session(session_id)
             if session_id in self.changed:
                 self._store.alerts.add(session_id, _refusals(session))  # first, since these need no model
-            self._analyses.analyse(session, progress)
+            self._analyses.analyse(session, progress, with_llm)
             info = self._store.info(session_id)
             if session_id in self.changed:
                 self._raise_alerts(session)
@@ -182,7 +185,10 @@ class Live:
             if session_id in self._store:
                 raise
             return
-        if info.gaps and not info.checked:
+        if llm_follows:
+            key, work = ("live llm", session_id, time.monotonic_ns()), partial(self._check, session_id, with_llm=True)
+            self._analyses.expect(self._library.jobs.submit(key, "Asking the LLM", "llm batch", work), {session_id})
+        elif info.gaps and not info.checked:
             self.check_again_later(session_id)
         elif retried:
             with self._lock:

@@ -34,7 +34,7 @@ from ctxlab.core.verify.asking import VerifyTrial, able_to_verify
 from ctxlab.core.verify.report import Verification
 from ctxlab.core.verify.sampling import sample
 from ctxlab.workspace.analyses import Analyses
-from ctxlab.workspace.jobs import Job
+from ctxlab.workspace.jobs import Job, Lane
 from ctxlab.workspace.library import Library
 from ctxlab.workspace.recipes import RouteChoice
 
@@ -104,6 +104,12 @@ class Replays:
     def calls_llm(self, spec: str) -> bool:
         return any(isinstance(strategy, Summarize) for strategy in parse_spec(spec))
 
+    def lane(self, specs: Sequence[str]) -> Lane:
+        """Work that may wait for a provider has its own lane."""
+        needs_model = any(strategy.needs_model for spec in specs for strategy in parse_spec(spec))
+        judged = needs_model and self._library.settings.llm_judges
+        return "llm" if judged or any(map(self.calls_llm, specs)) else "replay"
+
     # The rest runs in the background, on stored sessions.
 
     def timeline(self, session: Session, spec: str) -> Job[Timeline]:
@@ -113,7 +119,9 @@ class Replays:
                 session, replayer.run(parse_spec(spec), self.services(session), progress=progress, net=False)
             )
 
-        return self._library.jobs.submit(self.key("timeline", [session.id], [spec]), "Replaying", "replay", work)
+        return self._library.jobs.submit(
+            self.key("timeline", [session.id], [spec]), "Replaying", self.lane([spec]), work
+        )
 
     def workbench(self, session: Session, plan: HandPlan, owner: str) -> Job[Workbench]:
         """A workbench holds one user's choices, so each `owner` (a browser tab) has its own."""
@@ -122,7 +130,7 @@ class Replays:
             return Workbench(session, plan, self._library.settings.pricing, self.services(session), progress)
 
         key = self.key("workbench", [session.id], [plan.spec]), plan.pins, plan.thinking, owner
-        return self._library.jobs.submit(key, "Planning", "replay", work)
+        return self._library.jobs.submit(key, "Planning", self.lane([plan.spec]), work)
 
     def fit(self, bench: Workbench, plan: HandPlan, target: float, strength: Strength) -> Job[Fit]:
         work = partial(fit, bench, plan, target, strength)
@@ -132,7 +140,7 @@ class Replays:
         def work(progress: Progress) -> Comparison:
             return self.runner().compare(self._load(session_ids), specs, progress)
 
-        return self._library.jobs.submit(self.key("compare", session_ids, specs), "Replaying", "replay", work)
+        return self._library.jobs.submit(self.key("compare", session_ids, specs), "Replaying", self.lane(specs), work)
 
     def tuning(self, session_ids: Sequence[str], goal: Goal) -> Job[Tuning]:
         def work(progress: Progress) -> Tuning:
@@ -151,7 +159,7 @@ class Replays:
             (id, library.store.info(id).digest, *(self._analyses.rulings(id).items() if needs_rulings else ()))
             for id in session_ids
         ]
-        return kind, tuple(states), tuple(specs), msgspec.json.encode(library.settings)
+        return kind, tuple(states), tuple(specs), msgspec.json.encode(library.settings), library.llm
 
 
 class Verifying:
@@ -183,7 +191,7 @@ class Verifying:
             return self.trial(sessions, spec, llm, turns, max_tokens, library.settings.pricing, progress)
 
         key = self._replays.key("verify", session_ids, [spec]), turns, max_tokens
-        return library.jobs.submit(key, "Choosing turns", "replay", work)
+        return library.jobs.submit(key, "Choosing turns", self._replays.lane([spec]), work)
 
     def ask(self, trial: VerifyTrial, cap: float) -> Job[Verification]:
         """Starts a run, or joins the one that is under way, so that two tabs do not pay twice."""

@@ -23,6 +23,11 @@ class Settings(Struct, frozen=True):
     llm: str | None = None  # PROVIDER:MODEL; its key comes from the environment and is never stored
     llm_judges: bool = False  # the LLM takes part in every contradiction scan
 
+    @property
+    def llm_use(self) -> tuple[str | None, str | None]:
+        """What the user agreed to: the LLM, and its part in finding contradictions."""
+        return self.llm, self.conflicts.llm_mode if self.llm_judges else None
+
 
 def model_name(typed: str) -> str | None:
     """A model as a user names it, or None for nothing. What can only be a folder must be there."""

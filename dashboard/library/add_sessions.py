@@ -116,7 +116,7 @@ def _typed_path(key: str) -> str:
 
 def activity(workspace: Workspace) -> None:
     """Imports and analyses that are running, and what a finished import has to say."""
-    running = [job for job in workspace.jobs.in_lane("batch") if not job.finished]
+    running = [job for job in workspace.jobs.in_lane("batch", "llm batch") if not job.finished]
     for job in [*workspace.jobs.in_lane("import"), *sorted(running, key=lambda job: not job.total)[:1]]:
         key, dismiss = str(id(job)), partial(workspace.jobs.forget, job)
         if job in running or not job.finished:

@@ -112,7 +112,7 @@ def _analyse(workspace: Workspace) -> None:
     def analyse() -> None:
         workspace.analyses.analyse_all(workspace.store.unchecked())
 
-    idle = all(job.finished for job in workspace.jobs.in_lane("batch"))
+    idle = all(job.finished for job in workspace.jobs.in_lane("batch", "llm batch"))
     if idle and (waiting := workspace.store.count_unchecked()):
         st.button(f"Analyse {count(waiting, 'session')}", icon=":material/play_arrow:", on_click=analyse)
 

@@ -1,6 +1,7 @@
 """A real dashboard in its own process, and a real browser to use it with."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -35,10 +36,10 @@ def wait_for_port(port, process, seconds=120):
 class Dashboard:
     def __init__(self, port, process, log):
         self.port, self.process, self.log = port, process, log
+        self.token = re.findall(r"\?token=(\w+)", log.read_text())[-1]
 
     def url(self, page="", **params):
-        address = f"http://127.0.0.1:{self.port}/{page}"
-        return f"{address}?{urlencode(params, doseq=True)}" if params else address
+        return f"http://127.0.0.1:{self.port}/{page}?{urlencode({**params, 'token': self.token}, doseq=True)}"
 
 
 @contextmanager

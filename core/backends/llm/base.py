@@ -6,13 +6,16 @@ import logging
 import os
 import threading
 from abc import ABC, abstractmethod
-from typing import ClassVar, Protocol
+from collections.abc import Callable
+from typing import ClassVar, Protocol, TypeVar
 
 from cachetools import LRUCache, cached
 
+from ctxlab.core.backends.llm.consent import Consent
 from ctxlab.core.backends.models import encodable
 from ctxlab.core.errors import CancelledError, ModelUnavailableError
 
+T = TypeVar("T")
 log = logging.getLogger("ctxlab.llm")
 
 MAX_INSTANCES = 32  # of users' own LLMs; one that was forgotten is only asked again
@@ -28,6 +31,7 @@ class ProviderLLM(ABC):
     """An LLM that can say where text goes and why a call failed."""
 
     provider: ClassVar[str]
+    consent: Consent | None = None  # set where the user can withdraw it while requests are under way
 
     def __init__(self, model: str, timeout: float, retries: int) -> None:
         self.model = model
@@ -47,7 +51,7 @@ class ProviderLLM(ABC):
 
     def complete(self, prompt: str) -> str:
         """The whole answer. Raises `ModelUnavailableError` with the cause if there is none."""
-        answer = self._send(encodable(prompt))
+        answer = self._with_consent(lambda: self._send(encodable(prompt)))
         if not answer.strip():
             raise self._failure("its answer was empty")
         return answer
@@ -59,6 +63,14 @@ class ProviderLLM(ABC):
         except ModelUnavailableError as error:
             log.warning("%s", error)
             return None
+
+    def withdraw_consent(self) -> None:
+        """Send nothing more, and stop waiting for the requests under way."""
+        if self.consent:
+            self.consent.withdraw()
+
+    def _with_consent(self, send: Callable[[], T]) -> T:
+        return self.consent.run(send) if self.consent else send()
 
     def _failure(self, cause: str) -> ModelUnavailableError:
         return ModelUnavailableError(f"No answer from {self.model} through {self.destination}: {cause}.")

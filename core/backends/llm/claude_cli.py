@@ -35,6 +35,8 @@ class ClaudeCLI(ProviderLLM):
         for attempt in range(self.retries + 1):
             if attempt:
                 time.sleep(_FIRST_PAUSE * 2 ** (attempt - 1))
+            if self.consent:
+                self.consent.check()
             try:
                 # An empty folder, so that no project's instructions or hooks apply.
                 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import json
 import os
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxlab.core.backends.llm.base import ProviderLLM
 from ctxlab.core.backends.models import encodable
-from ctxlab.core.errors import ModelUnavailableError
+from ctxlab.core.errors import CancelledError, ModelUnavailableError
 from ctxlab.core.model import ToolCall, Usage
 from ctxlab.core.text.tokens import text_tokens
 
@@ -82,27 +81,32 @@ class SdkLLM(ProviderLLM):
 
     def next_step(self, request: dict[str, Any]) -> Step:
         """`request` has the messages, and any tools and system prompt. Raises `ModelUnavailableError` on a failure."""
-        with self._connected():
-            body = json.loads(encodable(json.dumps(request, ensure_ascii=False)))
-            return self._step({**body, "timeout": max(self.timeout, STEP_SECONDS)})
+        body = json.loads(encodable(json.dumps(request, ensure_ascii=False)))
+        return self._with_consent(lambda: self._ask({**body, "timeout": max(self.timeout, STEP_SECONDS)}))
+
+    def withdraw_consent(self) -> None:
+        super().withdraw_consent()
+        if self._client is not None:
+            self._client.close()  # or the SDK would go on retrying a request that failed
 
     def _send(self, prompt: str) -> str:
-        with self._connected():
-            step = self._step({"messages": [{"role": "user", "content": prompt}]})
+        step = self._ask({"messages": [{"role": "user", "content": prompt}]})
         if step.flaw:
             raise self._failure(step.flaw)
         return step.text
 
-    @contextmanager
-    def _connected(self) -> Iterator[None]:
+    def _ask(self, request: dict[str, Any]) -> Step:
         try:
             if self._client is None:
                 self._client = self._connect()
-            yield
-        except ModelUnavailableError:
+            if self.consent:  # importing an SDK takes a second, in which the user may have withdrawn it
+                self.consent.check()
+            step = self._step(request)
+        except (ModelUnavailableError, CancelledError):
             raise
         except Exception as error:  # a server that sends nonsense makes an SDK fail in many ways
             raise self._failure(_cause(error)) from error
+        return step if step.flaw or step.calls or step.text.strip() else replace(step, flaw="its answer was empty")
 
     def _options(self) -> dict[str, Any]:
         return {"base_url": self._url, "timeout": self.timeout, "max_retries": self.retries}

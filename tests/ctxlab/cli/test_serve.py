@@ -1,7 +1,13 @@
 import socket
 import sys
+from contextlib import closing
 from http.client import HTTPConnection
 
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
+
+from ctxlab.cli.access import TokenGate
+from ctxlab.storage.paths import token_path
 from tests.support.dashboard import serving
 
 
@@ -24,12 +30,40 @@ main()
 """
 
 
-def test_a_foreign_origin_is_refused_without_an_outside_request(tmp_path):
+def request(dashboard, path, method="GET", **headers):
+    with closing(HTTPConnection("127.0.0.1", dashboard.port)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.headers, b"" if response.status == 101 else response.read()
+
+
+def websocket(dashboard, **headers):
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    return request(dashboard, "/_stcore/stream", **upgrade, **{"Sec-WebSocket-Key": "A" * 22 + "=="}, **headers)[0]
+
+
+def test_only_the_token_lets_one_in_and_its_cookie_outlasts_a_restart(tmp_path):
+    with serving(tmp_path / "store.db") as dashboard:
+        for path in ("/", "/session?token=wrong", "/?token=", "/?token=%C3%BC", "/media/a.json", "/static/x.js"):
+            status, _, body = request(dashboard, path)
+            assert status == 403 and b"`ctxlab serve` printed" in body
+        assert b"`ctxlab serve` printed" in request(dashboard, "/_stcore/upload_file/a/b", "PUT")[2]
+        assert websocket(dashboard) == 403
+
+        status, headers, _ = request(dashboard, f"/cost?session=a&token={dashboard.token}")
+        assert (status, headers["Location"]) == (303, f"http://127.0.0.1:{dashboard.port}/cost?session=a")
+        assert "HttpOnly" in headers["Set-Cookie"]
+        cookie = headers["Set-Cookie"].partition(";")[0]
+        assert request(dashboard, "/", Cookie=f"{cookie}0")[0] == 403
+    assert token_path().stat().st_mode & 0o077 == 0
+
     with serving(tmp_path / "store.db", command=(sys.executable, "-c", GUARDED)) as dashboard:
-        connection = HTTPConnection("127.0.0.1", dashboard.port)
-        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
-        upgrade |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Origin": "http://elsewhere.invalid"}
-        connection.request("GET", "/_stcore/stream", headers=upgrade)
-        assert connection.getresponse().status == 403
-        connection.close()
+        assert request(dashboard, "/cost", Cookie=cookie)[0] == 200
+        assert websocket(dashboard, Cookie=cookie) == 101
+        assert websocket(dashboard, Cookie=cookie, Origin="http://elsewhere.invalid") == 403
     assert "OUTSIDE" not in dashboard.log.read_text()
+
+
+def test_the_token_that_the_browser_is_started_with_works_once():
+    gate = TokenGate(PlainTextResponse("in"), "lasting", "launch")
+    assert [TestClient(gate).get("/?token=launch").status_code for _ in range(2)] == [200, 403]

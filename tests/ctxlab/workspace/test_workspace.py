@@ -1,5 +1,4 @@
 import threading
-import time
 
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.jobs import WORKERS
@@ -13,7 +12,7 @@ def test_closing_cancels_its_jobs_and_leaves_no_thread(tmp_path):
         started.release()
         while True:
             progress("Working", 0, 0)
-            time.sleep(0.01)
+            progress.__self__.wait(10)  # until its own job is cancelled
 
     # Each lane gets one job more than it has threads, so that some are still waiting.
     jobs = [
