@@ -12,10 +12,12 @@ from msgspec.structs import replace
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import Embedding
 from ctxlab.core.backends.llm import LLM, make_llm
-from ctxlab.core.conflicts import Claim, Conflict, ConflictFinder, ConflictReport, ConflictSettings, conflict_note
-from ctxlab.core.conflicts.edits import outdated_claims, placed_note, without_outdated
+from ctxlab.core.conflicts import Claim, Conflict, ConflictFinder, ConflictGroup, ConflictReport, ConflictSettings
+from ctxlab.core.conflicts.edits import REMOVED, outdated_claims, placed_note, unresolved, without_outdated
 from ctxlab.core.conflicts.finder import When
 from ctxlab.core.conflicts.llm_judge import SIMILARITY
+from ctxlab.core.conflicts.report import grouped
+from ctxlab.core.conflicts.wording import conflict_note
 from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message, Provider, Session, Text
 from ctxlab.core.providers.chat import read_messages
@@ -24,14 +26,26 @@ from ctxlab.core.providers.registry import write_message
 __all__ = ["ChunkPruneResult", "Claim", "Conflict", "ConflictSettings", "DeltaPrune", "PruneResult"]
 
 STRATEGIES = ("annotate", "prune", "report")
-REMOVED = "[An outdated statement was removed.]"
 MAX_LLM_PAIRS = 30  # delta-prune's default
 
 log = logging.getLogger("ctxlab.conflicts")
 
 
+class _Findings:
+    conflicts: list[Conflict]
+
+    @property
+    def has_conflicts(self) -> bool:
+        return bool(self.conflicts)
+
+    @property
+    def findings(self) -> list[ConflictGroup]:
+        """The likely conflicts, grouped by what they are about."""
+        return grouped(self.conflicts)
+
+
 @dataclass
-class PruneResult:
+class PruneResult(_Findings):
     messages: Any  # in the form given: a list of chat dicts, or a Session
     conflicts: list[Conflict]  # the likely ones
     claims: list[Claim]
@@ -40,13 +54,9 @@ class PruneResult:
     notes: list[str] = field(default_factory=list)
     possible: list[Conflict] = field(default_factory=list)  # less certain; never pruned or annotated
 
-    @property
-    def has_conflicts(self) -> bool:
-        return bool(self.conflicts)
-
 
 @dataclass
-class ChunkPruneResult:
+class ChunkPruneResult(_Findings):
     filtered_chunks: list[str]
     conflicts: list[Conflict]  # the likely ones
     claims: list[Claim]
@@ -54,10 +64,6 @@ class ChunkPruneResult:
     complete: bool = True
     notes: list[str] = field(default_factory=list)
     possible: list[Conflict] = field(default_factory=list)  # less certain; never pruned or annotated
-
-    @property
-    def has_conflicts(self) -> bool:
-        return bool(self.conflicts)
 
 
 class DeltaPrune:
@@ -133,12 +139,12 @@ class DeltaPrune:
         kept = list(session.messages)
         if report.conflicts and self.strategy == "prune":
             kept = _pruned(kept, report.conflicts, dialect, whole=self.remove == "message")
-        elif report.conflicts and self.strategy == "annotate":
-            kept = _annotated(kept, conflict_note(report.conflicts, self.settings.locale), dialect)
+        if note := self._note(report.conflicts):
+            kept = _annotated(kept, note, dialect)
         result: Any
         if isinstance(messages, Session):
             # Compactions refer to positions, which an edit that adds or drops a message has moved.
-            compactions = session.compactions if len(kept) == len(session.messages) else ()
+            compactions = session.compactions if [m.id for m in kept] == [m.id for m in session.messages] else ()
             result = replace(session, messages=tuple(kept), compactions=compactions)
         else:
             result = [r for m in kept[apart:] for r in (write_message(m, dialect) if m.edited else [m.raw])]
@@ -167,11 +173,16 @@ class DeltaPrune:
         if self.strategy == "prune":
             losers = outdated_claims(report.conflicts)
             kept = [chunk for index, chunk in enumerate(chunks) if index not in losers]
-        elif report.conflicts and self.strategy == "annotate":
-            kept.insert(0, conflict_note(report.conflicts, self.settings.locale))
+        if note := self._note(report.conflicts):
+            kept.insert(0, note)
         return ChunkPruneResult(
             kept, report.conflicts, report.claims, report.delta, report.complete, report.notes, report.possible
         )
+
+    def _note(self, conflicts: list[Conflict]) -> str:
+        """Says which side to trust, for the conflicts of which both sides stay."""
+        noted = {"report": [], "annotate": conflicts, "prune": unresolved(conflicts)}[self.strategy]
+        return conflict_note(noted, self.settings.locale) if noted else ""
 
 
 def _pruned(messages: list[Message], conflicts: list[Conflict], provider: Provider, whole: bool) -> list[Message]:

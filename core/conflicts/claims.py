@@ -8,17 +8,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
-from typing import Protocol
 
 from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.clauses import pieces, split_clauses
 from ctxlab.core.conflicts.grammar import Clause, opening_clause, past_lead_in
-from ctxlab.core.conflicts.report import Claim, ClaimType
+from ctxlab.core.conflicts.report import SPEAKING_ROLES, Claim, ClaimType
 from ctxlab.core.conflicts.values import Value, values_in
 from ctxlab.core.conflicts.wording import without_note
 from ctxlab.core.model import Message
 from ctxlab.core.text.english import NEGATIONS, is_content, stem, words_of
-from ctxlab.core.text.language import Language, language_of
+from ctxlab.core.text.language import Language, language_by_script, language_of
 from ctxlab.core.text.sentences import Sentence, split_sentences
 
 LONGEST_CLAIM = 400  # characters, so that two fit into an NLI model; a longer clause is read in pieces
@@ -42,12 +41,19 @@ class Statement:
     text: str  # without Markdown marks
     context: str  # the sentence or heading that says what it is about, where it does not say so itself
     voice: str  # the name that a group chat or pasted notes put before it
-    language: Language
+    source: str  # the text of its message or chunk
     sentence: str = ""  # the one that it is part of, up to any question
+    span: tuple[int, int] = (0, 0)  # of that whole sentence in `source`
     asked: bool = False  # a question takes it for granted
     inferred: bool = False  # it follows a "so"
     vocabulary: Mapping[str, int] = field(default_factory=dict)  # how often its chunk uses each stem
     siblings: int = 1  # how many sentences of its message make claims
+
+    @cached_property
+    def language(self) -> Language:
+        own = language_of(self.source[slice(*self.span)] or self.text)
+        # A short sentence often gives no sign of its own.
+        return "other" if own == "english" and language_of(self.source[:2000]) == "other" else own
 
     @cached_property
     def reading(self) -> str:
@@ -102,10 +108,16 @@ def stems_of(text: str) -> list[str]:
     return [*(stem(word) for word in words_of(_UNSPACED.sub(" ", text)) if is_content(word)), *_IDEAS.findall(text)]
 
 
-class Extractor(Protocol):
-    """Finds the statements in one message's text, in order."""
+def statements_of(message: Message, index: int, roles: tuple[str, ...] = SPEAKING_ROLES) -> list[Statement]:
+    """What one message asserts, in order. It loads no model, unless a statement is asked for its `language`.
 
-    def __call__(self, text: str, role: str, index: int, message_id: str) -> list[Statement]: ...
+    Args:
+        message: Any message. Tool output and what an app injected give no statement.
+        index: Its position in the history, which its claims carry as `source_turn`.
+        roles: Whose messages are read.
+    """
+    statements = extract_statements(spoken_text(message, roles), message.role, index, message.id)
+    return list({statement.claim: statement for statement in reversed(statements)}.values())[::-1]
 
 
 def spoken_text(message: Message, roles: tuple[str, ...]) -> str:
@@ -120,7 +132,6 @@ def spoken_text(message: Message, roles: tuple[str, ...]) -> str:
 def extract_statements(text: str, role: str, index: int, message_id: str) -> list[Statement]:
     """Leaves out questions, hypotheticals, quoted speech, pleasantries, code and narration of steps."""
     visible = _INJECTED.sub(lambda match: "\n" * len(match[0]), text)  # of the same length, so spans hold
-    message_language = language_of(visible[:2000])
     statements = []
     voice = antecedent = ""
     supposing = False
@@ -134,9 +145,7 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
         if role == "user" and (label := cues.SPEAKER.match(source) or cues.INTRODUCTION.match(source)):
             voice = label[1] or label[2]
         supposing = bool(cues.SUPPOSING.match(whole) or (supposing and cues.REFERS_BACK.match(whole)))
-        language = language_of(whole)
-        if language == "english" and message_language == "other" and whole[:1].isalpha():
-            language = "other"  # a short sentence often gives no sign of its own
+        language = language_by_script(whole)
         if supposing or not _is_prose(source, whole, role, language, sentence):
             continue
         clauses = list(_clauses(text, sentence, role))
@@ -149,8 +158,13 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
             if cues.RELATIVE.match(plain) and (phrase := cues.LAST_PHRASE.search(previous)):
                 context = f"{phrase[0]},"
             if _asserts(plain, role, language):
-                claim = Claim(text[start:end], _claim_type(plain, role), index, role, message_id, start, end)
-                said = Statement(claim, plain, context, voice, language, text[sentence.start : stated], asked)
+                subject = _subject(plain) if cues.SUBJECT_PRONOUN.match(text, end) else ""
+                separable = not asked and bool(subject or not cues.LEANING.match(text, end, end + LONGEST_CLAIM))
+                kind = _claim_type(plain, role)
+                claim = Claim(text[start:end], kind, index, role, message_id, start, end, separable, subject)
+                said = Statement(
+                    claim, plain, context, voice, visible, text[sentence.start : stated], sentence[:2], asked
+                )
                 said = replace(said, inferred=text.endswith(" so ", sentence.start, start))
                 statements += _readings(said)
             if not refers_back:
@@ -185,6 +199,16 @@ def _clauses(text: str, sentence: Sentence, role: str) -> Iterator[tuple[int, in
             end = tail.start()
         longest = LONGEST_CLAIM // 3 if _UNSPACED.search(clause) else LONGEST_CLAIM
         yield from ((*span, question) for span in pieces(text, start, end, longest))
+
+
+def _subject(clause: str) -> str:
+    """The noun phrase that opens a clause, if the rest gives a figure and names nothing else that "it" could mean."""
+    words = opening_clause(words_of(clause)).subject
+    named = re.match(r"\W+".join(map(re.escape, words)), clause, re.IGNORECASE)
+    if not named or not any(map(is_content, words)):
+        return ""
+    kinds = {value.kind for value in values_in(clause) if value.start > named.end()}
+    return named[0] if kinds and "name" not in kinds and not cues.THING.search(clause, named.end()) else ""
 
 
 def _readings(statement: Statement) -> list[Statement]:

@@ -111,6 +111,14 @@ CHANGE = _any(
 )
 PRONOUN = _any(r"^(?:(?:it|he|she)('s)?|they('re)?)\b")
 REFERS_BACK = _any(r"(?:it|its|they|he|she)\b")
+# Words that lean on the clause before them: an opening pronoun or connective, or a short remark with "it" in it.
+LEANING = _any(
+    r"[ ,;—–-]*(?:(?:and|but|so) )?(?:it|its|they|their|he|she|his|her|that|this|these|those|both|which|who|because"
+    r"|since|(?:al)?though|otherwise|except|then|その|それ|そこ)(?![a-z])(?![^.!\n]*\?)",
+    r"[ ,;]*(?:[\w']+ ){1,7}(?:it|that|them|this|then|there)[.!]",
+)
+THING = _any(r"\b(?:an?|the|my|our|room|hall|floor|version)\b")
+SUBJECT_PRONOUN = _any(r"[ ,;]*(?:and )?(?:it|he|she|they)(?:('s)|('re))?(?= )(?! (?:got|been)\b)")
 
 FIRST_PERSON = _any(
     r"\b(?:i|im|my|we|our)\b|(?<!give )(?<!tell )(?<!show )(?<!help )(?<!send )\bme\b", r"私|僕|弊社|当社"

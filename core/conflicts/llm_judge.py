@@ -25,6 +25,7 @@ from ctxlab.core.text.sentences import split_sentences
 
 SIMILARITY = 0.7  # delta-prune's default
 MOST_PAIRS = 5000  # with no embedding, pairs grow with the square of the claims; this bounds the memory they take
+SURE = 0.9  # the least confidence at which an LLM's verdict lets a statement be removed
 QUOTE_MATCH = 0.6  # a reworded quote is taken for the sentence that it resembles this much
 _TYPES: dict[str, ClaimType] = {"rule": "rule", "preference": "preference"}
 
@@ -42,6 +43,7 @@ class _Verdict(Struct):
     conflict: bool
     confidence: float | None = None
     summary: str | None = None
+    replaces: bool = True
 
 
 class LLMJudge:
@@ -131,7 +133,9 @@ class LLMJudge:
         stated = verdict.confidence
         confidence = stated if stated is not None and 0 <= stated <= 1 else 1.0
         conflict = describe(a, b, confidence, self._settings.locale)
-        return replace(conflict, summary=" ".join((verdict.summary or "").split()) or conflict.summary)
+        summary = " ".join((verdict.summary or "").split()) or conflict.summary
+        sure = confidence >= SURE and verdict.replaces and conflict.outdated.separable
+        return replace(conflict, summary=summary, sure=sure)
 
 
 def _shown(claim: Claim) -> dict[str, str]:

@@ -143,7 +143,8 @@ class LocalScanner:
             if not any(c.claim_a is a or c.claim_b is b for c in rivals):
                 conflict = describe(a, b, confidence, self._settings.locale, (pair.a.text, pair.b.text))
                 sentences = pair.a.sentence or a.text, pair.b.sentence or b.text
-                entry.conflicts.append(replace(conflict, sentences=sentences))
+                sure = confidence >= 0.8 and conflict.outdated.separable
+                entry.conflicts.append(replace(conflict, sentences=sentences, sure=sure))
         for entry in fresh:
             entry.conflicts.sort(key=lambda c: (c.claim_b.start, c.claim_a.source_turn, c.claim_a.start))
 

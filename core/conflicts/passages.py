@@ -9,7 +9,6 @@ from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.claims import Statement, plain_text, stems_of
 from ctxlab.core.conflicts.clauses import pieces
 from ctxlab.core.conflicts.report import Claim
-from ctxlab.core.text.language import language_of
 from ctxlab.core.text.sentences import split_sentences
 
 LONGEST_PIECE = 300  # characters; a long sentence
@@ -22,14 +21,11 @@ _DATELINE = re.compile(r"\A(?:\w{3,9}\.? \d\d?, \d{4}|\d\d? \w{3,9} \d{4}|\d+ \w
 
 def chunk_statements(chunk: Claim) -> list[Statement]:
     """A chunk is one claim, judged by all of its text but its questions."""
-    usual = language_of(chunk.text[:2000])
     found, vocabulary = [], Counter(stems_of(chunk.text))
     for line in _LINE.split(_DATELINE.sub("", chunk.text)):
         line = plain_text(_LAYOUT.sub("", _STAMP.sub("", line)))
         for sentence in split_sentences(line):
             if not cues.QUESTION_ENDING.search(line, sentence.start, sentence.end):
                 for start, end in pieces(line, sentence.start, sentence.end, LONGEST_PIECE):
-                    text = line[start:end]
-                    language = usual if text.isascii() else language_of(text)
-                    found.append(Statement(chunk, text, "", "", language, vocabulary=vocabulary))
+                    found.append(Statement(chunk, line[start:end], "", "", chunk.text, vocabulary=vocabulary))
     return found

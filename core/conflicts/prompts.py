@@ -25,8 +25,9 @@ the earlier one, or if it reports progress on a task.
 {_DATA}
 
 Answer with a JSON list and nothing else, one object for every pair. "confidence" is from 0 to 1. For a conflict,
-"summary" is one short sentence in LANGUAGE that says what changed:
-[{{"id": 0, "conflict": true, "confidence": 0.9, "summary": "..."}}]
+"summary" is one short sentence in LANGUAGE that says what changed, and "replaces" is false if the earlier statement
+also says something that still holds:
+[{{"id": 0, "conflict": true, "confidence": 0.9, "replaces": true, "summary": "..."}}]
 
 Pairs:
 """

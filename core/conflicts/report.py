@@ -39,6 +39,7 @@ class ConflictSettings(Struct, frozen=True, kw_only=True):
     screening_model: str | None = SMALL_NLI  # reads each English pair first; None leaves them all to `nli_model`
     multilingual_embedding_model: str = MULTILINGUAL_EMBEDDING
     multilingual_nli_model: str | None = MULTILINGUAL_NLI  # None: other languages are flagged, not read
+    pairs_per_message: int | None = None  # the most that the local judge reads for one message; None for no cap
     similarity_threshold: float | None = None  # the least cosine of a judged pair; None for the judge's own
     llm_mode: LLMMode = "second_opinion"  # what an LLM does, if the finder is given one
     max_llm_pairs: int | None = None  # pairs put to the LLM for one history
@@ -59,6 +60,10 @@ class ConflictSettings(Struct, frozen=True, kw_only=True):
             raise SpecError("max_llm_pairs and max_llm_calls cannot be negative.")
 
 
+QUICK = ConflictSettings(roles=("user",), pairs_per_message=1)
+"""For a strategy that scans a long chat before every call."""
+
+
 class Claim(Struct, frozen=True):
     """One sentence or clause that asserts something, or one whole chunk."""
 
@@ -69,6 +74,8 @@ class Claim(Struct, frozen=True):
     message_id: str = ""
     start: int = 0  # `Message.text[start:end]` is where it is said
     end: int = 0
+    separable: bool = True  # whether the text around it reads rightly without it
+    subject: str = ""  # if it is removed, this takes the place of the pronoun that follows it
 
 
 class Conflict(Struct, frozen=True):
@@ -81,6 +88,7 @@ class Conflict(Struct, frozen=True):
     confidence: float = 1.0
     winner: Literal["earlier", "later"] = "later"  # a system prompt, a date or a priority can favour the earlier
     sentences: tuple[str, str] | None = None  # those that the claims are clauses of, where the key is made of them
+    sure: bool = False  # all that the outdated side says is surely outdated, so pruning removes it
 
     @property
     def key(self) -> str:
@@ -95,8 +103,43 @@ class Conflict(Struct, frozen=True):
 
     @property
     def outdated(self) -> Claim:
-        """The side that pruning removes."""
+        """The other side."""
         return self.claim_a if self.winner == "later" else self.claim_b
+
+
+class ConflictGroup(Struct, frozen=True):
+    """One finding: the conflicts about one thing, such as a budget of $65, then $75, then $80."""
+
+    conflicts: list[Conflict]
+
+    @property
+    def key(self) -> str:
+        """It stays the same as the history grows."""
+        return self.conflicts[0].key
+
+    @property
+    def history(self) -> list[Claim]:
+        """Its statements, oldest first."""
+        claims = {claim for conflict in self.conflicts for claim in (conflict.claim_a, conflict.claim_b)}
+        return sorted(claims, key=lambda claim: (claim.source_turn, claim.start))
+
+
+def grouped(conflicts: Sequence[Conflict]) -> list[ConflictGroup]:
+    """Joins the conflicts that share a statement, or its exact words. The order of `conflicts` is kept."""
+    parents: dict[str, str] = {}
+
+    def root(claim: Claim) -> str:
+        text = claim.text.casefold().rstrip(".!。")
+        while (parent := parents.get(text, text)) != text:
+            parents[text] = text = parents.get(parent, parent)
+        return text
+
+    for conflict in conflicts:
+        parents[root(conflict.claim_b)] = root(conflict.claim_a)
+    groups: dict[str, list[Conflict]] = {}
+    for conflict in conflicts:
+        groups.setdefault(root(conflict.claim_a), []).append(conflict)
+    return [ConflictGroup(group) for group in groups.values()]
 
 
 class ConflictReport(Struct, frozen=True):
@@ -111,6 +154,17 @@ class ConflictReport(Struct, frozen=True):
     @property
     def has_conflicts(self) -> bool:
         return bool(self.conflicts)
+
+    @property
+    def findings(self) -> list[ConflictGroup]:
+        """The likely conflicts, grouped by what they are about."""
+        return grouped(self.conflicts)
+
+    @property
+    def replacements(self) -> dict[Claim, Conflict]:
+        """For each outdated claim, the conflict that outdates it: the first sure one, or else the first."""
+        ranked = sorted(self.conflicts, key=lambda conflict: not conflict.sure)
+        return {conflict.outdated: conflict for conflict in reversed(ranked)}
 
     @property
     def delta(self) -> float:
@@ -137,11 +191,11 @@ class ConflictReport(Struct, frozen=True):
         )
 
     def confirming(self, confirmed: Container[str]) -> ConflictReport:
-        """The report in which the possible conflicts with these keys count as likely."""
-        raised = [conflict for conflict in self.possible if conflict.key in confirmed]
+        """The report in which the conflicts with these keys count as sure, possible ones too."""
+        likely = [*self.conflicts, *(conflict for conflict in self.possible if conflict.key in confirmed)]
         return replace(
             self,
-            conflicts=in_order([*self.conflicts, *raised]),
+            conflicts=in_order(replace(c, sure=True) if c.key in confirmed else c for c in likely),
             possible=[conflict for conflict in self.possible if conflict.key not in confirmed],
         )
 

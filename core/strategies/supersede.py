@@ -19,7 +19,8 @@ class Supersede(Strategy):
     needs_model = True
 
     mode: Literal["prune", "annotate", "report"] = param(
-        "prune", "`prune` removes the outdated side, `annotate` adds a note, `report` only lists them in the audit."
+        "prune",
+        "`prune` removes what is surely outdated and notes the rest, `annotate` only notes, `report` only lists.",
     )
     scope: Literal["sentence", "message"] = param("sentence", "How much `prune` removes.")
     confidence: float = param(0.0, "Ignore less certain conflicts, unless the user confirmed them.", ge=0, le=1)
@@ -56,7 +57,7 @@ class _Superseding:
         elif self._params.mode == "prune":
             self._prune(history, plan, conflicts)
         elif conflicts:
-            self._annotate(history, plan, conflicts)
+            self._annotate(history.messages, history, plan, conflicts)
 
     def _scan(self, messages: list[Message]) -> ConflictReport:
         if not self._services.chunks:
@@ -70,29 +71,37 @@ class _Superseding:
         )
 
     def _prune(self, history: History, plan: Plan, conflicts: list[Conflict]) -> None:
-        from ctxlab.core.conflicts.edits import outdated_claims, without_outdated
+        from ctxlab.core.conflicts.edits import outdated_claims, unresolved, without_outdated
 
+        left = list(history.messages)
         for position, claims in outdated_claims(conflicts).items():
             index = self._indices[position]
             message = history.messages[index]
             assert message is not None
-            current = next(conflict.current for conflict in conflicts if conflict.outdated == claims[0])
+            current = next(
+                conflict.current for conflict in conflicts if conflict.sure and conflict.outdated == claims[0]
+            )
             reason = f"“{claims[0].text[:120]}” is superseded by “{current.text[:120]}”"
-            if rest := without_outdated(message, claims, whole=self._params.scope == "message"):
+            left[index] = rest = without_outdated(message, claims, whole=self._params.scope == "message")
+            if rest:
                 plan.replace(index, rest, reason)
             else:
                 plan.drop(index, reason)
+        if kept := unresolved(conflicts):
+            self._annotate(left, history, plan, kept)
 
-    def _annotate(self, history: History, plan: Plan, conflicts: list[Conflict]) -> None:
-        from ctxlab.core.conflicts import conflict_note
+    def _annotate(
+        self, left: Sequence[Message | None], history: History, plan: Plan, conflicts: list[Conflict]
+    ) -> None:
         from ctxlab.core.conflicts.edits import NOTE_ID, placed_note
+        from ctxlab.core.conflicts.wording import conflict_note
 
         note = conflict_note(conflicts, self._finder.settings.locale)
         reason = f"a note on {count(len(conflicts), 'contradiction')}"
         if self._services.chunks:
             plan.insert(self._indices[0], new_message(NOTE_ID, "user", note), reason)
             return
-        index, message, replaces = placed_note(history.messages, note, history.provider)
+        index, message, replaces = placed_note(left, note, history.provider)
         if index == len(history):
             plan.notes.append("There is no user message to attach the note on contradictions to.")
         elif replaces:

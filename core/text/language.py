@@ -32,6 +32,14 @@ LEAST_ODDS = 100
 
 def language_of(text: str) -> Language:
     """By script, and for the Latin script by py3langid. Text that gives no clear sign counts as English."""
+    if (language := language_by_script(text)) != "english":
+        return language
+    chances = dict(_identifier().rank(text))
+    return "other" if max(chances.values()) > LEAST_ODDS * chances["en"] else "english"
+
+
+def language_by_script(text: str) -> Language:
+    """A guess that needs no model: all text in the Latin script counts as English."""
     if not text.isascii():
         scripts: Counter[str] = Counter()
         for character, count in Counter(text).items():
@@ -42,8 +50,7 @@ def language_of(text: str) -> Language:
             if _JAPANESE & scripts.keys():
                 return "japanese"
             return "other" if scripts.most_common(1)[0][0] in _READABLE else "unreadable"
-    chances = dict(_identifier().rank(text))
-    return "other" if max(chances.values()) > LEAST_ODDS * chances["en"] else "english"
+    return "english"
 
 
 @cache

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxlab.core.conflicts import remove_claims
 from ctxlab.core.conflicts.claims import extract_statements
+from ctxlab.core.conflicts.edits import REMOVED, remove_claims
 from ctxlab.core.model import Message, Text, ToolCall
 
 
@@ -72,7 +72,7 @@ def test_spans_are_exact_and_in_order(text, role):
 
 
 def letters(text):
-    return re.sub(r"but|so|\W", "", text)
+    return re.sub(r"but|so|\W", "", text.replace(REMOVED, "").lower())
 
 
 @given(st.lists(texts, max_size=3), st.randoms())
@@ -94,9 +94,9 @@ def test_an_emptied_list_item_goes_with_its_bullet():
 @pytest.mark.parametrize(
     ("gone", "left"),
     [
-        ([0], "we have six guests, so what should I buy?"),
+        ([0], "We have six guests, so what should I buy?"),
         ([1], "The budget is $65, so what should I buy?"),
-        ([0, 1], "what should I buy?"),
+        ([0, 1], "What should I buy?"),
     ],
 )
 def test_a_clause_goes_with_the_word_that_joined_it(gone, left):

@@ -18,7 +18,7 @@ CHAT = [
 
 def test_prune_removes_just_the_outdated_sentence():
     pruned = ctxlab.Pruner("supersede")(CHAT)
-    assert pruned.messages == [user("It logs to stdout."), *CHAT[1:]]
+    assert pruned.messages == [user("The inventory API logs to stdout."), *CHAT[1:]]
     assert "9090" in pruned.audit.edits[0].reason
     assert ctxlab.Pruner("supersede:scope=message")([system(), *CHAT]).messages == [system(), *CHAT[1:]]
 
