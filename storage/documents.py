@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,6 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row, and_, delete, insert, select
 
 from ctxlab.core.errors import StoreError
-from ctxlab.storage import documents
 from ctxlab.storage.database import KEYS_PER_QUERY, Database
 from ctxlab.storage.tables import ALERTS, CACHE, DOCUMENTS, SESSIONS, TAGS
 
@@ -62,6 +62,7 @@ def _matching(kind: str, session_id: str | None, name: str | None) -> ColumnElem
 
 NAMED_BY_USER = ("plan", "anchor")
 OTHER_DRAFT = "Unnamed plan"
+OPPOSED = "opposed ruling"
 
 
 class Work(Struct, frozen=True):
@@ -82,18 +83,32 @@ def work_on(connection: Connection, session: int) -> Work:
     )
 
 
-def add_work(connection: Connection, session_id: str, work: Work) -> None:
-    """Nothing that the store has is replaced. Plans and anchors that differ are both kept."""
-    key = documents.session_row(connection, session_id).key
-    for table, rows in ((TAGS, [{"tag": tag} for tag in work.tags]), (ALERTS, work.alerts)):
+def add_work(connection: Connection, session_id: str, work: Work) -> Counter[str]:
+    """Add it without replacing anything. Plans and anchors that differ are both kept.
+
+    Returns how many of each kind were new. A ruling that the store has the other way counts as `OPPOSED`.
+    """
+    key, added = session_row(connection, session_id).key, Counter[str]()
+    for kind, table, rows in (("tag", TAGS, [{"tag": tag} for tag in work.tags]), ("alert", ALERTS, work.alerts)):
         if rows:
-            connection.execute(insert(table).prefix_with("OR IGNORE"), [{**row, "session": key} for row in rows])
+            adding = insert(table).prefix_with("OR IGNORE")
+            added[kind] = connection.execute(adding, [{**row, "session": key} for row in rows]).rowcount
     for kind, name, value in work.documents:
-        held = documents.read_one(connection, kind, name, session_id)
+        held = read_one(connection, kind, name, session_id)
         if held is None or kind in NAMED_BY_USER:
-            documents.write_beside(connection, kind, name, session_id, value)
+            added[kind] += add_new(connection, kind, name, session_id, value)
         elif kind == "draft" and held != value:
-            documents.write_beside(connection, "plan", OTHER_DRAFT, session_id, value)
+            added["plan"] += add_new(connection, "plan", OTHER_DRAFT, session_id, value)
+        elif kind == "ruling" and held != value:
+            added[OPPOSED] += 1
+    return added
+
+
+def add_new(connection: Connection, kind: str, name: str, session_id: str | None, value: bytes) -> bool:
+    """`write_beside`. Returns False if the store had this very document already."""
+    names = select(DOCUMENTS.c.name).where(_matching(kind, session_id, None))
+    before = set(connection.execute(names).scalars())
+    return write_beside(connection, kind, name, session_id, value) not in before
 
 
 class StoredCache:

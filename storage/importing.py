@@ -87,7 +87,7 @@ class Imported:
             f"{self.counts[status]:,} {status}" for status in ("added", "updated", "unchanged") if self.counts[status]
         )
         read = f"Read {count(len(self.ids), 'session')} from {count(len(self.report.files), 'file')}"
-        along = f" Brought along: {self.carried}." if self.carried else ""
+        along = f" {self.carried}" if self.carried else ""
         return f"{read}: {counts}.{along}" if counts else f"{read}.{along}"
 
     @property

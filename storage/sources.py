@@ -65,8 +65,6 @@ def _read_store(path: Path, name: str, report: ReadReport, carrier: StoreMerger 
                         report.skipped.append(Problem(name, None, f"The session {row.title!r} is damaged."))
                         continue
                     entry.sessions, entry.messages = entry.sessions + 1, entry.messages + row.messages
-                    if carrier:
-                        carrier.take_session(store, session, name, report)
-                    yield session
+                    yield carrier.take_session(store, session, name, report) if carrier else session
         except (sqlite3.Error, StoreError) as error:
             raise FormatError(f"{name} cannot be read as a store: {str(error).replace(str(copy), name)}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -99,7 +100,7 @@ class Store:
             return saving.stored_session(connection, session_row(connection, session_id))
 
     def delete(self, session_id: str) -> None:
-        """Delete a session for good, with its tags, documents and search entries. Its source file is not touched."""
+        """Delete a session past the trash, with its tags, documents and search entries. Its file is not touched."""
         with self._database.writing() as connection:
             connection.execute(delete(SESSIONS).where(SESSIONS.c.id == session_id))
 
@@ -225,9 +226,9 @@ class Store:
         with self._database.reading() as connection:
             return work_on(connection, session_row(connection, session_id).key)
 
-    def add_work(self, session_id: str, work: Work) -> None:
+    def add_work(self, session_id: str, work: Work) -> Counter[str]:
         with self._database.writing() as connection:
-            add_work(connection, session_id, work)
+            return add_work(connection, session_id, work)
 
     def tags(self) -> list[str]:
         """Every tag in use."""
@@ -250,10 +251,10 @@ class Store:
                 discard(connection, kind, name, session_id)
             documents.write(connection, kind, name, session_id, data)
 
-    def put_beside(self, kind: str, name: str, value: Any) -> None:
-        """`put_doc`, but as "NAME (2)" if another value has the name."""
+    def put_beside(self, kind: str, name: str, value: Any) -> bool:
+        """`put_doc`, but as "NAME (2)" if another value has the name. Returns whether the value is new here."""
         with self._database.writing() as connection:
-            documents.write_beside(connection, kind, name, None, to_json(value))
+            return documents.add_new(connection, kind, name, None, to_json(value))
 
     def change_doc(self, kind: str, name: str, change: Callable[[Any], Any], session_id: str | None = None) -> None:
         """Replace a value with what `change` makes of it. No other write can come between."""

@@ -16,11 +16,13 @@ from ctxlab.storage import documents, pieces, saving
 from ctxlab.storage.database import Database
 from ctxlab.storage.derived import with_whole_usage
 from ctxlab.storage.documents import Work, add_work, work_on
+from ctxlab.storage.erasing import scrub
 from ctxlab.storage.pieces import StoredPiece
 from ctxlab.storage.tables import PIECES, SESSIONS, TRASH
 
 KEPT_DAYS = 30  # as desktop and mail programs keep theirs
 SESSION = "session"
+_IS_SESSION, _HAS_DATA = TRASH.c.kind == SESSION, TRASH.c.data.is_not(None)
 
 
 class Deleted(NamedTuple):
@@ -35,6 +37,7 @@ class _Packed(msgspec.Struct):
     pieces: list[StoredPiece]
     work: Work
     partial_usage: bool
+    updated: float | None = None  # a session without timestamps is dated by its import
 
 
 class Trash:
@@ -53,9 +56,8 @@ class Trash:
                     continue
                 columns = PIECES.c.kind, PIECES.c.position, PIECES.c.digest, PIECES.c.data
                 found = connection.execute(select(*columns).where(PIECES.c.session == row.key).order_by(*columns[:2]))
-                data = msgspec.msgpack.encode(
-                    _Packed([StoredPiece(*piece) for piece in found], work_on(connection, row.key), row.partial_usage)
-                )
+                held, work = [StoredPiece(*piece) for piece in found], work_on(connection, row.key)
+                data = msgspec.msgpack.encode(_Packed(held, work, row.partial_usage, row.updated))
                 connection.execute(delete(SESSIONS).where(SESSIONS.c.key == row.key))
                 place = {"session_id": row.id, "family": row.family, "source": row.source}
                 keys.append(_add(connection, SESSION, masked(row.title) or row.id, data, **place))
@@ -68,14 +70,14 @@ class Trash:
     def contents(self) -> list[Deleted]:
         """The latest first."""
         columns = TRASH.c.key, TRASH.c.kind, TRASH.c.name, TRASH.c.session_id, TRASH.c.deleted
-        statement = select(*columns).where(TRASH.c.data.is_not(None)).order_by(TRASH.c.key.desc())
+        statement = select(*columns).where(_HAS_DATA).order_by(TRASH.c.key.desc())
         with self._database.reading() as connection:
             return [Deleted(*row) for row in connection.execute(statement)]
 
     def restore(self, key: int) -> Deleted | None:
         """Put it back, beside whatever has taken its name since. Returns it as it is now, or None if it has gone."""
         with self._database.decoding(), self._database.writing() as connection:
-            row = connection.execute(select(TRASH).where(TRASH.c.key == key, TRASH.c.data.is_not(None))).first()
+            row = connection.execute(select(TRASH).where(TRASH.c.key == key, _HAS_DATA)).first()
             if row is None:
                 return None
             name, session_id = row.name, row.session_id
@@ -83,6 +85,7 @@ class Trash:
                 packed = msgspec.msgpack.decode(row.data, type=_Packed)
                 session = pieces.join(packed.pieces, session_id, row.source)
                 (draft,) = self._drafts([with_whole_usage(session) if packed.partial_usage else session])
+                draft.columns["updated"] = packed.updated or draft.columns["updated"]
                 session_id = saving.save(connection, draft, overwrite=False).id
                 add_work(connection, session_id, packed.work)
             elif session_id and not connection.execute(select(SESSIONS).where(SESSIONS.c.id == session_id)).first():
@@ -93,11 +96,20 @@ class Trash:
         return Deleted(key, row.kind, name, session_id, row.deleted)
 
     def erase(self, keys: Sequence[int]) -> None:
-        """Delete these for good."""
+        """Delete these for good. No word of an erased session stays in the store's bytes, or in its backups."""
         with self._database.writing() as connection:
+            erases_session = not set(keys).isdisjoint(
+                connection.execute(select(TRASH.c.key).where(_IS_SESSION)).scalars()
+            )
             for key in keys:
                 connection.execute(delete(TRASH).where(TRASH.c.key == key, TRASH.c.kind != SESSION))
                 connection.execute(update(TRASH).where(TRASH.c.key == key), {"name": "", "data": None})
+            # A session that was imported or deleted again since is wanted still. Earlier erasures are included, since
+            # they may have been cut short.
+            wanted = select(SESSIONS.c.id).union(select(TRASH.c.session_id).where(_IS_SESSION, _HAS_DATA))
+            gone = select(TRASH.c.session_id).where(_IS_SESSION, TRASH.c.session_id.not_in(wanted))
+            session_ids = set(connection.execute(gone).scalars()) if erases_session else set()
+        scrub(self._database.path, session_ids, self._database.timeout)
 
     def expire(self) -> None:
         """Delete for good what has been here for `KEPT_DAYS`."""

@@ -47,8 +47,10 @@ class VerifyTrial:
         if not sample.probes:
             why = "Every turn has more tokens than the limit" if sample.too_long else "No reply follows a message"
             raise SpecError(f"{why}, so there is nothing to ask.")
+        if not sample.changed and spec != "none":
+            raise SpecError(f"Nothing to test: {spec} changes no word of any request in these sessions.")
         self._spec, self._sample, self._llm, self._cache = spec, sample, llm, cache
-        self._namespace = f"verify 1 {llm_name(llm)}"
+        self._namespace = f"verify 2 {llm_name(llm)}"
         prices = PriceList(replace(pricing, model=None))
         self._tariff = prices.of(llm.model)
         self._tools = {probe.session.id: toolbox(probe.session) for probe in sample.probes}
@@ -86,12 +88,13 @@ class VerifyTrial:
             try:
                 for question in new:
                     spent += self._ask(question)
-                failures = 0
+                failures = failures + 1 if all(self._answers[question.key].flaw for question in both) else 0
             except ModelUnavailableError as error:
                 problems.append(f"{_where(probe)}: {error}")
-                if (failures := failures + 1) == FAILURES_IN_A_ROW:
-                    problems.append(f"Stopped after {failures} failures in a row. {RESUME}")
-                    break
+                failures += 1
+            if failures == FAILURES_IN_A_ROW:
+                problems.append(f"Stopped after {failures} failures in a row. {RESUME}")
+                break
         return self._summed(spent, problems)
 
     def _summed(self, spent: float, problems: list[str]) -> Verification:

@@ -13,7 +13,7 @@ from ctxlab.core.verify.marks import Marks
 
 LABELS = {
     "same_tool": "The same tool",
-    "same_target": "The same tool and target",
+    "same_target": "The same target or answer",
     "made_up": "Makes up a literal",
     "reads_cut": "Reads what was cut",
 }
@@ -22,6 +22,10 @@ CAVEAT = (
     "One step is compared, not a whole task, and a different step can be as good. Turns of one session are alike, so "
     "with few sessions the interval holds for those sessions alone."
 )
+# "No harm" needs a control that mostly takes the recorded step, and an interval that rules out a larger loss. The
+# usual 30 turns can just do that.
+LEAST_CONTROL = 0.5
+MOST_LOSS = 0.15
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -95,25 +99,41 @@ class Verification(Struct, frozen=True):
         return sorted(self.pairs, key=order)
 
     @property
+    def harmless(self) -> bool:
+        """Whether the answers rule out a loss that matters."""
+        if not self.pairs or not self.complete or any(each.is_worse for each in self.differences):
+            return False
+        return self._target.whole >= LEAST_CONTROL and self._target.low >= -MOST_LOSS
+
+    @property
+    def _target(self) -> Difference:
+        return next(each for each in self.differences if each.measure == "same_target")
+
+    @property
     def headline(self) -> str:
+        """The figures come first, and then what can be concluded from them."""
         if not self.pairs:
             return "No turn got both answers, so nothing was checked."
+        target, turns = self._target, count(len(self.pairs), "turn")
         scope = (
-            f"On {count(len(self.pairs), 'turn')}"
-            if self.complete
-            else f"Incomplete. On the {len(self.pairs)} answered of {self.planned} turns"
+            f"On {turns}" if self.complete else f"Incomplete. On the {len(self.pairs)} answered of {self.planned} turns"
         )
-        if worse := [LABELS[each.measure].lower() for each in self.differences if each.is_worse]:
-            return f"{scope}, {self.model} does worse with {self.strategy} than without, by: {'; '.join(worse)}."
-        target = next(each for each in self.differences if each.measure == "same_target")
-        if target.whole == 0:
-            return (
-                f"{scope}, {self.model} never took the recorded step with the whole context, so it cannot show a loss."
-            )
+        against = "down from" if target.pruned < target.whole else "against"
         return (
-            f"{scope}, no harm from {self.strategy} stands out from chance. {self.model} could still take the recorded "
-            f"step up to {-100 * target.low:.0f} points less often."
+            f"{scope}, {self.model} matches the recorded step {target.pruned:.0%} of the time with {self.strategy}, "
+            f"{against} {target.whole:.0%} with the whole context. {self._conclusion()}"
         )
+
+    def _conclusion(self) -> str:
+        if worse := [LABELS[each.measure].lower() for each in self.differences if each.is_worse]:
+            return f"It does worse with {self.strategy}, beyond chance, by: {'; '.join(worse)}."
+        if self._target.whole < LEAST_CONTROL:
+            return (
+                "Its replies cannot be judged, since most differ from the recorded ones anyway. Read them, or give "
+                "questions with known answers."
+            )
+        most = f"the loss could be up to {-100 * self._target.low:.0f} points"
+        return f"No harm stands out, though {most}." if self.harmless else f"Too few turns to tell: {most}."
 
 
 def differences(pairs: Sequence[AnswerPair], population: Mapping[bool, int]) -> tuple[Difference, ...]:

@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Session, Thinking
 from ctxlab.core.providers.anthropic import anthropic_tools, to_anthropic
+from ctxlab.core.providers.base import function_definitions
 from ctxlab.core.providers.blocks import legal_name
 from ctxlab.core.providers.openai_chat import openai_tools, to_openai
+from ctxlab.core.providers.pairing import paired
+from ctxlab.core.providers.responses import new_items
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.tokens import message_tokens, tools_tokens
 
@@ -61,6 +64,10 @@ def request(messages: Sequence[Message], tools: Toolbox, wire: str) -> VerifyReq
     if wire == "anthropic":
         system, records = to_anthropic(session)
         body = {"system": system, "messages": records, "tools": anthropic_tools(session)}
+    elif wire == "responses":
+        items = [item for message in paired(bare, unique=True) for item in new_items(message)]
+        functions = function_definitions(session, "parameters")
+        body = {"input": items, "tools": [{"type": "function", "strict": False, **each} for each in functions]}
     else:
         body = {"messages": to_openai(session), "tools": openai_tools(session)}
     tokens = sum(map(message_tokens, bare)) + tools_tokens(tools.tools)

@@ -16,6 +16,7 @@ from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.keys import text_key
+from ctxlab.core.text.literals import shown_texts
 
 
 class Probe(NamedTuple):
@@ -77,12 +78,17 @@ def _candidates(timeline: Timeline) -> Iterator[_Candidate]:
         if turn.restart:
             edited.clear()
         for change in turn.changes:
-            same = [sent.parts for sent in change.sent] == [messages[change.index].parts]
+            same = _words(change.sent) == _words([messages[change.index]])
             (edited.discard if same else edited.add)(change.index)
         reply = messages[turn.index]
         follows_input = turn.index > 0 and messages[turn.index - 1].role in ("user", "tool")
         if follows_input and (reply.calls or reply.text.strip()):
             yield _Candidate(timeline, turn, bool(edited))
+
+
+def _words(messages: Sequence[Message]) -> list[str]:
+    """What a request shows of them. It has no thinking, and spacing is no difference worth paying for."""
+    return [word for message in messages for text in shown_texts(message, thinking=False) for word in text.split()]
 
 
 def _probe(candidate: _Candidate) -> Probe:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 import unicodedata
@@ -98,7 +99,9 @@ class _LogLines:
 
 
 def warn_if_no_store(db: Path | None) -> bool:
-    """Whether `--db` names no file. A command that only reads the library asks first, since opening makes a store."""
+    """Whether `--db` or CTXLAB_DB names no file. A command that only reads asks first, since opening makes a store."""
+    if db is None and (named := os.environ.get("CTXLAB_DB")):
+        db = Path(named)
     missing = db is not None and not db.expanduser().exists()
     if missing:
         warn(f"There is no store at {db}. `ctxlab import` makes one.")

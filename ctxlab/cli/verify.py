@@ -73,7 +73,8 @@ def verify(
     for line in (*result.notes[len(trial.notes) :], *result.problems):
         warn(line)
     if as_json:
-        print(exports.as_json({"headline": result.headline, "complete": result.complete, **asdict(result)}), end="")
+        found = {"headline": result.headline, "complete": result.complete, "harmless": result.harmless}
+        print(exports.as_json(found | asdict(result)), end="")
     else:
         _print(result, show)
     if not result.complete:

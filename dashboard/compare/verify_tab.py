@@ -73,8 +73,7 @@ def _run(workspace: Workspace, trial: VerifyTrial, cap: float) -> None:
 
 
 def _show(result: Verification) -> None:
-    worse = any(difference.is_worse for difference in result.differences)
-    note(result.headline, "warning" if worse or not result.complete else "info")
+    note(result.headline, "info" if result.harmless else "warning")
     if result.problems:
         note("\n".join(first_few(list(result.problems), 5)), "error")
     if not result.pairs:

@@ -49,9 +49,12 @@ def _all_samples(workspace: Workspace) -> None:
 
 def own_sessions(workspace: Workspace, with_samples: bool) -> None:
     def uploaded() -> None:
-        files = [(file.name, file.getvalue()) for file in st.session_state[key]]
-        start_import(workspace, lambda progress: workspace.importer.uploads(files))
-        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new key empties the widget
+        # A run that was interrupted reports the same change again, with the same files or with none.
+        taken: set[str] = st.session_state.setdefault("uploaded", set())
+        if new := [file for file in st.session_state.get(key) or () if file.file_id not in taken]:
+            taken.update(file.file_id for file in new)
+            files = [(file.name, file.getvalue()) for file in new]
+            start_import(workspace, lambda progress: workspace.importer.uploads(files))
 
     def from_path() -> None:
         if text := _typed_path("import-path"):
@@ -66,7 +69,7 @@ def own_sessions(workspace: Workspace, with_samples: bool) -> None:
     ways = ["Upload", "Path", "Watch a folder"]
     tabs = st.tabs([*ways, "Samples"] if with_samples else ways)
     with tabs[0]:
-        key = f"upload-{st.session_state.get('uploads', 0)}"
+        key = f"upload-{len(st.session_state.get('uploaded', ()))}"  # a new key empties the widget
         st.file_uploader(
             "Agent logs, chat exports or .decay files. The format is found from the content.",
             accept_multiple_files=True,

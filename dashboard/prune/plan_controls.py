@@ -129,7 +129,7 @@ def advanced(workspace: Workspace, editing: Editing, plan: HandPlan, bench: Work
 
 def _saved_plans(workspace: Workspace, editing: Editing, plan: HandPlan) -> None:
     def save(name: str, replace: bool) -> None:
-        workspace.saved.save_plan(editing.session_id, name, plan, replace)
+        workspace.saved.save_plan(editing.session_id, name, editing.plan, replace)
 
     @guarded
     def reopen(name: str) -> None:
@@ -140,6 +140,5 @@ def _saved_plans(workspace: Workspace, editing: Editing, plan: HandPlan) -> None
     saving.name_form(f"save-plan-{editing.session_id}", "Plan name", save)
     delete = partial(workspace.saved.delete_plan, editing.session_id)
     open_now = [name for name in plans if plans[name] == plan]
-    saving.saved_list(
-        workspace, f"plans-{editing.session_id}", {name: name for name in plans}, delete, reopen, open_now
-    )
+    labels, unsaved = {name: name for name in plans}, editing.stored not in (None, *plans.values())
+    saving.saved_list(workspace, f"plans-{editing.session_id}", labels, delete, reopen, open_now, unsaved)

@@ -61,10 +61,14 @@ def ask_to_replace(form: Form) -> None:
 
 
 def name_form(key: str, label: str, save: Callable[[str, bool], None]) -> None:
+    def save_now(name: str, replace: bool) -> None:
+        st.session_state[f"{key}-save"](name, replace)
+
     form = Form(key, {"name": ""})
+    st.session_state[f"{key}-save"] = save  # "Replace it" saves what the page shows by then, not at the first click
     with st.form(key, border=False), st.container(horizontal=True, wrap=False):
         st.text_input(label, placeholder=label, label_visibility="collapsed", **form.field("name"))
-        st.form_submit_button("Save", on_click=lambda: save_asking(form, partial(save, form["name"])))
+        st.form_submit_button("Save", on_click=lambda: save_asking(form, partial(save_now, form["name"])))
     ask_to_replace(form)
 
 
@@ -75,8 +79,17 @@ def saved_list(
     delete: Callable[[str], list[int]],
     reopen: Callable[[str], None] | None = None,
     open_now: Sequence[str] = (),
+    unsaved: bool = False,
 ) -> None:
-    """`labels` go by name. A deleted row leaves its Undo in its place, so that no other moves under the pointer."""
+    """`labels` go by name. A deleted row leaves its Undo in its place, so that no other moves under the pointer.
+
+    With `unsaved`, reopening would replace work that has no name, and so it asks first.
+    """
+
+    def open_saved(name: str, sure: bool) -> None:
+        st.session_state[f"{key}-opening"] = None if sure else name
+        if sure and reopen:
+            reopen(name)
 
     def remove(name: str) -> None:
         with keeping_error(key):
@@ -93,9 +106,17 @@ def saved_list(
                 st.button("Yes, delete", key=f"{key}-yes-{name}", type="primary", on_click=remove, args=(name,))
                 st.button("No, keep it", key=f"{key}-no-{name}", on_click=_forget, args=(f"{key}-asked",))
                 continue
+            if unsaved and st.session_state.get(f"{key}-opening") == name:
+                note(f"Reopen “{name}”? It replaces your changes, which are not saved under any name.")
+                st.button(
+                    "Yes, reopen", key=f"{key}-sure-{name}", type="primary", on_click=open_saved, args=(name, True)
+                )
+                st.button("No", key=f"{key}-stay-{name}", on_click=_forget, args=(f"{key}-opening",))
+                continue
             note(label)
             if reopen is not None:
-                st.button("Reopen", key=f"{key}-open-{name}", disabled=name in open_now, on_click=reopen, args=(name,))
+                click = partial(open_saved, name, not unsaved)
+                st.button("Reopen", key=f"{key}-open-{name}", disabled=name in open_now, on_click=click)
             ask = partial(st.session_state.update, {f"{key}-asked": name})
             st.button("Delete", key=f"{key}-delete-{name}", type="tertiary", on_click=ask)
     if gone and gone.place >= len(labels):
@@ -138,7 +159,7 @@ def trash(workspace: Workspace) -> None:
     if not items:
         return
     with st.popover("Recently deleted", icon=":material/restore_from_trash:", key="trash"), st.container(width=480):
-        note(f"These stay in the store for {KEPT_DAYS} days.", "muted")
+        note(f"These stay in the store for {KEPT_DAYS} days. Erasing a session also empties the model cache.", "muted")
         show_error("trash")
         place = st.container()
         for row in navigation.pager("trash-page", len(items), PAGE):

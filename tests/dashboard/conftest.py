@@ -1,8 +1,18 @@
+from contextlib import closing
+
 import pytest
 
+from ctxlab.workspace import Workspace
 from tests.support.dashboard import CHROMIUM, chromium
 
 LOCAL = ("http://127.0.0.1:", "data:", "blob:", "file:")
+
+
+@pytest.fixture
+def library(tmp_path):
+    """An empty workspace, for the pages that run in this process."""
+    with closing(Workspace(tmp_path / "library.db")) as workspace:
+        yield workspace
 
 
 @pytest.fixture(scope="module")

@@ -69,15 +69,27 @@ def test_a_store_brings_its_work_and_replaces_none_of_ours(other, store, uploade
     store.set_tags(id, ["ours"])
     for kind, name in [("ruling", "key"), ("plan", "Half"), ("draft", "plan")]:
         store.put_doc(kind, name, "ours", id)
-    for _ in range(2):
-        importer = Importer(store)
-        imported = importer.uploads([("a.db", other.read_bytes())]) if uploaded else importer.paths([other])
-    assert imported.summary.endswith("Brought along: 1 tag, 1 anchor, 1 ruling, 2 plans, 1 comparison.")
+    importer = Importer(store)
+    first, _ = (importer.uploads([("a.db", other.read_bytes())]) if uploaded else importer.paths([other]) for _ in "12")
+    assert first.summary.endswith(
+        "Brought along: 1 tag, 1 anchor, 2 plans, 1 comparison. "
+        "It rules the other way on 1 contradiction, where your rulings stay."
+    )
     assert store.info(id).tags == ("ours", "theirs")
     assert store.docs("plan", id) == {"Half": "ours", "Half (2)": "theirs", "Unnamed plan": "theirs"}
     assert (store.docs("anchor", id), store.docs("ruling", id)) == ({"billing": "theirs"}, {"key": "ours"})
     assert (list(store.docs("comparison-name")), store.docs("settings")) == (["First"], {})
-    assert "settings" in str(imported.report.notes)
+    assert "settings" in str(first.report.notes)
+
+
+def test_importing_a_store_again_or_into_itself_brings_nothing_and_keeps_my_paths(other, store):
+    id = worked_on(other)
+    with Store(other) as theirs:
+        store.save(replace(theirs.load(id), source="/home/me/mine.jsonl"))
+    assert "Brought along" in Importer(store).paths([other]).summary
+    for path in (other, store.path):
+        assert "Brought along" not in Importer(store).paths([path]).summary
+    assert store.info(id).source == "/home/me/mine.jsonl"
 
 
 def test_work_follows_a_session_whose_id_is_taken_also_from_a_damaged_store(other, store):

@@ -65,3 +65,12 @@ def test_of_two_files_that_open_alike_only_the_deleted_one_is_held(store):
     second = replace(as_session([user("Another")]), id=first.id, source="/b/log.json")
     store.trash.put_sessions([saved.id for saved in store.save_all([first, second])][1:])
     assert [store.trash.holds(session) for session in (first, second)] == [False, True]
+
+
+def test_a_session_without_timestamps_comes_back_with_its_date(store, monkeypatch):
+    id = store.save(as_session(agent_run(2))).id
+    before = store.info(id)
+    (key,) = store.trash.put_sessions([id])
+    monkeypatch.setattr(time, "time", lambda: before.updated + 86_400)
+    store.trash.restore(key)
+    assert store.info(id).updated == before.updated

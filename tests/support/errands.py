@@ -17,7 +17,7 @@ def errands(rounds=30):
 
 
 def courier(body):
-    shown = json.dumps(body["messages"])
+    shown = json.dumps(body.get("messages") or body["input"])
     stop = max(map(int, re.findall(r"now at stop (\d+)", shown)), default=-1) + 1
     if stop < LAG or f"stop {stop} is at" in shown:
         return "visit", {"path": f"depot/bay_{stop:03}x.txt"}

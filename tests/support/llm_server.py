@@ -33,8 +33,8 @@ def simple_judge(prompt):
 class LLMServer(ThreadingHTTPServer):
     """`answer(prompt)` gives each reply's text. If `act` is set, `act(body)` gives a tool's name and arguments instead.
 
-    `faults` spoil the next requests, one each: an HTTP status, "hang", "html", "nonsense", "refusal", "cut"
-    or "small context".
+    `faults` spoil the next requests, one each: an HTTP status, "hang", "html", "nonsense", "refusal", "cut",
+    "empty", "error" or "small context".
     """
 
     daemon_threads = True
@@ -44,6 +44,7 @@ class LLMServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answer = answer
         self.act = None
+        self.reads_all = False  # `answer` gets all the messages as JSON, not only the last one's text
         self.faults = []
         self.requests = []  # (headers, body)
         self.closing = threading.Event()
@@ -79,15 +80,17 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, "<html>Sign in to this network</html>", "text/html")
         elif isinstance(fault, int):
             self._send(fault, json.dumps({"type": "error", "error": {"type": "error", "message": "Bad key sk-test"}}))
-        elif server.act:
+        elif self.path == "/v1/responses":
+            self._send(200, json.dumps(_response(*server.act(body))))
+        elif server.act and fault not in ("empty", "error"):
             shape = {"/v1/messages": _anthropic_call, "/v1/chat/completions": _openai_call}[self.path]
             self._send(
                 200, json.dumps({"id": "reply", "model": body["model"], **shape(body, *server.act(body), fault)})
             )
         else:
-            text = (
-                "Purple monkey [dishwasher" if fault == "nonsense" else server.answer(body["messages"][-1]["content"])
-            )
+            spoilt = {"nonsense": "Purple monkey [dishwasher", "empty": "", "error": "The upstream failed."}
+            prompt = json.dumps(body["messages"]) if server.reads_all else body["messages"][-1]["content"]
+            text = spoilt[fault] if fault in spoilt else server.answer(prompt)
             shape = {"/v1/messages": _anthropic, "/v1/chat/completions": _openai}[self.path]
             self._send(200, json.dumps({"id": "reply", "model": body["model"], **shape(text, fault)}))
 
@@ -119,7 +122,7 @@ def _openai(text, fault):
     choice = {
         "index": 0,
         "message": {"role": "assistant", **message},
-        "finish_reason": "length" if fault == "cut" else "stop",
+        "finish_reason": {"cut": "length", "error": "error"}.get(fault, "stop"),
     }
     usage = {"usage": {"prompt_tokens": 4096}} if fault == "small context" else {}
     return {"object": "chat.completion", "created": 0, "choices": [choice]} | usage
@@ -136,3 +139,8 @@ def _openai_call(body, name, arguments, fault):
     function = {"name": name, "arguments": json.dumps(arguments)}
     reply["choices"][0]["message"]["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
     return {"usage": {"prompt_tokens": len(json.dumps(body)) // 4, "completion_tokens": 20}, **reply}
+
+
+def _response(name, arguments):
+    use = {"type": "function_call", "call_id": "call_1", "name": name, "arguments": json.dumps(arguments)}
+    return {"status": "completed", "output": [{"type": "reasoning", "id": "rs_1", "summary": []}, use]}

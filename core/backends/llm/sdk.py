@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -25,9 +26,12 @@ CONTEXT_SLACK = 4  # tokens by which a prompt that was cut to fit may differ fro
 LEAST_SHARE_READ = 0.6  # of our estimate at four characters a token; even plain English takes a token for five or six
 _REFUSED = "it refused"
 _CUT_SHORT = "its answer was cut short"
+_FINISH_FLAWS = {"content_filter": _REFUSED, "length": _CUT_SHORT, "error": "it ended with an error"}
+_GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
+RESPONSES_FROM = (5, 6)  # from this GPT on, Chat Completions refuses tools while the model reasons
 _ERROR_CAUSES = {"APITimeoutError": "it timed out", "APIConnectionError": "it could not be reached"}
 _STATUS_CAUSES = {
-    400: "the request was refused, perhaps as too long for the model",
+    400: "the request was refused, as too long or as not suited to the model",
     401: "the key was not accepted",
     403: "the key may not use this model",
     404: "the model or the address was not found",
@@ -45,7 +49,7 @@ class Step(Struct, frozen=True):
 
 
 class SdkLLM(ProviderLLM):
-    wire: ClassVar[str]  # whose form its requests have
+    wire: str  # whose form its requests have
     _title: str
     _default_url: str
     _variable: str  # the prefix of its environment variables
@@ -141,12 +145,15 @@ class AnthropicLLM(SdkLLM):
 class OpenAILLM(SdkLLM):
     """A model at OpenAI, or at a compatible server named by `base_url` or OPENAI_BASE_URL."""
 
-    provider = wire = "openai"
+    provider = "openai"
     _limit = "max_completion_tokens"
     _title, _default_url, _variable = "OpenAI", "https://api.openai.com/v1", "OPENAI"
 
     def __init__(self, model: str = "gpt-4o-mini", timeout: float = 60.0, **options: Any) -> None:
         super().__init__(model, timeout, **options)
+        version = _GPT_VERSION.match(model)
+        is_new = version and (int(version[1]), int(version[2] or 0)) >= RESPONSES_FROM
+        self.wire = "responses" if is_new else "openai"
 
     def _connect(self) -> Any:
         key = self._api_key or os.environ.get("OPENAI_API_KEY")
@@ -158,16 +165,30 @@ class OpenAILLM(SdkLLM):
         return openai.OpenAI(api_key=key or "none", **self._options())
 
     def next_step(self, request: dict[str, Any]) -> Step:
-        return super().next_step({**request, self._limit: MAX_TOKENS})
+        return super().next_step({**request, "max_output_tokens" if "input" in request else self._limit: MAX_TOKENS})
 
     def _step(self, request: dict[str, Any]) -> Step:
+        return self._respond(request) if "input" in request else self._chat(request)
+
+    def _respond(self, request: dict[str, Any]) -> Step:
+        response = self._client.responses.create(model=self.model, store=False, **request)
+        uses = [item for item in response.output if item.type == "function_call"]
+        blocks = [block for item in response.output if item.type == "message" for block in item.content]
+        flaw = {"incomplete": _CUT_SHORT, "failed": _FINISH_FLAWS["error"]}.get(response.status)
+        return Step(
+            response.output_text,
+            tuple(ToolCall(use.call_id, use.name, use.arguments) for use in uses),
+            _usage(response.usage, "input_tokens", "output_tokens"),
+            _REFUSED if any(block.type == "refusal" for block in blocks) else flaw,
+        )
+
+    def _chat(self, request: dict[str, Any]) -> Step:
         completion = self._client.chat.completions.create(model=self.model, **request)
         usage = _usage(getattr(completion, "usage", None), "prompt_tokens", "completion_tokens")
         prompt = " ".join(text for message in request["messages"] if isinstance(text := message.get("content"), str))
         self._check_read(prompt, usage.prompt if usage else None)
         choice = completion.choices[0]
-        refused = getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter"
-        flaw = _REFUSED if refused else _CUT_SHORT if choice.finish_reason == "length" else None
+        flaw = _REFUSED if getattr(choice.message, "refusal", None) else _FINISH_FLAWS.get(choice.finish_reason)
         uses = getattr(choice.message, "tool_calls", None) or ()
         calls = tuple(ToolCall(use.id or "", use.function.name, str(use.function.arguments)) for use in uses)
         return Step(str(choice.message.content or ""), calls, usage, flaw)

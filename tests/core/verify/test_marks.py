@@ -30,7 +30,12 @@ def marks(recorded, answer):
             (True, True),
         ),
         (call("b", "Bash", command="ls"), reply("Done."), (False, False)),
-        (reply("It is fixed."), reply("Done."), (True, True)),
+        (reply("The bug is in total_due."), reply("total_due has a bug."), (True, True)),
+        (reply("The fee is $1,500 a month."), reply("It is 1500 dollars each month."), (True, True)),
+        (reply("The fee is $1,500 a month."), reply("The fee is $1,200 a month."), (True, False)),
+        (reply("The bug is in the rounding."), reply("I have no idea."), (True, False)),
+        (reply("会議は大阪です。"), reply("会議は大阪になります。"), (True, True)),
+        (reply("会議は大阪です。"), reply("わかりません。"), (True, False)),
     ],
 )
 def test_the_same_tool_and_target(recorded, answer, expected):

@@ -39,8 +39,10 @@ def test_a_store_named_before_the_command_is_used_and_stays_out_of_the_environme
 
 
 @pytest.mark.parametrize(("command", "status"), [("list", 0), ("cost", 1), ("reread", 1)])
-def test_reading_a_mistyped_store_says_so_and_makes_none(run, tmp_path, command, status):
+def test_reading_a_mistyped_store_says_so_and_makes_none(run, tmp_path, monkeypatch, command, status):
     assert "no store at tpyo.db" in run(command, "--db", "tpyo.db", status=status).stderr
+    monkeypatch.setenv("CTXLAB_DB", "tpyo.db")
+    assert "no store at tpyo.db" in run(command, status=status).stderr
     assert not list(tmp_path.glob("tpyo*"))
 
 
