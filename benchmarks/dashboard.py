@@ -95,7 +95,7 @@ def library(folder: Path, sessions: int, model: Session) -> Path:
             saved = workspace.store.save(_billed(model, number))
             workspace.store.set_findings(saved.id, 1, [0.9, 0.5, number % 10 / 10], number % 3, number % 7)
         workspace.store.trouble.count(workspace.store.trouble.uncounted(), no_progress)
-        workspace.costs.savings(workspace.costs.report())
+        workspace.costs.books.savings(workspace.costs.books.report())
     return db
 
 

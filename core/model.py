@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, convert, field, to_builtins
 from msgspec.structs import replace
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -103,11 +103,26 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
-    cache_write_1h: int = 0  # the part of `cache_write` that went to the one-hour cache
+    cache_write_1h: int = 0  # the part of `cache_write` with the long lifetime: an hour, or 12 at OpenAI
     thinking: int = 0  # the part of `output` that was thinking, where that is recorded
     miss_reason: str | None = None  # the provider's own word on why the cache missed
     side_calls: tuple[Usage, ...] = ()  # what the provider ran on the way, such as an advisor or a compaction
-    model: str | None = None  # of a side call that names its own
+    model: str | None = None  # set on a side call or an extra call that names its own
+    id: str | None = None  # the provider's id for the response
+    tier: str | None = None  # a speed or service tier with its own price, such as "fast" or "flex"
+    region: str | None = None  # a region with its own price
+    gateway: str | None = None  # who served the call, where the log says: "openrouter", "ollama" and so on
+    billed_usd: float | None = None  # what the provider or gateway says that it charged
+    agent_usd: float | None = None  # what the agent worked out from its own price list
+    cache_unknown: bool = False  # the log has no cache counts, so their zeros mean nothing
+
+
+class ExtraCall(Struct, frozen=True):
+    """Usage that a log records outside any turn: a subagent's call, a compaction, or the agent's total for a model."""
+
+    kind: Literal["subagent", "compaction", "total"]
+    usage: Usage
+    time: float | None = None
 
 
 class Message(Struct, frozen=True):
@@ -252,6 +267,16 @@ class Session(Struct, frozen=True):
         """The model behind most replies, if the recording names one."""
         names = [message.model for message in self.messages if message.is_reply and message.model]
         return max(dict.fromkeys(names), key=names.count) if names else None
+
+    @property
+    def extra_calls(self) -> list[ExtraCall]:
+        """The usage that belongs to no turn."""
+        return convert(self.meta.get("extra_calls", []), list[ExtraCall])
+
+    def with_extra_calls(self, calls: Iterable[ExtraCall]) -> Session:
+        """The same session with these as its extra calls."""
+        meta = {**self.meta, "extra_calls": [to_builtins(call) for call in calls]}
+        return replace(self, meta=meta) if meta["extra_calls"] or "extra_calls" in self.meta else self
 
     def history(self, end: int | None = None) -> list[Message]:
         """What was in the context before message `end` (by default, after the last), compactions respected."""

@@ -1,47 +1,45 @@
-"""The columns that are computed from a session and can be computed again: its cost and its count of trouble."""
+"""The columns that are computed from a session and can be computed again: its cost, project and count of trouble."""
 
 from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from sqlalchemy import func, select, update
+from sqlalchemy import delete, func, insert, select, update
 
-from ctxlab.core.billing.bill import Bill
-from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.billing.ledger import Ledger
+from ctxlab.core.billing.reconcile import root_of
 from ctxlab.core.errors import StoreError
 from ctxlab.core.formats import reread
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.storage.database import Database
 from ctxlab.storage.documents import session_row
-from ctxlab.storage.tables import SESSIONS
+from ctxlab.storage.tables import SESSIONS, SPEND
 
-UNPRICED = {"priced": False, "cost_usd": None, "cost_estimated": False, "hit_rate": None}
-
-
-def columns(usd: float | None, estimated: bool, hit_rate: float | None) -> dict[str, Any]:
-    return {"priced": True, "cost_usd": usd, "cost_estimated": estimated, "hit_rate": hit_rate}
-
-
-def columns_at_import(session: Session, pricing: Pricing) -> Mapping[str, Any]:
-    """A recorded bill is a quick sum. A simulated one would slow an import down, and is left for later."""
-    if not any(message.usage for message in session.messages):
-        return UNPRICED
-    bill = Bill(session, pricing)
-    return columns(bill.input_usd + bill.output_usd, bill.simulated, bill.hit_rate)
+UNPRICED = {"priced": False}  # the old figures stay on show until the new ones are ready
 
 
 def with_whole_usage(session: Session) -> Session:
-    """A session of a version 1 store, with its replies as today's readers read them. No message comes or goes."""
+    """Return a session that an earlier release stored, with its usage as today's readers read it."""
     if not any(message.usage for message in session.messages):
         return session
-    again = {message.id: message for message in reread(session).messages if message.role == "assistant"}
-    messages = [new if (new := again.get(old.id)) and new.text == old.text else old for old in session.messages]
-    return replace(session, messages=tuple(messages))
+    again = reread(session)
+    replies = {message.id: message for message in again.messages if message.role == "assistant"}
+    messages = [new if (new := replies.get(old.id)) and new.text == old.text else old for old in session.messages]
+    return replace(session, messages=tuple(messages), meta=again.meta)
+
+
+class Revision(NamedTuple):
+    """A stored session as it stood when it was priced."""
+
+    key: int
+    id: str
+    revision: int
+    digest: str
 
 
 class StoredCosts:
@@ -49,7 +47,7 @@ class StoredCosts:
         self._database = database
 
     def state(self) -> str:
-        """It changes whenever a session comes, grows or goes."""
+        """Return a value that changes whenever a session is added, grows or is deleted."""
         statement = select(func.count(), func.sum(SESSIONS.c.revision), func.max(SESSIONS.c.key))
         with self._database.reading() as connection:
             return str(tuple(connection.execute(statement).one()))
@@ -58,15 +56,53 @@ class StoredCosts:
         with self._database.reading() as connection:
             return connection.execute(select(SESSIONS.c.key).where(~SESSIONS.c.priced).limit(1)).first() is not None
 
-    def put(self, session_id: str, revision: int, values: Mapping[str, Any]) -> None:
-        statement = update(SESSIONS).where(SESSIONS.c.id == session_id, SESSIONS.c.revision == revision)
-        with self._database.caching() as connection:
-            connection.execute(statement, values)
+    def revisions(self) -> list[Revision]:
+        statement = select(*(SESSIONS.c[name] for name in Revision._fields)).order_by(SESSIONS.c.id)
+        with self._database.reading() as connection:
+            return [Revision(*row) for row in connection.execute(statement)]
 
-    def clear(self) -> None:
-        """For when the prices change."""
+    def put(self, revisions: Sequence[Revision], ledgers: Mapping[str, Ledger], repriced: Container[str]) -> None:
+        """Write the ledgers' figures to the rows that lack them. A session that has changed since is skipped."""
         with self._database.caching() as connection:
-            connection.execute(update(SESSIONS), UNPRICED)
+            rows = {row.key: row._mapping for row in connection.execute(select(SESSIONS))}
+            for key, id, revision, _ in revisions:
+                row, own = rows.get(key), ledgers.get(id)
+                if row is None or row["revision"] != revision:
+                    continue
+                values = _columns(own, ledgers) if own else {"priced": True, "cost_usd": None}
+                if id in repriced or any(row[name] != value for name, value in values.items()):
+                    connection.execute(update(SESSIONS).where(SESSIONS.c.key == key), values)
+                    connection.execute(delete(SPEND).where(SPEND.c.session == key))
+                    if own and own.entries:
+                        connection.execute(insert(SPEND), _spend_rows(key, own))
+
+
+def _columns(own: Ledger, ledgers: Mapping[str, Ledger]) -> dict[str, Any]:
+    total, root = own.total, root_of(own, ledgers)
+    is_copy = any(note.kind == "copied" for note in own.notes)
+    return {
+        "priced": True,
+        "cost_usd": total.usd if own.entries or is_copy else None,
+        "cost_estimated": bool(total.estimated_usd),
+        "cost_partial": bool(total.gaps),
+        "hit_rate": total.hit_rate,
+        "context_tokens": own.context_tokens,
+        "project": own.project,
+        "branch": own.origin.branch,
+        "agent": own.origin.agent,
+        "subagent_of": None if root == own.id else root,
+    }
+
+
+def _spend_rows(session: int, own: Ledger) -> list[dict[str, Any]]:
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for entry in own.entries:
+        empty = {"session": session, "day": entry.day, "model": entry.model, "usd": 0.0}
+        row = rows.setdefault((entry.day, entry.model), {**empty, "estimated": False, "partial": False})
+        row["usd"] += entry.spend.usd
+        row["estimated"] |= entry.spend.estimated_usd > 0
+        row["partial"] |= entry.spend.gaps > 0
+    return list(rows.values())
 
 
 UNCOUNTED = {"trouble": None, "trouble_count": None}

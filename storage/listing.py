@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, convert
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, or_, select
 
+from ctxlab.core.billing.report import NO_PROJECT
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.secrets import masked
+from ctxlab.core.text.wording import Certainty, certainty_of
 from ctxlab.storage import search
 from ctxlab.storage.database import KEYS_PER_QUERY
-from ctxlab.storage.tables import SESSIONS, TAGS
+from ctxlab.storage.filters import SessionFilter
+from ctxlab.storage.tables import SESSIONS, SPEND, TAGS
 
 _C = SESSIONS.c
 _ORDER_COLUMNS: dict[str, ColumnElement[Any]] = {
@@ -23,6 +26,7 @@ _ORDER_COLUMNS: dict[str, ColumnElement[Any]] = {
     "cost": _C.cost_usd,
     "hit_rate": _C.hit_rate,
     "trouble": _C.trouble_count,
+    "project": _C.project,
 }
 ORDERS = tuple(_ORDER_COLUMNS)
 
@@ -54,13 +58,38 @@ class SessionInfo(Struct, frozen=True):
     sparkline: list[float] | None
     onsets: int | None
     conflicts: int | None
-    cost_usd: float | None  # input and output; None until it is priced, or if it has no turn
+    cost_usd: float | None  # all its own calls; None until it is priced, or if it made none
     tags: tuple[str, ...]
     gaps: dict[str, Gap]  # by check: "drift" or "conflicts"
     priced: bool = False
-    cost_estimated: bool = False  # its log has no usage
+    cost_estimated: bool = False
+    cost_partial: bool = False
     hit_rate: float | None = None  # the share of its recorded prompt tokens that the cache served
     trouble: dict[str, int] | None = None  # how many findings of each kind; None until they are counted
+    project: str | None = None  # this and the next three are set when it is priced
+    branch: str | None = None
+    agent: str | None = None
+    subagent_of: str | None = None
+
+    @property
+    def certainty(self) -> Certainty:
+        return certainty_of(self.cost_estimated, self.cost_partial)
+
+
+class FilterChoices(NamedTuple):
+    projects: list[str]
+    branches: list[str]
+    models: list[str]
+
+
+def choices(connection: Connection, project: str | None) -> FilterChoices:
+    def distinct(column: ColumnElement[Any], *conditions: ColumnElement[bool]) -> list[Any]:
+        return list(connection.execute(select(column).where(*conditions).distinct().order_by(column)).scalars())
+
+    projects = distinct(_C.project)
+    named = sorted(filter(None, projects), key=str.casefold)
+    branches = distinct(_C.branch, _C.branch.is_not(None), *SessionFilter(project=project).conditions())
+    return FilterChoices(named + [NO_PROJECT] * (bool(named) and None in projects), branches, distinct(SPEND.c.model))
 
 
 def sort_keys(order: str, descending: bool) -> list[Any]:
@@ -78,7 +107,14 @@ def filters(query: str, tag: str | None, tags_in_use: Sequence[str] = ()) -> lis
         wanted = [search.folded(term.removeprefix("#")) for term in terms]
         like = [name for name in tags_in_use if all(term in search.folded(name) for term in wanted)]
         found = search.sessions_with(query).union(tagged.where(TAGS.c.tag.in_(like[:KEYS_PER_QUERY])))
-        conditions.append(or_(named, SESSIONS.c.id == query.strip(), SESSIONS.c.key.in_(found)))
+        conditions.append(
+            or_(
+                named,
+                SESSIONS.c.id == query.strip(),
+                SESSIONS.c.subagent_of == query.strip(),
+                SESSIONS.c.key.in_(found),
+            )
+        )
     return conditions
 
 

@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
-from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.formats import reread
 from ctxlab.core.formats.readers import decay, journal
 from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID
@@ -37,8 +36,8 @@ class Saved(NamedTuple):
 class Draft:
     """A session made ready to store. That is most of the work, and is done before the write lock is taken."""
 
-    def __init__(self, session: Session, pricing: Pricing) -> None:
-        self.session, self.pricing = session, pricing
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self.pieces = pieces.split(session)
         self.digest = pieces.digest_of(b"".join(piece.digest for piece in self.pieces)).hex()
         times = [message.time for message in session.messages if message.time is not None]
@@ -60,7 +59,7 @@ class Draft:
             "partial_usage": False,
             **NO_FINDINGS,
             **derived.UNCOUNTED,
-            **derived.columns_at_import(session, pricing),
+            **derived.UNPRICED,
         }
 
 
@@ -92,9 +91,7 @@ def save(connection: Connection, draft: Draft, overwrite: bool) -> Saved:
     relations = [(row, "newer" if overwrite else _relation(connection, row, draft)) for row in rows]
     for row, relation in sorted(relations, key=lambda pair: (pair[1] != "newer", pair[0] is not namesake)):
         if session.format == row.format == decay.NAME and not overwrite:  # the file forgets replies, and we do not
-            return _update(
-                connection, row, Draft(decay.accumulate(stored_session(connection, row), session), draft.pricing)
-            )
+            return _update(connection, row, Draft(decay.accumulate(stored_session(connection, row), session)))
         if relation == "newer":
             return _update(connection, row, draft)
         if relation == "older":

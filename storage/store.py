@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self
@@ -12,16 +12,16 @@ from typing import Any, Self
 import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true, update
 
-from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.json_values import loads
 from ctxlab.storage import documents, listing, saving, search
 from ctxlab.storage.alerts import Alerts
-from ctxlab.storage.database import Database
+from ctxlab.storage.database import KEYS_PER_QUERY, Database
 from ctxlab.storage.derived import StoredCosts, StoredTrouble
 from ctxlab.storage.documents import StoredCache, Work, add_work, session_row, work_on
+from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.listing import ORDERS, Gap, SessionInfo
 from ctxlab.storage.paths import default_path
 from ctxlab.storage.pieces import to_json
@@ -29,6 +29,7 @@ from ctxlab.storage.saving import Saved
 from ctxlab.storage.search import Hit
 from ctxlab.storage.tables import DOCUMENTS, SESSIONS, TAGS
 from ctxlab.storage.trash import Trash, discard
+from ctxlab.storage.trends import Trends, trends
 
 __all__ = ["ORDERS", "Hit", "NameTakenError", "Saved", "SessionInfo", "Store", "default_path"]
 
@@ -92,8 +93,7 @@ class Store:
             return [saving.save(connection, draft, overwrite) for draft in drafts]
 
     def _drafts(self, sessions: Sequence[Session]) -> list[saving.Draft]:
-        pricing = msgspec.convert((self.get_doc("settings", "all") or {}).get("pricing", {}), Pricing)
-        return [saving.Draft(session, pricing) for session in sessions]
+        return [saving.Draft(session) for session in sessions]
 
     def load(self, session_id: str) -> Session:
         with self._database.decoding(), self._database.reading() as connection:
@@ -121,23 +121,65 @@ class Store:
         descending: bool = True,
         limit: int | None = None,
         offset: int = 0,
+        *,
+        chosen: SessionFilter | None = None,
+        top_level: bool = False,
     ) -> list[SessionInfo]:
-        """The sessions whose title, file name, format, model, tags or messages match `query`, in one of `ORDERS`."""
-        statement = select(SESSIONS).where(*self._filters(query, tag)).limit(limit).offset(offset)
+        """The sessions whose title, file name, format, model, tags or messages match `query`, in one of `ORDERS`.
+
+        `top_level` leaves out each subagent whose parent matches too, since `subagents` lists it under that parent.
+        """
+        statement = select(SESSIONS).where(*self._filters(query, tag, chosen, top_level)).limit(limit).offset(offset)
         statement = statement.order_by(*listing.sort_keys(order, descending))
         with self._database.reading() as connection:
             return listing.infos(connection, connection.execute(statement).all())
 
-    def count(self, query: str = "", tag: str | None = None) -> int:
-        statement = select(func.count()).select_from(SESSIONS).where(*self._filters(query, tag))
+    def count(
+        self, query: str = "", tag: str | None = None, *, chosen: SessionFilter | None = None, top_level: bool = False
+    ) -> int:
+        statement = select(func.count()).select_from(SESSIONS).where(*self._filters(query, tag, chosen, top_level))
         with self._database.reading() as connection:
             return connection.execute(statement).scalar_one()
 
-    def _filters(self, query: str, tag: str | None) -> list[ColumnElement[bool]]:
-        if not query.strip():
-            return listing.filters("", tag)
-        self.index()
-        return listing.filters(query, tag, self.tags())
+    def subagents(self, parents: Sequence[str], query: str, chosen: SessionFilter) -> dict[str, list[SessionInfo]]:
+        """The matching subagents of each of these sessions, in the order in which they started."""
+        statement = select(SESSIONS).where(SESSIONS.c.subagent_of.is_not(None), *self._filters(query, None, chosen))
+        found: dict[str, list[SessionInfo]] = {parent: [] for parent in parents}
+        with self._database.reading() as connection:
+            for start in range(0, len(parents), KEYS_PER_QUERY):
+                some = statement.where(SESSIONS.c.subagent_of.in_(parents[start : start + KEYS_PER_QUERY]))
+                for info in listing.infos(connection, connection.execute(some.order_by(SESSIONS.c.started)).all()):
+                    found[info.subagent_of or ""].append(info)
+        return found
+
+    def ids(self, chosen: SessionFilter, among: Collection[str] = ()) -> list[str]:
+        """The ids of the filter's sessions. `among` narrows them to those sessions and their subagents."""
+        statement = select(SESSIONS.c.id).where(*chosen.conditions())
+        if among:
+            statement = statement.where(SESSIONS.c.id.in_(among) | SESSIONS.c.subagent_of.in_(among))
+        with self._database.reading() as connection:
+            return list(connection.execute(statement).scalars())
+
+    def choices(self, project: str | None = None) -> listing.FilterChoices:
+        """The values that a filter can have. The branches are those of `project`, if one is given."""
+        with self._database.reading() as connection:
+            return listing.choices(connection, project)
+
+    def trends(self, chosen: SessionFilter) -> Trends | None:
+        with self._database.reading() as connection:
+            return trends(connection, chosen)
+
+    def _filters(
+        self, query: str, tag: str | None, chosen: SessionFilter | None = None, top_level: bool = False
+    ) -> list[ColumnElement[bool]]:
+        if query.strip():
+            self.index()
+        found = listing.filters(query, tag, self.tags() if query.strip() else ())
+        found += chosen.conditions() if chosen else []
+        if top_level:
+            matching = select(SESSIONS.c.id).where(*found).correlate(None)
+            found.append(SESSIONS.c.subagent_of.is_(None) | SESSIONS.c.subagent_of.not_in(matching))
+        return found
 
     def set_findings(
         self,

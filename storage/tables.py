@@ -56,6 +56,24 @@ class SessionRow(StoredRow, table=True):
     gaps: dict[str, Any] | None = Field(sa_type=JSON)
     trouble: dict[str, int] | None = Field(sa_type=JSON)
     trouble_count: int | None
+    project: str | None = Field(sa_type=AnyText)
+    branch: str | None = Field(sa_type=AnyText)
+    agent: str | None
+    subagent_of: str | None = Field(sa_type=AnyText)  # the stored session at the top of its chain of parents
+    context_tokens: int | None  # the sum of its turns' prompt sizes
+    cost_partial: bool
+
+
+class SpendRow(StoredRow, table=True):
+    """What one session spent on one model in one local day."""
+
+    __tablename__ = "spend"
+    session: int = Field(primary_key=True)
+    day: str = Field(primary_key=True)
+    model: str = Field(primary_key=True, sa_type=AnyText)
+    usd: float
+    estimated: bool
+    partial: bool
 
 
 class PieceRow(StoredRow, table=True):
@@ -136,4 +154,4 @@ def _table(row: Any) -> Table:
 # Queries use the tables, not the classes: an import writes many rows, and needs no object for each.
 SESSIONS, PIECES, TAGS, DOCUMENTS = _table(SessionRow), _table(PieceRow), _table(TagRow), _table(DocumentRow)
 CACHE, UNINDEXED, PASSAGES = _table(CacheRow), _table(UnindexedRow), _table(PassageRow)
-ALERTS, TRASH = _table(AlertRow), _table(TrashRow)
+ALERTS, TRASH, SPEND = _table(AlertRow), _table(TrashRow), _table(SpendRow)

@@ -1,4 +1,4 @@
-"""Shares a session's input cost among the things that its prompts carried.
+"""Shares a session's prompts, and their cost, among the messages, kinds of content and tasks that they held.
 
 What is new in a turn pays the uncached rate. The rest of that turn's cost, a cache miss included, is spread over the
 older tokens evenly. So the shares add up to the bill.
@@ -32,21 +32,21 @@ UNNAMED_TOOL = "(unnamed)"
 
 @dataclass
 class CostItem:
-    """One thing that prompts carried."""
+    """One piece of content, and what all the prompts that held it paid for it."""
 
     kind: str
-    index: int | None = None  # of its message
+    index: int | None = None  # the index of its message
     tokens: float = 0.0
-    tool: str | None = None  # whose output it is
+    tool: str | None = None  # the tool whose output it is
     file: str | None = None
-    call: ToolCall | None = None  # that it is, or answers
+    call: ToolCall | None = None  # the call that it is, or that it answers
     usd: float = 0.0
 
 
 class Attribution:
     def __init__(self, bill: Bill) -> None:
         self.opening, self._unlogged, self._side_calls = CostItem(OPENING), CostItem(UNLOGGED), CostItem(SIDE_CALLS)
-        self.loads = [self.opening, self._unlogged, self._side_calls]
+        self.items = [self.opening, self._unlogged, self._side_calls]
         self.usd_per_opening_token = 0.0  # over the whole session
         self._bill = bill
         self._indices = {message.id: index for index, message in enumerate(bill.session.messages)}
@@ -62,8 +62,8 @@ class Attribution:
         step, logged, prompt = sizes.steps[turn], sizes.logged[turn], billed.usage.prompt
         self._close(list(self._live) if step.restart else [])
         self._close(sizes.thinking_dropped.get(turn, []), only=THINKING)
-        new = {message.id: list(self._loads_of(message, turn)) for message in step.added}
-        new_tokens = sum(load.tokens for loads in new.values() for load in loads)
+        new = {message.id: list(self._items_of(message, turn)) for message in step.added}
+        new_tokens = sum(item.tokens for items in new.values() for item in items)
 
         share = min(1.0, prompt / logged) if logged else 1.0
         new_usd = usd_at_end(billed, share * new_tokens)
@@ -78,22 +78,22 @@ class Attribution:
         self._unlogged.usd += old_rate * max(0.0, overhead - self.opening.tokens)
         self._side_calls.usd += billed.side_usd
 
-        for id, loads in new.items():
-            for load in loads:
-                load.usd = new_usd * load.tokens / new_tokens
-            self.loads += loads
-            self._live[id] = [(load, self._rate) for load in loads]
+        for id, items in new.items():
+            for item in items:
+                item.usd = new_usd * item.tokens / new_tokens
+            self.items += items
+            self._live[id] = [(item, self._rate) for item in items]
 
     def _close(self, message_ids: list[str], only: str | None = None) -> None:
-        """These have left the prompt."""
+        """Charge the items of messages that have left the prompt for the turns that they stayed."""
         for id in message_ids:
-            for load, rate in self._live.pop(id, ()):
-                if only in (None, load.kind):
-                    load.usd += load.tokens * (self._rate - rate)
+            for item, rate in self._live.pop(id, ()):
+                if only in (None, item.kind):
+                    item.usd += item.tokens * (self._rate - rate)
                 else:
-                    self._live.setdefault(id, []).append((load, rate))
+                    self._live.setdefault(id, []).append((item, rate))
 
-    def _loads_of(self, message: Message, turn: int) -> Iterator[CostItem]:
+    def _items_of(self, message: Message, turn: int) -> Iterator[CostItem]:
         index = self._indices[message.id]
         shown, thinking = self._bill.sizes.split(message, turn)
         if thinking:
@@ -101,16 +101,16 @@ class Attribution:
         parts = [part for part in message.parts if type(part) is not Thinking]
         weights = [message_tokens(message.with_parts([part])) for part in parts] if len(parts) > 1 else [1]
         for part, weight in zip_longest(parts, weights) if shown else ():
-            load = CostItem(_kind(message), index, shown * weight / sum(weights))
+            item = CostItem(_kind(message), index, shown * weight / sum(weights))
             if type(part) is ToolCall:
-                load.kind, load.call = "Tool calls", part
+                item.kind, item.call = "Tool calls", part
             elif type(part) is ToolResult or message.author == "tool":
                 messages = self._bill.session.messages
                 origin = self._rounds.call_of(messages, index, part.call_id) if type(part) is ToolResult else None
-                load.kind = "Tool output"
-                load.tool, load.call = (origin[1].name, origin[1]) if origin else (UNNAMED_TOOL, None)
-            load.file = Action(load.call).file if load.call else None
-            yield load
+                item.kind = "Tool output"
+                item.tool, item.call = (origin[1].name, origin[1]) if origin else (UNNAMED_TOOL, None)
+            item.file = Action(item.call).file if item.call else None
+            yield item
 
 
 def _kind(message: Message) -> str:
@@ -122,7 +122,7 @@ def _kind(message: Message) -> str:
 
 
 def usd_at_end(billed: BilledTurn, tokens: float) -> float:
-    """What the last so many tokens of a prompt cost."""
+    """Return what the last `tokens` tokens of a turn's prompt cost."""
     usage = billed.usage
     read_rate = billed.tariff.at(usage.prompt).cache_read / MILLION
     uncached = usage.prompt - usage.cache_read
@@ -132,7 +132,7 @@ def usd_at_end(billed: BilledTurn, tokens: float) -> float:
 
 
 def price_finished_tasks(tasks: Sequence[Task], session: Session, pricing: Pricing) -> list[Task]:
-    """The tasks, each with what its prompts held of the earlier ones, and that part's share of their bills."""
+    """Return the tasks, each with the tokens and dollars that its prompts spent on the tasks before it."""
     if not tasks:
         return []
     bill = Bill(session, pricing)

@@ -70,7 +70,7 @@ class Meter:
         share = min(1.0, prompt / self._recorded_total) if self._recorded_total else 1.0
         tokens = max(1, prompt - round(share * (self._recorded_total - self._sent_total))) + carried
         if billed.basis == "unbilled":
-            return Reading(tokens, 0, 0.0, False)
+            return Reading(tokens, 0, billed.input_usd, False)
         if self._last is None:
             self._opening = max(0, prompt - self._recorded_total)
         read = self._recorded_read(billed, share)

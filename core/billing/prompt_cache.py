@@ -10,7 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ctxlab.core.billing.prices import REFERENCE_MODEL, listed
+from msgspec.structs import replace
+
+from ctxlab.core.billing.prices import REFERENCE_MODEL, Pricing, tariff
 from ctxlab.core.model import Message, Session, ToolCall, ToolResult, Usage
 
 FIVE_MINUTES, HOUR = 300, 3600
@@ -155,8 +157,8 @@ class PromptCache:
         return self._relative_prices()[1]
 
     def _relative_prices(self) -> tuple[float, float]:
-        tariff = listed(self.model or REFERENCE_MODEL)
-        if tariff is None or not (price := tariff.at(0)).input:
+        price = tariff(self.model, Pricing()).at(0)
+        if not price.input:  # a free model still gains speed from its cache
             return 0.1, 2.0 if self.is_long else 1.25
         return price.cache_read / price.input, (price.hour_write if self.is_long else price.cache_write) / price.input
 
@@ -228,7 +230,9 @@ class PromptCache:
         else:
             write = max(0, uncached - plain)
         long_share = recorded.cache_write_1h / recorded.cache_write if recorded.cache_write else int(self.is_long)
-        return Usage(prompt, recorded.output, read, write, round(write * long_share), recorded.thinking)
+        return replace(
+            recorded, prompt=prompt, cache_read=read, cache_write=write, cache_write_1h=round(write * long_share)
+        )
 
 
 def pause(before: float | None, after: float | None) -> float:

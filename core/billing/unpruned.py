@@ -1,4 +1,4 @@
-"""For an app that pruned its own requests: the usage that they would have had if sent whole."""
+"""Estimates the usage that an app's pruned requests would have had if they had been sent whole."""
 
 from __future__ import annotations
 
@@ -18,13 +18,15 @@ class _PrunedCall(NamedTuple):
     position: int
     reply: Message
     usage: Usage
-    sent: int  # estimated tokens, as is the next
-    cut: int
+    sent: int  # estimated tokens
+    cut: int  # estimated tokens
     edits: Any
 
 
-def pruned_itself(session: Session) -> bool:
-    return any(call.cut for call in _calls(session))
+def pruning_changed(session: Session, before: Message, reply: Message) -> bool:
+    """Return whether the app's own pruning made other edits for this reply than for the one before."""
+    audits = as_dict(session.meta.get("audits"))
+    return (as_dict(audits.get(before.id)).get("edits") or []) != (as_dict(audits.get(reply.id)).get("edits") or [])
 
 
 def _calls(session: Session) -> list[_PrunedCall]:
@@ -40,7 +42,7 @@ def _calls(session: Session) -> list[_PrunedCall]:
 
 
 def estimate_unpruned(session: Session) -> Session:
-    """The session itself, unless its journal says that requests were pruned."""
+    """Return the session with the usage of unpruned requests, or the same object if its journal shows no pruning."""
     calls = _calls(session)
     if not any(call.cut for call in calls):
         return session
@@ -58,6 +60,8 @@ def estimate_unpruned(session: Session) -> Session:
             elif caches and call.edits != last.edits and pause(last.reply.time, call.reply.time) <= cache.lifetime:
                 read = last_prompt  # only the edit kept it from being read
         usage = cache.resize(call.usage, prompt, min(read, prompt))
+        growth = prompt / call.usage.prompt  # a stated cost cannot be split, so it grows with the prompt
+        usage = replace(usage, billed_usd=usage.billed_usd and growth * usage.billed_usd)
         messages[call.position] = replace(call.reply, usage=usage)
         last = call
     meta = {key: value for key, value in session.meta.items() if key != "audits"}

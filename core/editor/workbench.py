@@ -168,7 +168,7 @@ class Workbench:
 
     def figures(self) -> Figures:
         context, bill, summary = self._context, self._bill, self._timeline.replay.summary
-        tariff = bill.prices.of(bill.pricing.model or self.session.model)
+        tariff = bill.tariff(bill.pricing.model or self.session.model)
         before, after = self._tokens_before, self._overhead + sum(self._sizes)
         price = tariff.at(after)
         faults = [self._replayer.describe(fault) for fault in self._faults.faults]

@@ -20,7 +20,7 @@ from ctxlab.core.providers.blocks import (
 )
 from ctxlab.core.providers.chat import is_chat_dict, read_records
 from ctxlab.core.providers.pairing import paired
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_name, as_text, sdk_to_dict, try_parse_json
 
 _BILLING_BLOCK = "x-anthropic-billing-header:"
@@ -142,7 +142,7 @@ def _read_response(response: Record, complete: bool = True) -> ModelResponse:
     blocks = [{k: v for k, v in block.items() if k != "parsed_output"} for block in response.get("content", [])]
     message = {"role": "assistant", "content": blocks} if blocks else None
     handles = (response["id"],) if response.get("id") else ()  # a thread goes on from it
-    return ModelResponse(message, response.get("model"), read_usage(response.get("usage")), complete, handles)
+    return ModelResponse(message, response.get("model"), response_usage(response), complete, handles)
 
 
 def _read_stream(events: list[Record]) -> ModelResponse:

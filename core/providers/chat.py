@@ -12,7 +12,7 @@ from ctxlab.core.identity import opening, session_id, title_of
 from ctxlab.core.model import SYSTEM_ID, Message, Part, Provider, Session, Text, Thinking, ToolCall, Unknown
 from ctxlab.core.providers.authors import AUTHORS, ROLES, require_role, role_and_author, text_author, with_text_results
 from ctxlab.core.providers.blocks import read_content, read_result
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_name, as_text, first, has, sdk_to_dict
 from ctxlab.core.text.times import as_time
 
@@ -58,7 +58,7 @@ def read_message(record: Any, id: str) -> Message:
     elif data.get("output_config"):
         parts.append(Unknown("output_config", "", "output_config"))
     time = as_time(first(data, *TIME_KEYS))
-    model, usage = as_name(data.get("model")), read_usage(data.get("usage"))
+    model, usage = as_name(data.get("model")), response_usage(data)
     return Message(id, role, tuple(parts), author, time, model, usage, pinned=is_pinned(data), raw=record)
 
 

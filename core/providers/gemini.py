@@ -15,8 +15,8 @@ from ctxlab.core.providers.base import Endpoint, ModelResponse, Prompt, Provider
 from ctxlab.core.providers.blocks import as_blocks, call_input, kept_media, part_text, read_unknown, rewritten_blocks
 from ctxlab.core.providers.normalize import function_output
 from ctxlab.core.providers.openai_chat import openai_dicts
-from ctxlab.core.providers.usage import usage_of
-from ctxlab.core.text.json_values import Record, as_count, as_dict, as_text, first, sdk_to_dict
+from ctxlab.core.providers.usage import gemini_usage, with_terms
+from ctxlab.core.text.json_values import Record, as_dict, as_text, first, sdk_to_dict
 
 _CALL, _RESPONSE = ("functionCall", "function_call"), ("functionResponse", "function_response")
 _SIGNATURE = ("thoughtSignature", "thought_signature")
@@ -224,8 +224,7 @@ def _read_stream(chunks: list[Record]) -> ModelResponse:
     parts = [part for candidate in candidates for part in candidate.get("content", {}).get("parts", [])]
     reply = next(iter(_to_chat({"role": "model", "parts": parts})), None)
     counts: Record = next((chunk["usage_metadata"] for chunk in reversed(chunks) if "usage_metadata" in chunk), {})
-    output = as_count(counts.get("candidates_token_count")) + as_count(counts.get("thoughts_token_count"))
-    usage = usage_of(counts.get("prompt_token_count"), output, counts.get("cached_content_token_count"))
+    usage = with_terms(gemini_usage(counts), id=chunks[-1].get("response_id"))
     return ModelResponse(reply, chunks[-1].get("model_version"), usage, any(c.get("finish_reason") for c in candidates))
 
 

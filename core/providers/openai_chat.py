@@ -22,7 +22,7 @@ from ctxlab.core.providers.blocks import (
 )
 from ctxlab.core.providers.chat import is_chat_dict, provider_hint, read_message, read_records
 from ctxlab.core.providers.pairing import paired
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import Record, as_dict, sdk_to_dict
 
 _FIELDS = ("reasoning_content", "reasoning", "refusal", "function_call", "audio")  # beside a reply's content
@@ -154,7 +154,7 @@ def _read_response(response: Record, complete: bool = True) -> ModelResponse:
     for call in message.get("tool_calls", []):
         call.get("function", {}).pop("parsed_arguments", None)
     reply = {"role": "assistant", "content": None, **message} if message else None
-    return ModelResponse(reply, response.get("model"), read_usage(response.get("usage")), complete)
+    return ModelResponse(reply, response.get("model"), response_usage(response), complete)
 
 
 def _read_stream(events: list[Record]) -> ModelResponse:

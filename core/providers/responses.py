@@ -27,7 +27,7 @@ from ctxlab.core.providers.blocks import (
     write_content,
 )
 from ctxlab.core.providers.openai_chat import openai_call, openai_dicts
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, sdk_to_dict, try_parse_json
 
 INSTRUCTIONS_ID = "instructions"  # of the system message that is recorded apart from the items
@@ -230,7 +230,7 @@ def _read_response(response: Record) -> ModelResponse:
     replies = [record for record in _to_chat(response.get("output", [])) if record["role"] == "assistant"]
     handles = tuple(filter(None, (response.get("id"), as_dict(response.get("conversation")).get("id"))))
     complete = response.get("status", "completed") in ("completed", "incomplete")  # the latter met its token limit
-    usage = read_usage(response.get("usage"))
+    usage = response_usage(response)
     items = tuple(item for item in response.get("output", []) if item.get("type") != "reasoning")  # never recorded
     return ModelResponse(replies[-1] if replies else None, response.get("model"), usage, complete, handles, items)
 

@@ -71,7 +71,8 @@ class Comparison(Struct, frozen=True):
         priced = ", ".join(models) if len(models) <= 2 else f"{len(models)} models, each turn as its own"
         text = f"{count(first.sessions, 'session')} and {count(first.turns, 'turn')}, priced as {priced}."
         if first.simulated_sessions:
-            return f"{text} The bill of {count(first.simulated_sessions, 'session')} is simulated, not recorded."
+            guessed = count(first.simulated_sessions, "session")
+            return f"{text} The bill of {guessed} is an estimate, for lack of usage or a price."
         return f"{text} Costs start from the recorded bill." if first.recorded_cost_usd else text
 
     def of(self, strategy: str | None = None, session_id: str | None = None) -> list[Outcome]:

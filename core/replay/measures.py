@@ -22,7 +22,7 @@ class Measure(NamedTuple):
 
 
 def _cost(summary: Summary, usd: float, ratio: float | None) -> str:
-    return f"{'~' if summary.simulated_sessions else ''}{dollars(usd)} ({times(ratio)})"
+    return f"{dollars(usd, 'estimated' if summary.simulated_sessions else summary.certainty)} ({times(ratio)})"
 
 
 MEASURES = (

@@ -10,10 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxlab.core.billing.bill import CacheBreak
+from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.sizes import Calibration
 from ctxlab.core.model import Message
 from ctxlab.core.pruning.audit import AuditEdit
 from ctxlab.core.replay.needs import NeedKind
+from ctxlab.core.text.wording import Certainty, certainty_of
 
 
 class Miss(Struct, frozen=True):
@@ -86,6 +88,8 @@ class Totals(Struct, frozen=True):
     recorded_cost_usd: float = 0.0  # the input that the logs say was billed
     output_cost_usd: float = 0.0  # of the replies, which is the same under every strategy
     turns_with_misses: int = 0
+    extra_calls_usd: float = 0.0  # recorded calls that are no turn, such as compactions; no strategy changes them
+    turns_left_out: int = 0  # those without usage, in a log that has it elsewhere
 
 
 class Summary(Totals, frozen=True, kw_only=True):
@@ -100,11 +104,12 @@ class Summary(Totals, frozen=True, kw_only=True):
     instructions_kept: float | None
     notes: tuple[str, ...]
     relative_net_cost: float | None = None
+    certainty: Certainty = "recorded"  # that of the unpruned cost, which every replay starts from
 
     @property
     def bill_usd(self) -> float:
-        """The whole bill without pruning: input and output."""
-        return self.unpruned_cost_usd + self.output_cost_usd
+        """The whole bill without pruning: input, output and the calls that are no turn."""
+        return self.unpruned_cost_usd + self.output_cost_usd + self.extra_calls_usd
 
     @property
     def net_saving_usd(self) -> float:
@@ -164,13 +169,19 @@ def summarise(strategy: str, parts: Sequence[Totals], peak_tokens: int, notes: I
         literal_recall=_share(total.literal_needs - total.literals_lost, total.literal_needs),
         line_recall=_share(total.line_needs - total.lines_lost, total.line_needs),
         instructions_kept=_share(total.instructions - total.instructions_lost, total.instructions),
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys([*notes, *_left_out_note(total)])),
+        certainty=certainty_of(total.simulated_sessions, total.turns_left_out),
     )
+
+
+def _left_out_note(totals: Totals) -> list[str]:
+    return [str(BillNote("no usage", totals.turns_left_out))] if totals.turns_left_out else []
 
 
 def pool(strategy: str, summaries: Sequence[Summary]) -> Summary:
     peak = max((summary.peak_tokens for summary in summaries), default=0)
-    return summarise(strategy, summaries, peak, (note for summary in summaries for note in summary.notes))
+    notes = (note for summary in summaries for note in summary.notes if note not in _left_out_note(summary))
+    return summarise(strategy, summaries, peak, notes)
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -78,14 +78,16 @@ class Replayer:
                 replace(turn, net_cost_usd=cost + own)
                 for turn, cost, own in zip(turns, costs, run.own_costs, strict=True)
             ]
-        recorded = [turn for turn in self.paid.turns if turn.basis == "recorded"]
+        recorded = [turn for turn in self.paid.turns if not turn.estimated]
         whole_session = Totals(
             sessions=1,
             strategy_cost_usd=sum(run.own_costs),
             recorded_cost_usd=sum(turn.input_usd for turn in recorded),
             output_cost_usd=bill.output_usd,
+            extra_calls_usd=self.paid.extra_calls_usd,
             estimated_sessions=int(bill.sizes.calibration.error is None),
-            simulated_sessions=int(bill.simulated or bill.session is not self.session),
+            simulated_sessions=int(bill.certainty == "estimated" or bill.session is not self.session),
+            turns_left_out=bill.left_out,
         )
         peak = max((turn.tokens for turn in turns), default=0)
         return Replay(
@@ -107,7 +109,7 @@ class Replayer:
         return fault.describe(self.indices)
 
     def _notes(self, chain: Sequence[Strategy], turns: Sequence[Turn]) -> list[str]:
-        notes = [*map(str, self.bill.notes), *_gathered_notes(turns)]
+        notes = [*(str(note) for note in self.bill.notes if note.kind != "no usage"), *_gathered_notes(turns)]
         if self.bill.session is not self.session:
             notes.append(
                 f"The app pruned its own requests, and paid {dollars(self.paid.input_usd)} for them. Sent whole, they "
@@ -174,7 +176,7 @@ class _Run:
         )
 
     def _price(self, charge: Charge) -> float:
-        tariff, usage = self._replayer.bill.prices.of(charge.model), Usage(charge.input_tokens, charge.output_tokens)
+        tariff, usage = self._replayer.bill.tariff(charge.model), Usage(charge.input_tokens, charge.output_tokens)
         return tariff.input_usd(usage) + tariff.output_usd(usage)
 
     def _changes(self, changed: Sequence[int], known: int) -> tuple[Change, ...]:

@@ -2,31 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from ctxlab.core.billing.report import CostReport, Saving
+from ctxlab.core.billing.advice import Saving, agent_name, steps_for
+from ctxlab.core.billing.report import CostReport
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.replay.comparison import Comparison, gather
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.verdict import verdict
 from ctxlab.core.text.wording import percent
 
 SPECS = ("distill", "mask:keep=10,step=10")
-MOST_SESSIONS = 30  # the costliest; a replay takes about a second, and spending is seldom spread evenly
+MOST_SESSIONS = 30  # only the costliest are replayed: each takes about a second, and spending is seldom even
 
 
 def pruning_savings(
-    report: CostReport, load: Callable[[str], Session], runner: Runner, progress: Progress = no_progress
+    report: CostReport,
+    load: Callable[[str], Session],
+    runner: Runner,
+    progress: Progress = no_progress,
+    shares: Mapping[str, float] | None = None,
 ) -> list[Saving]:
-    """The spec that a comparison of these sessions would choose, or else why it chooses none."""
-    costliest = report.by_session[:MOST_SESSIONS]
-    judged = verdict(runner.compare([load(spend.name) for spend in costliest], SPECS, progress, detail=False))
-    if judged.evidence is None:
-        return [Saving("prune", 0.0, "Prune", f"{' and '.join(SPECS)} were tried. {judged.headline}")]
-    evidence = f"It {judged.evidence}."
-    if len(costliest) < len(report.by_session):
-        share = percent(sum(spend.usd for spend in costliest) / report.total.usd)
-        evidence = f"On the {len(costliest)} costliest sessions alone, {share} of the spend, it {judged.evidence}."
-    if judged.evidence.doubt:
-        evidence += f" The evidence is thin: {judged.evidence.doubt}."
-    return [Saving("prune", judged.evidence.net_saving_usd, f"Prune with {judged.best}", evidence, judged.best)]
+    """Return, for each agent that can be pruned, the spec that a comparison would choose or why it chooses none.
+
+    Args:
+        report: The report whose sessions are tried.
+        load: Loads a session by its id. Only one is held at a time.
+        runner: Runs the replays.
+        progress: Is told of each session.
+        shares: By session id, the share of its spend that the report covers. By default, all of it.
+    """
+    prunable = [one for one in report.by_session if one.turns and steps_for("prune", report.agents[one.name])]
+    tried: dict[str, Comparison] = {}
+    for done, spend in enumerate(costliest := prunable[:MOST_SESSIONS]):
+
+        def tick(*_: object, done: int = done) -> None:
+            progress("Trying pruning", done, len(costliest))
+
+        tried[spend.name] = runner.compare([load(spend.name)], SPECS, tick, detail=False)
+    savings = []
+    for agent in dict.fromkeys(report.agents[id] for id in tried):
+        own = [one for one in prunable if report.agents[one.name] == agent]
+        ids = [one.name for one in own if one.name in tried]
+        outcomes = [outcome for id in ids for outcome in tried[id].outcomes]
+        specs = list(dict.fromkeys(outcome.summary.strategy for outcome in outcomes))
+        judged = verdict(gather(specs, outcomes, [failure for id in ids for failure in tried[id].failures]))
+        scope = f"the sessions in {agent_name(agent)}"
+        if len(ids) < len(own):
+            share = percent(sum(one.usd for one in own[: len(ids)]) / (sum(one.usd for one in own) or 1.0))
+            scope = f"the {len(ids)} costliest of {len(own):,} sessions in {agent_name(agent)} ({share} of their spend)"
+        if judged.evidence is None or judged.best is None:
+            why = judged.headline.partition(": ")[2] or judged.headline
+            savings.append(Saving("prune", 0.0, "Prune", f"{' and '.join(SPECS)} were tried on {scope}: {why}"))
+            continue
+        evidence = f"Tried on {scope}, it {judged.evidence}."
+        if judged.evidence.doubt:
+            evidence += f" The evidence is thin: {judged.evidence.doubt}."
+        best = [outcome for outcome in outcomes if outcome.summary.strategy == judged.best]
+        usd = sum((shares or {}).get(one.session_id, 1.0) * one.summary.net_saving_usd for one in best)
+        how = steps_for("prune", agent).format(spec=judged.best)
+        action = f"Prune with {judged.best} in {agent_name(agent)}"
+        savings.append(Saving("prune", usd, action, evidence, judged.best, agent, how))
+    return savings

@@ -3,6 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
+
+# How sure a cost is. "estimated": its usage or its price is a guess. "partial": calls are missing, so it is too low.
+Certainty = Literal["recorded", "estimated", "partial"]
+
+
+def certainty_of(estimated: object, partial: object = False) -> Certainty:
+    """An estimate may be too high, so it is never called partial."""
+    return "estimated" if estimated else "partial" if partial else "recorded"
 
 
 def count(number: int, noun: str) -> str:
@@ -16,10 +25,12 @@ def percent(share: float | None) -> str:
     return "100%" if share == 1 else f"{min(share, 0.999) if share < 1 else share:.1%}"
 
 
-def dollars(amount: float | None) -> str:
+def dollars(amount: float | None, certainty: Certainty = "recorded") -> str:
+    """Write an amount as $1.20, as ~$1.20 if it is estimated, or as $1.20+ if it is partial."""
     if amount is None:
         return "n/a"
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
+    text = f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
+    return {"recorded": text, "estimated": f"~{text}", "partial": f"{text}+"}[certainty]
 
 
 def times(ratio: float | None) -> str:

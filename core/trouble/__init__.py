@@ -43,23 +43,23 @@ def find_trouble(session: Session, pricing: Pricing | None = None) -> list[Troub
 def _priced(found: list[Trouble], bill: Bill) -> list[Trouble]:
     """Price re-fetched output by its share of later prompts, and any other finding by its turns' bills."""
     turns = dict(zip(bill.session.turns, bill.turns, strict=True))
-    loads: dict[int | None, list[CostItem]] = defaultdict(list)
-    for load in Attribution(bill).loads if any(one.outputs for one in found) else ():
-        loads[load.index].append(load)
+    items: dict[int | None, list[CostItem]] = defaultdict(list)
+    for item in Attribution(bill).items if any(one.outputs for one in found) else ():
+        items[item.index].append(item)
 
     def priced(one: Trouble) -> Trouble:
         if one.outputs:
             carried = [
-                load
+                item
                 for index in set(one.outputs)
-                for load in loads[index]
-                if not load.call or load.call.id in one.calls
+                for item in items[index]
+                if not item.call or item.call.id in one.calls
             ]
-            tokens, usd = round(sum(load.tokens for load in carried)), sum(load.usd for load in carried)
+            tokens, usd = round(sum(item.tokens for item in carried)), sum(item.usd for item in carried)
         else:
             spent = [turns[index] for index in one.turns]
             tokens = sum(turn.usage.prompt + turn.usage.output for turn in spent)
-            usd = sum(turn.input_usd + turn.output_usd for turn in spent)
-        return replace(one, tokens=tokens, cost_usd=usd, estimated=bill.simulated)
+            usd = sum(turn.usd for turn in spent)
+        return replace(one, tokens=tokens, cost_usd=usd, estimated=bill.certainty == "estimated")
 
     return [priced(one) for one in found]

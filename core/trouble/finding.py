@@ -34,7 +34,7 @@ class Trouble(Struct, frozen=True):
     calls: tuple[str, ...] = ()  # the ids of the calls that fetched it
     tokens: int = 0
     cost_usd: float = 0.0
-    estimated: bool = False  # the log has no usage, so the cost is simulated
+    estimated: bool = False  # the usage is simulated, or the price is a guess
 
     @property
     def place(self) -> int:

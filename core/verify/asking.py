@@ -6,12 +6,11 @@ import json
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.llm import LLM, llm_name
 from ctxlab.core.backends.llm.sdk import MAX_TOKENS, SdkLLM, Step
-from ctxlab.core.billing.prices import PriceList, Pricing
+from ctxlab.core.billing.prices import Pricing, tariff
 from ctxlab.core.billing.sizes import USUAL_SCALE
 from ctxlab.core.errors import ModelUnavailableError, SpecError
 from ctxlab.core.model import Message, Text, Usage
@@ -51,13 +50,12 @@ class VerifyTrial:
             raise SpecError(f"Nothing to test: {spec} changes no word of any request in these sessions.")
         self._spec, self._sample, self._llm, self._cache = spec, sample, llm, cache
         self._namespace = f"verify 2 {llm_name(llm)}"
-        prices = PriceList(replace(pricing, model=None))
-        self._tariff = prices.of(llm.model)
+        self._tariff = tariff(llm.model, pricing)
         self._tools = {probe.session.id: toolbox(probe.session) for probe in sample.probes}
         self._questions = list(map(self._both, sample.probes))
         self._answers: dict[str, Step] = {}  # by key; a cache on a full disk would lose what was paid for
         self._pairs: dict[int, AnswerPair] = {}  # by place in the sample
-        self.notes = (*map(str, prices.notes), *self._notes())
+        self.notes = (*([str(self._tariff.guess)] if self._tariff.guess else []), *self._notes())
 
     def statement(self, cap: float) -> str:
         """What the user agrees to. It is empty if every answer is cached."""

@@ -21,7 +21,7 @@ POSSIBLE_SHOWN = 10
 
 
 def analyze(
-    path: Annotated[Path, typer.Argument(help="A transcript, zip, folder or store.")],
+    path: Annotated[Path, typer.Argument(help="A transcript, zip, folder, store, or an id from `ctxlab list`.")],
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
@@ -32,7 +32,7 @@ def analyze(
 
     records = []
     errors: list[str] = []
-    sessions = read_sessions([path])
+    sessions = read_sessions([path], db)
     with open_workspace(db) as workspace:
         analyses, troubles = workspace.analyses, workspace.trouble
         for session in sessions:

@@ -14,17 +14,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ctxlab.core.errors import FormatError
-from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.progress import Progress
 from ctxlab.core.text.secrets import masked
 
 if TYPE_CHECKING:
     from ctxlab.core.billing.prices import Pricing
+    from ctxlab.core.formats import ReadReport
     from ctxlab.core.model import Session
     from ctxlab.workspace import Workspace
 
 Db = Annotated[Path | None, typer.Option("--db", help="The store. Default: CTXLAB_DB, or your data folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Paths = Annotated[list[Path], typer.Argument(help="Transcripts, zips, folders or stores.", show_default=False)]
+Paths = Annotated[list[Path], typer.Argument(help="Transcripts, zips, folders, stores, or ids from `ctxlab list`.")]
 
 PROBLEMS_SHOWN = 20
 
@@ -117,8 +118,26 @@ def open_workspace(db: Path | None) -> closing[Workspace]:
     return closing(workspace)
 
 
-def read_sessions(paths: Sequence[Path], progress: Progress = no_progress) -> list[Session]:
-    """Every session in these paths, once. Among several files, one that cannot be read does not stop the rest."""
+def stored_sessions(ids: Sequence[str], db: Path | None) -> list[Session]:
+    """Load those of these ids that the store holds. A store that does not exist is not made."""
+    from ctxlab.storage.paths import default_path
+
+    if not ids or not (db or default_path()).expanduser().is_file():
+        return []
+    from ctxlab.storage.store import Store
+
+    with Store(db) as store:
+        return [store.load(id) for id in store.held(ids)]
+
+
+def warn_of_reading(errors: Sequence[object], report: ReadReport) -> None:
+    warn_of("Skipped", [*errors, *report.skipped])
+    warn_of("Passed over:", report.passed_over_by_type())
+    warn_of("Note:", report.notes)
+
+
+def read_sessions(paths: Sequence[Path], db: Path | None = None) -> list[Session]:
+    """Read every session in these paths or stored ids, once. Among several files, a bad one does not stop the rest."""
     from msgspec.structs import replace
 
     from ctxlab.core.formats import ReadReport
@@ -128,7 +147,8 @@ def read_sessions(paths: Sequence[Path], progress: Progress = no_progress) -> li
     found: dict[str, Session] = {}
     for path in paths:
         try:
-            for session in read_path(path, report, progress):
+            stored = [] if os.path.lexists(path) else stored_sessions([str(path)], db)
+            for session in stored or read_path(path, report):
                 if (known := found.get(session.id)) is None:
                     found[session.id] = session
                 elif known.messages != session.messages:
@@ -138,9 +158,7 @@ def read_sessions(paths: Sequence[Path], progress: Progress = no_progress) -> li
             if len(paths) == 1 or not path.expanduser().exists():
                 raise
             errors.append(error)
-    warn_of("Skipped", [*errors, *report.skipped])
-    warn_of("Passed over:", report.passed_over_by_type())
-    warn_of("Note:", report.notes)
+    warn_of_reading(errors, report)
     if not found:
         raise FormatError(f"No session was found in {', '.join(map(str, paths))}.")
     return list(found.values())

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ctxlab.cli.choosing import Branch, Project, Since, Sources, Tag, Until, UsedModel, chosen_sessions, filter_of
 from ctxlab.cli.common import (
     AsJson,
     CacheSeconds,
     Db,
     Model,
     OwnPrice,
-    Paths,
     open_workspace,
     pricing_of,
     print_table,
     progress_bar,
-    read_sessions,
     say,
     warn,
+    warn_if_no_store,
 )
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.wording import count, percent, times
@@ -39,7 +39,7 @@ PAST_LIMITS = 3  # the exit status; 1 is an error, and 2 a wrong command line
 
 
 def compare(
-    paths: Paths,
+    paths: Sources = None,
     specs: Annotated[
         list[str] | None, typer.Option("--strategy", "-s", help="A spec; repeat it. Default: four common ones.")
     ] = None,
@@ -58,6 +58,12 @@ def compare(
     ] = None,
     max_invalid_turns: Annotated[int | None, typer.Option(min=0, help="Fail on more invalid turns than this.")] = None,
     baseline: Annotated[Path | None, typer.Option(help="Show the change since this saved output of --json.")] = None,
+    since: Since = None,
+    until: Until = None,
+    project: Project = None,
+    branch: Branch = None,
+    used_model: UsedModel = None,
+    tag: Tag = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
@@ -72,11 +78,13 @@ def compare(
     given = {spec: format_spec(parse_spec(spec)) for spec in specs or USUAL_SPECS}
     limits = Limits(max_cost, min_recall, max_invalid_turns)
     earlier = {summary.strategy: summary for summary in read_baseline(baseline)} if baseline else {}
+    if not paths and warn_if_no_store(db):
+        raise typer.Exit(1)
     with open_workspace(db) as workspace:
         runner = workspace.replays.runner(
             pricing_of(workspace.settings.pricing, model, price, cache_seconds), jobs, dask
         )
-        sessions = read_sessions(paths)
+        sessions = chosen_sessions(workspace, paths, filter_of(since, until, project, branch, used_model, tag))
         with progress_bar() as progress:
             comparison = runner.compare(sessions, list(given), progress)
     comparison = figures_only(comparison) if bare else comparison
@@ -151,7 +159,7 @@ def _print_change(before: dict[str, Summary], after: dict[str, Summary]) -> None
 
 
 def tune(
-    paths: Paths,
+    paths: Sources = None,
     min_recall: Annotated[
         float | None,
         typer.Option(help="The least literal recall, line recall and instructions kept. Default: as the verdict."),
@@ -169,6 +177,12 @@ def tune(
     cache_seconds: CacheSeconds = None,
     jobs: Jobs = 1,
     dask: Dask = None,
+    since: Since = None,
+    until: Until = None,
+    project: Project = None,
+    branch: Branch = None,
+    used_model: UsedModel = None,
+    tag: Tag = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
@@ -183,11 +197,13 @@ def tune(
     if route not in (None, *ROUTES):
         raise SpecError(f"Unknown route {route!r}. Choose from: {', '.join(ROUTES)}.")
     goal = tuning.Goal(min_recall, max_tokens)
+    if not paths and warn_if_no_store(db):
+        raise typer.Exit(1)
     with open_workspace(db) as workspace:
         runner = workspace.replays.runner(
             pricing_of(workspace.settings.pricing, model, price, cache_seconds), jobs, dask
         )
-        sessions = read_sessions(paths)
+        sessions = chosen_sessions(workspace, paths, filter_of(since, until, project, branch, used_model, tag))
         with progress_bar() as progress:
             result = tuning.tune(sessions, goal, runner, progress)
         best = result.recommended

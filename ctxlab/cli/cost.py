@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ctxlab.cli.choosing import Branch, Project, Since, Sources, Tag, Until, UsedModel, filter_of, open_books
 from ctxlab.cli.common import (
     AsJson,
     Db,
@@ -16,53 +17,55 @@ from ctxlab.cli.common import (
     pricing_of,
     print_table,
     progress_bar,
-    read_sessions,
     say,
     warn,
     warn_if_no_store,
 )
-from ctxlab.core.errors import SpecError
-from ctxlab.core.text.wording import dollars, percent
+from ctxlab.core.text.wording import count, dollars, first_few, percent
 
 if TYPE_CHECKING:
     from ctxlab.core.billing.ledger import Spend
-    from ctxlab.core.billing.prices import Pricing
     from ctxlab.core.billing.report import CostReport
-    from ctxlab.core.model import Session
-    from ctxlab.core.progress import Progress
 
 ROWS = 10
 NAME_LENGTH = 70
 
 
 def cost(
-    paths: Annotated[
-        list[Path] | None, typer.Argument(help="Transcripts, zips, folders or stores. Default: the library.")
-    ] = None,
+    paths: Sources = None,
     model: Annotated[
         str | None, typer.Option(help="Price as this model the turns that name none with a known price.")
     ] = None,
     price: OwnPrice = None,
+    since: Since = None,
+    until: Until = None,
+    project: Project = None,
+    branch: Branch = None,
+    used_model: UsedModel = None,
+    tag: Tag = None,
     replay: Annotated[bool, typer.Option(help="Also find what pruning would save, which takes longest.")] = True,
     bare: Annotated[bool, typer.Option("--figures-only", help="Quote no title, path or text of any session.")] = False,
+    csv: Annotated[Path | None, typer.Option(help="Also write the tables of spend to this new CSV file.")] = None,
     as_json: AsJson = False,
     db: Db = None,
 ) -> None:
     """Show what sessions cost as recorded, where the money went, and what would save most."""
+    from ctxlab.core.formats.export.writing import check_new, write_new
     from ctxlab.workspace import exports
 
+    chosen = filter_of(since, until, project, branch, used_model, tag)
+    if csv is not None:
+        check_new(csv)
     if not paths and warn_if_no_store(db):
         raise typer.Exit(1)
     with open_workspace(db) as workspace, progress_bar() as progress:
         pricing = pricing_of(workspace.settings.pricing, model, price)
-        if not paths and not workspace.store.count():
-            raise SpecError("The library is empty. Name a path, or add sessions with `ctxlab import`.")
-        if paths or pricing != workspace.settings.pricing:
-            report = _report(read_sessions(paths or [workspace.store.path]), pricing, replay, progress)
-        else:
-            report = workspace.costs.report(progress)
-            report = report.with_savings(workspace.costs.savings(report, progress) if replay else ())
+        with open_books(workspace, paths or (), chosen, pricing, progress) as (books, ids):
+            report = books.report(chosen, ids, progress)
+            report = report.with_savings(books.savings(report, progress) if replay else ())
     report = report.figures_only() if bare else report
+    if csv is not None:
+        write_new(csv, exports.spend_csv(report))
     if as_json:
         print(exports.as_json(_record(report)), end="")
     else:
@@ -71,37 +74,33 @@ def cost(
         warn(str(note))
 
 
-def _report(sessions: Sequence[Session], pricing: Pricing, replay: bool, progress: Progress) -> CostReport:
-    from ctxlab.core.billing.copies import billed_once
-    from ctxlab.core.billing.ledger import ledger
-    from ctxlab.core.billing.report import cost_report
-    from ctxlab.core.replay.corpus import Runner
-    from ctxlab.core.replay.savings import pruning_savings
+def prices(
+    url: Annotated[str | None, typer.Option(help="Where the list is. Default: genai-prices' own address.")] = None,
+) -> None:
+    """Download the current price list. Nothing about your sessions is sent."""
+    from ctxlab.core.billing import price_list
 
-    own = {session.id: session for session in billed_once(sessions)}
-    ledgers = []
-    for done, session in enumerate(own.values()):
-        progress("Adding up the bills", done, len(own))
-        ledgers.append(ledger(session, pricing))
-    report = cost_report(ledgers, sum(len(session.turns) - len(own[session.id].turns) for session in sessions))
-    return report.with_savings(pruning_savings(report, own.__getitem__, Runner(pricing), progress) if replay else ())
+    say(f"The price list now has {count(price_list.refresh(url), 'model')}. Bills are worked out again with it.")
 
 
 def _record(report: CostReport) -> dict[str, Any]:
     from msgspec import to_builtins
 
+    from ctxlab.workspace.exports import spend_record, spend_tables
+
     details = to_builtins(report)
-    total = details.pop("total")
-    del total["name"]
-    for load in (*details["by_kind"], *details["by_tool"], *details["by_file"]):
-        for place in load["places"]:
+    details |= {f"by_{name}": list(map(spend_record, spends)) for name, spends in spend_tables(report).items()}
+    total = spend_record(report.total)
+    del total["name"], details["total"]
+    for group in (*details["by_kind"], *details["by_tool"], *details["by_file"]):
+        for place in group["places"]:
             del place["opening"]  # a password can stand there with nothing to mark it as one
     return {
         **total,
-        "hit_rate": report.total.hit_rate,
         "sessions": len(report.by_session),
         "summary": report.sentence,
         **details,
+        "whole_usd": report.whole_usd,
         "notes": list(map(str, report.notes)),
     }
 
@@ -113,10 +112,15 @@ def _print(report: CostReport) -> None:
     say("\nWhat would save most, each alone:" if report.savings else "\nNo change that was tried would save much.")
     for rank, saving in enumerate(report.savings, 1):
         share = percent(saving.usd / report.total.usd)
-        say(f"  {rank}. {dollars(saving.usd)} ({share} of the bill). {saving.action}. {saving.evidence}")
+        say(f"  {rank}. {dollars(saving.usd, 'estimated')} ({share} of the bill). {saving.action}. {saving.evidence}")
+        say(f"     {saving.how}")
     for reason in report.passed_over:
         say(f"  {reason}")
-    _print_spend("Day (UTC)", report.by_day[::-1], {})
+    if report.has_projects:
+        _print_spend("Project", report.by_project, {})
+    if len(report.by_month) > 1:
+        _print_spend("Month", report.by_month[::-1], {})
+    _print_spend("Day", report.by_day[::-1], {})
     _print_spend("Model", report.by_model, {})
     if len(report.by_session) > 1:
         _print_spend("Session", report.by_session, report.titles)
@@ -132,22 +136,25 @@ def _print(report: CostReport) -> None:
                     f"{m.cause} {m.detail}",
                     f"{m.turn:,}",
                     f"{m.tokens:,}",
-                    dollars(m.usd),
+                    m.shown_usd,
                 )
                 for m in report.misses[:ROWS]
             ),
             left=2,
         )
-    input_usd = sum(load.usd for load in report.by_kind)
-    for label, loads in (
+    input_usd = sum(group.usd for group in report.by_kind)
+    for label, groups in (
         ("Paid to carry", report.by_kind),
         ("The output of", report.by_tool),
         ("File", report.by_file),
+        ("In the opening prompt", report.opening),
     ):
-        if loads:
+        if groups and input_usd:
             say()
-            rows = ((_end(load.name), dollars(load.usd), percent(load.usd / input_usd)) for load in loads[:ROWS])
+            rows = ((_end(one.name), report.marked(one.usd), percent(one.usd / input_usd)) for one in groups[:ROWS])
             print_table((label, "Cost", "Of the input"), rows)
+    if report.unused_tools:
+        say(f"Never called: {', '.join(first_few(report.unused_tools, ROWS))}.")
 
 
 def _print_spend(label: str, spends: Sequence[Spend], titles: dict[str, str]) -> None:

@@ -20,7 +20,7 @@ CHOICES_SHOWN = 20
 
 
 def prune(
-    path: Annotated[Path, typer.Argument(help="A transcript. It is never changed.")],
+    path: Annotated[Path, typer.Argument(help="A transcript, or an id from `ctxlab list`. It is never changed.")],
     spec: Annotated[str, typer.Option("--strategy", "-s", help="A spec; see `ctxlab strategies`.")],
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A new file. Default: standard output.")] = None,
     to: Annotated[
@@ -48,7 +48,7 @@ def prune(
     parse_spec(spec)
     for target in filter(None, (out, audit)):
         writing.check_new(target)
-    found = read_sessions([path])
+    found = read_sessions([path], db)
     sessions = writing.without_inline(found, to) if choice is None else [_chosen(found, choice, path)]
     if len(sessions) > 1 and (pin or audit):
         raise SpecError(f"{path}: --pin and --audit are for one session. {_choices(found)}")

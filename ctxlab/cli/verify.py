@@ -59,7 +59,7 @@ def verify(
     asked = able_to_verify(make_llm(llm))
     with open_workspace(db) as workspace:
         pricing = pricing_of(workspace.settings.pricing, None, price)
-        sessions = read_sessions(paths)
+        sessions = read_sessions(paths, db)
         with progress_bar() as progress:
             trial = workspace.verifying.trial(sessions, spec, asked, turns, max_tokens, pricing, progress)
         for note in trial.notes:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ctxlab.core import formats
-from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.billing.reconcile import ledgers_of
 from ctxlab.core.billing.report import cost_report
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.savings import SPECS
@@ -37,7 +37,7 @@ def run_summary(paths: Sequence[Path], pruned: bool) -> Iterator[str]:
     if not sessions:
         return
     pricing = Pricing()
-    report = cost_report([ledger(session, pricing) for session in sessions], 0)
+    report = cost_report(ledgers_of(sessions, pricing))
     yield f"{'Of the newest conversations, ' if len(newest) < len(paths) else ''}{report.sentence}"
     yield from map(str, report.notes)
     for summary in () if pruned else Runner(pricing).compare(sessions, SPECS, detail=False).summaries:

@@ -48,7 +48,7 @@ class Workspace(Library):
         if not self.store.refusal:
             self.store.trash.expire()
         self.analyses.redo_stale()
-        self.costs.redo_stale()
+        self.costs.catch_up()
 
     def change_settings(self, make: Callable[[Settings], Settings]) -> None:
         """The analyses that the change affects are redone in the background."""
@@ -71,7 +71,7 @@ class Workspace(Library):
             imported = run(progress)
             if imported.ids:
                 self.importer.look_for_trouble(imported, progress)
-                self.costs.report_job()
+                self.costs.catch_up()
                 self.analyses.analyse_all(imported.ids)
                 self.jobs.submit(("index", time.monotonic_ns()), "Indexing", "index", self.store.index)
             return imported

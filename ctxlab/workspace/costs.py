@@ -2,160 +2,211 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ctxlab.core.billing import price_list
+from ctxlab.core.billing.advice import Saving
 from ctxlab.core.billing.attribution import Profile, profile
 from ctxlab.core.billing.bill import Bill
-from ctxlab.core.billing.copies import precedence, turn_key, without_copies
+from ctxlab.core.billing.copies import CallKeys, call_keys, find_copies, without_copies
 from ctxlab.core.billing.ledger import Ledger, ledger
 from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import Pricing, price_stamp
-from ctxlab.core.billing.report import CostReport, Saving, cost_report
+from ctxlab.core.billing.reconcile import reconcile
+from ctxlab.core.billing.report import CostReport, cost_report
 from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.savings import pruning_savings
-from ctxlab.storage import derived
-from ctxlab.storage.store import SessionInfo
+from ctxlab.storage.derived import Revision
+from ctxlab.storage.filters import SessionFilter
+from ctxlab.storage.store import Store
 from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
 
-T = TypeVar("T")
-
 KIND = "cost"
-METHOD = 2  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
+METHOD = 3  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
+EVERYTHING = SessionFilter()
 
 
 class _Account(Struct):
     stamp: str
-    copied: set[str]  # the keys of its turns that another session is billed for
+    keys: CallKeys
+    copied: set[str]  # the keys of its calls that are billed to another session
     ledger: Ledger
 
 
-class Costs:
-    def __init__(self, library: Library) -> None:
-        self._library, self._store = library, library.store
+class Books:
+    """The ledgers of a whole store at one set of prices. Only one session is in memory at a time.
 
-    def report(self, progress: Progress = no_progress) -> CostReport:
-        """Of the whole library. It also fills in the library's cost columns."""
-        if self._store.costs.any_unpriced():
-            self._store.delete_doc(KIND, "report")
-        return self._kept("report", CostReport, lambda: self._new_report(progress))
+    Args:
+        store: The store.
+        pricing: The prices.
+        save: Whether to keep the results in the store. Prices that are given for one command must not be kept.
+    """
 
-    def savings(self, report: CostReport, progress: Progress = no_progress) -> list[Saving]:
-        """What pruning would save of the whole library's bill. Replays take longest, so this comes apart."""
-        return self._kept("savings", list[Saving], lambda: self._replayed(report, progress))
+    def __init__(self, store: Store, pricing: Pricing, save: bool = True) -> None:
+        self.store, self.pricing, self._save = store, pricing, save
+        self._accounts: dict[str, _Account] = {}
+        self._ledgers: dict[str, Ledger] = {}
+        self._unreadable: list[BillNote] = []
+        self._state: str | None = None
+        self._lock = threading.Lock()
 
-    def report_job(self, session_id: str | None = None) -> Job[CostReport]:
-        def one(progress: Progress) -> CostReport:
-            assert session_id is not None
-            session = self._own_turns(session_id)
-            copied = self._store.info(session_id).turns - len(session.turns)
-            return cost_report([ledger(session, self._library.settings.pricing)], max(0, copied))
+    @property
+    def stamp(self) -> str:
+        """Names all that the figures depend on, apart from the sessions. Days depend on the time zone."""
+        return f"{METHOD} {time.tzname} {time.timezone} {price_stamp(self.pricing)}"
 
-        jobs, key = self._library.jobs, ("cost", session_id, self._library_stamp())
-        if session_id is not None:
-            return jobs.submit(key, "Adding up the bill", "replay", one)
-        job = jobs.submit(key, "Adding up the bills", "costs", self.report)
-        if job.result is not None and self._store.costs.any_unpriced():  # the prices were changed, and changed back
-            jobs.forget(job)
-        return job
+    @property
+    def is_stale(self) -> bool:
+        """Whether the library's cost and project columns need `update`."""
+        return self.store.costs.any_unpriced() or self.store.get_doc(KIND, "state") != self.state
 
-    def savings_job(self, report: CostReport, session_id: str | None = None) -> Job[list[Saving]]:
-        work = self.savings if session_id is None else self._replayed
-        key = "savings", session_id, self._library_stamp()
-        return self._library.jobs.submit(key, "Trying pruning", "replay", lambda progress: work(report, progress))
+    @property
+    def state(self) -> str:
+        return f"{self.stamp} {self.store.costs.state()}"
 
-    def profile_job(self, session: Session) -> Job[Profile]:
-        pricing = self._library.settings.pricing
-        key = "profile", session.id, self._stamp(self._store.info(session.id).digest)
-        return self._library.jobs.submit(key, "Counting tokens", "replay", lambda _: profile(Bill(session, pricing)))
+    def update(self, progress: Progress = no_progress) -> dict[str, Ledger]:
+        """Bring the ledgers up to date, and with them the library's columns. Return them by session id."""
+        with self._lock:
+            state = self.state
+            if state != self._state or (self._save and self.is_stale):
+                self._work_out(state, progress)
+                self._state = state
+            return self._ledgers
 
-    def copied(self, session_id: str) -> set[str]:
-        """The keys of its turns that another session is billed for."""
-        return set((self._store.get_doc(KIND, "account", session_id) or {}).get("copied", ()))
-
-    def catch_up(self) -> None:
-        """Price, in the background, the sessions that an import or an earlier release left without a cost."""
-        if self._store.costs.any_unpriced() and all(job.finished for job in self._library.jobs.in_lane("costs")):
-            self.report_job()
-
-    def redo_stale(self) -> None:
-        """Work the library's cost columns out again if another release, or another price list, made them."""
-        now, before = f"{METHOD} {price_stamp(Pricing())}", self._store.get_doc(KIND, "method")
-        if before == now:
-            return
-        if before is not None:
-            self._store.costs.clear()
-        self._store.put_doc(KIND, "method", now)
-        self.report_job()
-
-    def _new_report(self, progress: Progress) -> CostReport:
-        stored = self._store.docs_by_session(KIND, "account")
-        infos = sorted(self._store.sessions(), key=lambda info: (precedence(info.parent, info.turns), info.id))
-        billed: set[str] = set()
-        accounts, problems = [], []
-        for done, info in enumerate(infos):
-            progress("Adding up the bills", done, len(infos))
-            try:
-                account = self._stored_account(stored.get(info.id), info, billed) or self._new_account(info, billed)
-            except StoreError as error:
-                if info.id in self._store:
-                    problems.append(BillNote("unreadable", subject=str(error)))
-                    self._store.costs.put(info.id, info.revision, derived.columns(None, False, None))
-                continue
-            total = account.ledger.total
-            columns = derived.columns(total.usd if info.turns else None, bool(total.estimated_usd), total.hit_rate)
-            if (info.cost_usd, info.priced) != (columns["cost_usd"], True):
-                self._store.costs.put(info.id, info.revision, columns)
-            billed.update(account.ledger.turn_keys)
-            accounts.append(account)
-        report = cost_report([account.ledger for account in accounts], sum(len(account.copied) for account in accounts))
-        report.notes.extend(problems)
+    def report(
+        self, chosen: SessionFilter = EVERYTHING, ids: Collection[str] = (), progress: Progress = no_progress
+    ) -> CostReport:
+        """Return the report on the filter's calls. `ids` narrows it to those sessions and their subagents."""
+        ledgers = self.update(progress)
+        of_sessions = replace(chosen, since=None, until=None, model=None)  # the report applies those to each call
+        wanted = self.store.ids(of_sessions, ids) if of_sessions or ids else ledgers
+        report = cost_report([ledgers[id] for id in wanted if id in ledgers], chosen.calls)
+        report.notes.extend(self._unreadable if not ids else ())
         return report
 
-    def _stored_account(self, data: bytes | None, info: SessionInfo, billed: set[str]) -> _Account | None:
-        with suppress(msgspec.DecodeError):  # from another release; it is only a cache
-            account = msgspec.json.decode(data or b"", type=_Account)
-            same_copies = account.copied <= billed and billed.isdisjoint(account.ledger.turn_keys)
-            if same_copies and account.stamp == self._stamp(info.digest):
-                return account
-        return None
+    def savings(self, report: CostReport, progress: Progress = no_progress) -> list[Saving]:
+        """Return what pruning would save. Replays take longest, so they are apart from the report, and are kept."""
+        stamp = f"{self.state} {report.total!r} {len(report.by_session)}"
+        kept = self.store.get_doc(KIND, "savings") or {}
+        if kept.get("stamp") == stamp:
+            return msgspec.convert(kept["value"], list[Saving])
+        ledgers = self.update(progress)
+        shares = {one.name: one.usd / (ledgers[one.name].total.usd or 1.0) for one in report.by_session}
+        found = pruning_savings(report, self._own_calls, Runner(self.pricing), progress, shares)
+        if self._save and len(report.by_session) > 1:
+            self.store.put_doc(KIND, "savings", {"stamp": stamp, "value": found})
+        return found
 
-    def _new_account(self, info: SessionInfo, billed: set[str]) -> _Account:
-        session = self._store.load(info.id)
-        copied = billed.intersection(map(turn_key, session.messages))
-        account = _Account(
-            self._stamp(info.digest), copied, ledger(without_copies(session, copied), self._library.settings.pricing)
-        )
-        self._store.put_doc(KIND, "account", account, info.id)
+    def _own_calls(self, session_id: str) -> Session:
+        return without_copies(self.store.load(session_id), self._accounts[session_id].copied)
+
+    def _work_out(self, state: str, progress: Progress) -> None:
+        revisions, accounts, self._unreadable = self.store.costs.revisions(), {}, []
+        stored = {} if self._accounts else self.store.docs_by_session(KIND, "account")
+        repriced, stamp = set(), self.stamp
+        for done, row in enumerate(revisions):
+            progress("Adding up the bills", done, len(revisions))
+            account = self._accounts.get(row.id) or _decoded(stored.pop(row.id, None))
+            if account is None or account.stamp != f"{stamp} {row.digest}":
+                account = self._new_account(row, account.copied if account else set())
+                repriced.add(row.id)
+            if account is not None:
+                accounts[row.id] = account
+        copies = find_copies({id: account.keys for id, account in accounts.items()})
+        for done, row in enumerate(revisions):
+            if row.id in accounts and accounts[row.id].copied != copies[row.id].keys():
+                progress("Billing each call once", done, len(revisions))
+                accounts[row.id] = self._new_account(row, set(copies[row.id])) or accounts[row.id]
+                repriced.add(row.id)
+        ledgers = {one.id: one for one in reconcile([account.ledger for account in accounts.values()], copies)}
+        if self._save and self.is_stale:
+            self.store.costs.put(revisions, ledgers, repriced)
+            self.store.put_doc(KIND, "state", state)
+        self._accounts, self._ledgers = accounts, ledgers
+
+    def _new_account(self, row: Revision, copied: set[str]) -> _Account | None:
+        try:
+            session = self.store.load(row.id)
+            own = without_copies(session, copied)
+            found = ledger(own, self.pricing, len(session.turns) - len(own.turns))
+            account = _Account(f"{self.stamp} {row.digest}", call_keys(session), copied, found)
+            if self._save:
+                self.store.put_doc(KIND, "account", account, row.id)
+        except StoreError as error:
+            if row.id in self.store:  # otherwise it was deleted a moment ago
+                self._unreadable.append(BillNote("unreadable", subject=str(error)))
+            return None
         return account
 
-    def _own_turns(self, session_id: str) -> Session:
-        return without_copies(self._library.session(session_id), self.copied(session_id))
 
-    def _replayed(self, report: CostReport, progress: Progress) -> list[Saving]:
-        return pruning_savings(report, self._own_turns, Runner(self._library.settings.pricing), progress)
+def _decoded(data: bytes | None) -> _Account | None:
+    with suppress(msgspec.DecodeError):  # it is from another release, and only a cache
+        return msgspec.json.decode(data or b"", type=_Account)
+    return None
 
-    def _kept(self, name: str, type: Any, make: Callable[[], T]) -> T:
-        stamp, doc = self._library_stamp(), self._store.get_doc(KIND, name)
-        value: T
-        with suppress(msgspec.ValidationError):
-            if doc is not None and doc["stamp"] == stamp:
-                value = msgspec.convert(doc["value"], type)
-                return value
-        value = make()
-        self._store.put_doc(KIND, name, {"stamp": stamp, "value": value})
-        return value
 
-    def _stamp(self, content: str) -> str:
-        return f"{METHOD} {content} {price_stamp(self._library.settings.pricing)}"
+class Costs:
+    """The workspace's books, and background jobs that read them."""
 
-    def _library_stamp(self) -> str:
-        return self._stamp(self._store.costs.state())
+    def __init__(self, library: Library) -> None:
+        self._library, self._store = library, library.store
+        self._books = Books(self._store, library.settings.pricing)
+
+    @property
+    def books(self) -> Books:
+        if self._books.pricing != self._library.settings.pricing:
+            self._books = Books(self._store, self._library.settings.pricing)
+        return self._books
+
+    def report_job(self, session_id: str | None = None, chosen: SessionFilter = EVERYTHING) -> Job[CostReport]:
+        books, ids = self.books, [session_id] if session_id else []
+        tagged = tuple(self._store.ids(SessionFilter(tag=chosen.tag))) if chosen.tag else None
+        key = "cost", session_id, chosen, tagged, books.state
+        return self._library.jobs.submit(key, "Adding up the bills", "costs", lambda p: books.report(chosen, ids, p))
+
+    def savings_job(self, report: CostReport) -> Job[list[Saving]]:
+        books = self.books
+        key = "savings", repr(report.total), len(report.by_session), books.state
+        return self._library.jobs.submit(key, "Trying pruning", "replay", lambda p: books.savings(report, p))
+
+    def profile_job(self, session: Session) -> Job[Profile]:
+        books = self.books
+        key = "profile", session.id, self._store.info(session.id).digest, books.stamp
+        return self._library.jobs.submit(
+            key, "Counting tokens", "replay", lambda _: profile(Bill(session, books.pricing))
+        )
+
+    def refresh_prices_job(self) -> Job[int]:
+        """Download the current price list. The job's result is the number of models in it."""
+        key = "prices", time.monotonic_ns()
+        return self._library.jobs.submit(key, "Downloading prices", "import", lambda _: price_list.refresh())
+
+    def is_copy(self, session_id: str) -> bool:
+        """Return whether some of the session's calls are billed to another."""
+        return bool((self._store.get_doc(KIND, "account", session_id) or {}).get("copied"))
+
+    def catch_up(self) -> Job[object] | None:
+        """Update the library's cost and project columns in the background, if they need it. Return that job."""
+        books, jobs = self.books, self._library.jobs
+        if not books.is_stale:
+            return None
+        waiting: Sequence[Job[object]] = [job for job in jobs.in_lane("costs") if not job.finished]
+        if waiting:
+            return waiting[0]
+        job: Job[object] = jobs.submit(
+            ("books", books.state), "Adding up the bills", "costs", lambda p: len(books.update(p))
+        )
+        if job.result is not None and books.is_stale:  # the prices were changed, and then changed back
+            jobs.forget(job)
+        return job

@@ -1,4 +1,4 @@
-"""Audits and comparisons as JSON and CSV."""
+"""Audits, bills and comparisons as JSON and CSV."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from typing import Any
 
 from msgspec import to_builtins
 
+from ctxlab.core.billing.ledger import Spend
+from ctxlab.core.billing.report import CostReport
 from ctxlab.core.pruning.audit import Audit, AuditEdit
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.results import Summary
@@ -48,6 +50,22 @@ def redacted(file: bytes) -> bytes:
 def audit_csv(audit: Audit) -> bytes:
     fields = AuditEdit.__struct_fields__
     return as_csv(fields, ([getattr(edit, name) for name in fields] for edit in audit.edits))
+
+
+def spend_tables(report: CostReport) -> dict[str, list[Spend]]:
+    """Return a bill's tables, by what each is grouped by. Each adds up to the whole bill."""
+    return {name: getattr(report, f"by_{name}") for name in ("project", "month", "day", "model", "session")}
+
+
+def spend_record(spend: Spend) -> dict[str, Any]:
+    return {**to_builtins(spend), "usd": spend.usd, "certainty": spend.certainty, "hit_rate": spend.hit_rate}
+
+
+def spend_csv(report: CostReport, only: str | None = None) -> bytes:
+    """Write all of `spend_tables`, or the one that `only` names."""
+    tables = {name: spends for name, spends in spend_tables(report).items() if only in (None, name)}
+    rows = ([name, *spend_record(spend).values()] for name, spends in tables.items() for spend in spends)
+    return as_csv(["by", *spend_record(report.total)], rows)
 
 
 def comparison_records(comparison: Comparison) -> list[dict[str, Any]]:

@@ -79,5 +79,3 @@ class Library:
         if settings.llm_use != before.llm_use:
             self._stop_llm()
             self.llm = self._chosen_llm()
-        if settings.pricing != before.pricing:
-            self.store.costs.clear()

@@ -35,7 +35,10 @@ def pasted_sessions(text: str, chunks: bool) -> list[Session]:
         sessions = list(formats.read_text(text, "The pasted text", report))
         if report.skipped:
             raise FormatError(f"{report.skipped[0]} Nothing was checked.")
-    return [replace(one, id=session_id("pasted", text, one.format, number)) for number, one in enumerate(sessions)]
+    return [
+        replace(one, id=session_id("pasted", text, one.format, number), meta={**one.meta, "pasted": True})
+        for number, one in enumerate(sessions)
+    ]
 
 
 def continued(session: Session, role: Literal["user", "assistant"], text: str) -> Session:
@@ -44,7 +47,7 @@ def continued(session: Session, role: Literal["user", "assistant"], text: str) -
         raise FormatError("Type a message first.")
     if not session.id.endswith(CONTINUED):
         id = f"{session.id}-{time.time_ns():x}{CONTINUED}"
-        session = replace(session, id=id, title=f"{session.title} (continued)")
+        session = replace(session, id=id, title=f"{session.title} (continued)", meta={**session.meta, "pasted": True})
     if session.format == "chunks":
         message = new_message(f"added-{len(session.messages)}", "user", text)
         if priorities := session.meta.get("priorities"):

@@ -43,7 +43,7 @@ def scope(workspace: Workspace) -> str | None:
 
 def savings(workspace: Workspace, report: CostReport, session_id: str | None) -> None:
     heading("What would save most", "Each saving is worked out alone, so they do not add up.")
-    job = workspace.costs.savings_job(report, session_id)
+    job = workspace.costs.savings_job(report)
     replayed = job.result
     report = report.with_savings(replayed or ())
     rows = [
@@ -71,7 +71,7 @@ def bill_and_saving(workspace: Workspace, session_id: str) -> None:
         return
     sentences = [report.sentence]
     if report.total.usd and report.whole_usd is None:
-        for saving in progress.outcome(workspace.costs.savings_job(report, session_id), "live-saving") or ():
+        for saving in progress.outcome(workspace.costs.savings_job(report), "live-saving") or ():
             sentences.append(f"{saving.action}? {saving.evidence}" if saving.spec else saving.evidence)
     with side_by_side(wrap=False):
         note(" ".join(sentences), "muted")

@@ -138,9 +138,9 @@ def row(workspace: Workspace, info: SessionInfo) -> Row:
 def _cost(workspace: Workspace, info: SessionInfo) -> Cell:
     if info.cost_usd is None:
         return Cell("–")
-    if not info.cost_usd and workspace.costs.copied(info.id):
+    if not info.cost_usd and workspace.costs.is_copy(info.id):
         return Cell("copy", muted=True, help="Another session holds the same calls, and is billed for them.")
-    return Cell(f"{'~' if info.cost_estimated else ''}{dollars(info.cost_usd)}")
+    return Cell(dollars(info.cost_usd, info.certainty))
 
 
 def _finding(check: Check, colour: str) -> Cell:

@@ -32,6 +32,6 @@ def test_the_library_calls_a_copy_a_copy_and_not_free(tmp_path):
     with closing(Workspace(tmp_path / "store.db")) as workspace:
         workspace.store.save(session)
         workspace.store.save(replace(session, id="copy", parent=session.id))
-        workspace.costs.report()
+        workspace.costs.books.report()
         shown = [row(workspace, workspace.store.info(id)).cells[7].text for id in (session.id, "copy")]
     assert shown[0].startswith("$0.2") and shown[1] == "copy"

@@ -57,7 +57,10 @@ def test_a_store_of_the_first_schema_opens_with_everything_in_it(path):
         (row,) = store.sessions(tag="kept")
         session = store.load(row.id)
         assert gist(session)[:4] == gist(read_one(EXAMPLES["claude-code"]))
-        assert (session.messages[1].usage, session.compactions) == (Usage(100, 5, 90, 7), (Compaction(4, (), (), 900),))
+        assert (session.messages[1].usage, session.compactions) == (
+            Usage(100, 5, 90, 7, id="m1"),
+            (Compaction(4, (), (), 900),),
+        )
         assert values_in(formats.write(session))[:7] == values_in(EXAMPLES["claude-code"])
         assert (row.onsets, row.sparkline, store.docs("plan", row.id)) == (1, [0.9, 0.4], {"short": {"drop": ["r1"]}})
         assert store.cache.get_many("model", ["key"]) == {"key": b"value"}

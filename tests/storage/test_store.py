@@ -149,7 +149,7 @@ def test_sorting_and_paging(store):
     store.set_findings(b, 1, None, 4, 0, 0.2)
     expected = {"title": [c, b, a], "messages": [c, a, b], "tokens": [a, c, b], "updated": [c, a, b]}
     expected |= {"cost": [b, a, c], "conflicts": [a, b, c], "worst": [b, a, c], "hit_rate": [c, a, b]}
-    expected["trouble"] = [c, a, b]
+    expected["trouble"] = expected["project"] = [c, a, b]
     assert {order: [row.id for row in store.sessions(order=order)] for order in ORDERS} == expected
     assert [row.id for row in store.sessions(order="title", descending=False, limit=1, offset=1)] == [b]
     with pytest.raises(SpecError, match="Choose from"):

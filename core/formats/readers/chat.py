@@ -20,7 +20,7 @@ from ctxlab.core.providers.blocks import joined_text
 from ctxlab.core.providers.chat import dialect, provider_hint, read_message, read_system
 from ctxlab.core.providers.openai_chat import openai_tools, to_openai
 from ctxlab.core.providers.registry import write_message
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, first, has
 from ctxlab.core.text.times import as_time
 
@@ -49,7 +49,7 @@ def with_response_fields(message: Message, response: Any) -> Message:
     return replace(
         message,
         model=as_name(response.get("model")) or message.model,
-        usage=read_usage(response.get("usage")) or message.usage,
+        usage=response_usage(response) or message.usage,
         time=message.time or as_time(response.get("created")),
     )
 

@@ -16,6 +16,7 @@ from ctxlab.core.model import Message, Session, ToolCall, ToolResult
 from ctxlab.core.providers.blocks import call_input, joined_text, result_content, write_content
 from ctxlab.core.providers.chat import read_message
 from ctxlab.core.providers.openai_chat import openai_block
+from ctxlab.core.providers.usage import with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text, first, has
 
 NAME = "langchain"
@@ -74,7 +75,9 @@ def read_one(record: Record, id: str) -> Message:
         "model": first(facts, "model_name", "model"),
         "usage": body.get("usage_metadata") or first(facts, "token_usage", "usage"),
     }
-    return replace(read_message(data, id), raw=[record])
+    message = read_message(data, id)
+    usage = with_terms(message.usage, tier=facts.get("service_tier"), gateway=facts.get("model_provider"))
+    return replace(message, usage=usage, raw=[record])
 
 
 def _session(records: Iterable[Any], envelope: Record | None, source: Source) -> Session:

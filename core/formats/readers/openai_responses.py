@@ -15,7 +15,7 @@ from ctxlab.core.model import Message, Session, Text
 from ctxlab.core.providers.base import held_history
 from ctxlab.core.providers.pairing import paired
 from ctxlab.core.providers.responses import CALLS, INSTRUCTIONS_ID, edited_items, new_items
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, has
 
 NAME = "openai-responses"
@@ -60,7 +60,7 @@ def _session(items: Iterable[Any], envelope: Record | None, source: Source) -> S
         log.add(Message(INSTRUCTIONS_ID, "system", (Text(text),), "client", raw=[]), derived=True)
     log.feed(items)
     if log.reply is not None:
-        log.messages[log.reply] = replace(log.messages[log.reply], usage=read_usage(outer.get("usage")))
+        log.messages[log.reply] = replace(log.messages[log.reply], usage=response_usage(outer))
     id = session_id(NAME, source.filename, opening(log.messages))
     session = log.session(NAME, id, provider="responses", tools=tuple(as_list(outer.get("tools"))))
     if envelope is None:

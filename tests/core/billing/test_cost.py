@@ -57,6 +57,6 @@ def test_a_pause_or_another_model_empties_the_cache():
 def test_an_unknown_model_is_an_error_if_asked_for_and_a_note_if_recorded():
     with pytest.raises(SpecError, match="No price is known for the model 'home-made'"):
         ctxlab.replay(agent_run(2), "none", model="home-made")
-    assert ctxlab.replay(agent_run(2), "none", model="home-made", price=parse_price("2")).summary.notes == ()
+    assert ctxlab.replay(agent_run(2), "none", model="home-made", price=parse_price("2,0.2,2,8")).summary.notes == ()
     session = with_replies(as_session(agent_run(2)), model=lambda n: "home-made")
     assert ctxlab.replay(session, "none").summary.notes[0].startswith("No price is known for home-made")

@@ -68,7 +68,8 @@ def test_a_run_that_pruned_itself_is_priced_as_recorded_and_says_what_it_would_h
     billed, log = run("mask:keep=10,step=10", *provider)
     own, summary = ledger(log, Pricing()), ctxlab.replay(log, "none").summary
     assert own.total.input_usd == summary.recorded_cost_usd == pytest.approx(billed)
-    assert own.whole_usd == summary.unpruned_cost_usd == pytest.approx(whole, rel=0.08)
+    assert own.total.input_usd + own.pruning_saved_usd == pytest.approx(summary.unpruned_cost_usd)
+    assert summary.unpruned_cost_usd == pytest.approx(whole, rel=0.08)
     assert any("pruned its own requests" in note for note in summary.notes)
 
 
@@ -88,7 +89,7 @@ def test_history_that_came_without_usage_adds_nothing_to_a_runs_saving():
         replace(message, usage=None) if index < log.turns[-3] else message for index, message in enumerate(log.messages)
     ]
     own = ledger(replace(log, messages=tuple(late)), Pricing())
-    assert own.total.estimated_usd > 3 * (own.whole_usd - own.total.input_usd) > 0
+    assert own.total.estimated_usd > 3 * own.pruning_saved_usd > 0
 
 
 def test_a_log_that_lacks_most_of_its_output_tokens_says_so(unpruned):

@@ -10,7 +10,7 @@ def test_an_hours_cache_is_dearer_to_write():
 
 
 def test_a_users_price_covers_the_models_dated_names():
-    own = parse_price("7")
+    own = parse_price("7,1,8,30")
     assert tariff("claude-haiku-4-5-20251001", Pricing(prices={"claude-haiku-4-5": own})).at(1) == own
 
 

@@ -141,12 +141,13 @@ def test_a_model_folder_must_be_there(tmp_path):
 
 def test_costs_from_an_earlier_release_are_redone_at_the_start(workspace, monkeypatch):
     (id,) = workspace.importer.paths([ROOT / "tests/fixtures/bill/one-hour-cache-verdict.jsonl.gz"]).ids
+    workspace.costs.books.update()
     right = workspace.store.info(id)
     with monkeypatch.context() as patch:
         patch.setattr("ctxlab.workspace.costs.METHOD", 0)
         workspace.resume()
         idle(workspace)
-    workspace.store.costs.put(id, right.revision, {"cost_usd": 99.0})
+    workspace.store.set_findings(id, right.revision, cost_usd=99.0)
     with closing(Workspace(workspace.store.path)) as upgraded:
         upgraded.resume()
         idle(upgraded)

@@ -18,7 +18,7 @@ HOUR = ROOT / "tests" / "fixtures" / "bill" / "one-hour-cache.jsonl"
 
 def test_an_import_fills_in_cost_and_hit_rate_and_they_are_the_reports(workspace):
     (id,) = workspace.importer.paths([HOUR]).ids
-    row, total = workspace.store.info(id), workspace.costs.report().total
+    total, row = workspace.costs.books.report().total, workspace.store.info(id)
     assert (row.cost_usd, row.hit_rate, row.cost_estimated) == (pytest.approx(total.usd), total.hit_rate, False)
     assert total.input_usd == pytest.approx(0.26, abs=0.005)
 
@@ -33,16 +33,16 @@ def test_a_log_without_usage_gets_an_estimate_that_is_kept_apart(workspace):
 def test_the_report_follows_copies_deletions_and_prices(workspace):
     (whole,) = ctxlab.load(HOUR)
     start = workspace.store.save(replace(whole, id="start", messages=whole.messages[:2])).id
-    alone = workspace.costs.report().total.usd
+    alone = workspace.costs.books.report().total.usd
     id = workspace.store.save(whole).id
-    assert workspace.costs.report().total.turns == len(whole.turns)
+    assert workspace.costs.books.report().total.turns == len(whole.turns)
     assert workspace.store.info(start).cost_usd == 0
     workspace.store.delete(id)
-    assert workspace.costs.report().total.usd == workspace.store.info(start).cost_usd == alone
+    assert workspace.costs.books.report().total.usd == workspace.store.info(start).cost_usd == alone
     usual = workspace.settings
     for settings in (replace(usual, pricing=Pricing(prices={"*": parse_price("300")})), usual):
         workspace.save_settings(settings)
-        assert (workspace.costs.report().total.usd > 10 * alone) == (settings is not usual)
+        assert (workspace.costs.books.report().total.usd > 10 * alone) == (settings is not usual)
     assert workspace.store.info(start).cost_usd == alone
 
 

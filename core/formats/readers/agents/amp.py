@@ -13,7 +13,7 @@ from ctxlab.core.identity import session_id
 from ctxlab.core.model import Message, Part, Session
 from ctxlab.core.providers.blocks import as_blocks, read_block, read_result
 from ctxlab.core.providers.usage import usage_of
-from ctxlab.core.text.json_values import Record, as_count, as_dict, as_text, first, has
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_text, first, has
 
 NAME = "amp"
 
@@ -32,8 +32,12 @@ def _part(block: Any, ref: int) -> Part:
     return read_result(block["toolUseID"], output, run.get("status") != "done", ref)
 
 
-def _message(record: Record, id: str) -> Message:
+def _message(record: Record, id: str, ledger: dict[str, Record]) -> Message:
+    event = ledger.get(str(record.get("messageId")), {})
     counts = as_dict(record.get("usage"))
+    if event:  # the ledger lacks the cache counts, which only the message has
+        tokens = as_dict(event.get("tokens"))
+        counts = {"inputTokens": tokens.get("input"), "outputTokens": tokens.get("output"), **event, **counts}
     read, written = as_count(counts.get("cacheReadInputTokens")), as_count(counts.get("cacheCreationInputTokens"))
     usage = usage_of(as_count(counts.get("inputTokens")) + read + written, counts.get("outputTokens"), read, written)
     parts = [_part(block, ref) for ref, block in enumerate(as_blocks(record["content"]))]
@@ -45,7 +49,9 @@ def _message(record: Record, id: str) -> Message:
 
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def thread(record: Record) -> Session:
-        messages = source.each_numbered(record["messages"], _message)
+        events = map(as_dict, as_list(as_dict(record.get("usageLedger")).get("events")))
+        ledger = {str(event["toMessageId"]): event for event in events if "toMessageId" in event}
+        messages = source.each_numbered(record["messages"], lambda message, id: _message(message, id, ledger))
         return with_model_rules(
             make_session(source, NAME, session_id(NAME, record["id"]), messages, record.get("title"))
         )

@@ -21,7 +21,7 @@ from ctxlab.core.formats.readers.shared.base import (
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Compaction, Message, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown
 from ctxlab.core.providers.blocks import read_content
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
 
 NAME = "copilot-chat"
@@ -104,6 +104,7 @@ def _messages(request: Record, position: str) -> list[Message]:
     model = as_text(facts.get("resolvedModel") or request.get("modelId")).removeprefix("copilot/")
     counts = as_dict(outcome.get("usage")) or facts  # of the last model call
     usage = usage_of(counts.get("promptTokens"), first(counts, "completionTokens", "outputTokens"))
+    usage = with_terms(usage, gateway="github-copilot")
     for number, parts in enumerate(replies, 1):
         if parts:
             own = usage if number == len(replies) else None

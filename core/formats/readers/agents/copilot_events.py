@@ -11,11 +11,12 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, Unknown, Usage
+from ctxlab.core.model import ExtraCall, Message, Part, Session, Text, Thinking, ToolCall, Unknown, Usage
 from ctxlab.core.providers.authors import from_agent
 from ctxlab.core.providers.blocks import read_content, read_result
 from ctxlab.core.providers.usage import usage_of
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
+from ctxlab.core.text.times import as_time
 
 NAME = "copilot"
 _MESSAGES = {"user.message": "user", "system.message": "system", "system.notification": "user"}
@@ -121,11 +122,20 @@ def _usage(data: Record) -> Usage | None:
     return usage_of(*(data.get(f"{name}Tokens") for name in ("input", "output", "cacheRead", "cacheWrite")))
 
 
+def _totals(slots: Iterable[Any]) -> Iterator[ExtraCall]:
+    """Each shutdown records the usage since the last start or resume."""
+    for record in slots:
+        if isinstance(record, dict) and record.get("type") == "session.shutdown":
+            for model, metrics in as_dict(as_dict(record.get("data")).get("modelMetrics")).items():
+                if usage := _usage(as_dict(as_dict(metrics).get("usage"))):
+                    yield ExtraCall("total", replace(usage, model=model), as_time(record.get("timestamp")))
+
+
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     log = _CopilotLog(source)
     log.feed(records)
     id = session_id(NAME, log.session_id or opening(log.messages))
-    yield with_model_rules(log.session(NAME, id))
+    yield with_model_rules(log.session(NAME, id)).with_extra_calls(_totals(log.slots))
     for call, subagent in log.subagents.items():
         yield with_model_rules(subagent.session(NAME, session_id(id, call), parent=id))
 

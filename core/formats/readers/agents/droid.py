@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,10 +12,10 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message, with_model_rules
 from ctxlab.core.formats.readers.shared.log import Log, source_records, unknown_type
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import Session, Text
+from ctxlab.core.model import ExtraCall, Session, Text
 from ctxlab.core.providers.blocks import read_content
-from ctxlab.core.providers.usage import read_usage
-from ctxlab.core.text.json_values import Record, as_dict, as_name, has
+from ctxlab.core.providers.usage import read_usage, usage_of
+from ctxlab.core.text.json_values import Record, as_count, as_dict, as_name, has
 
 NAME = "droid"
 
@@ -52,7 +53,26 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     log = _DroidLog(source)
     log.feed(records)
     header = log.header or {}
-    yield with_model_rules(log.session(NAME, session_id(NAME, header.get("id")), header.get("title")))
+    session = with_model_rules(log.session(NAME, session_id(NAME, header.get("id")), header.get("title")))
+    yield session.with_extra_calls(_totals(source, log.messages[-1].time if log.messages else None))
+
+
+def _totals(source: Source, time: float | None) -> Iterator[ExtraCall]:
+    """Droid keeps a session's model and usage in `ID.settings.json`, beside its log."""
+    if source.path is None:
+        return
+    path = source.path.with_name(f"{source.filename.removesuffix('.jsonl')}.settings.json")
+    try:
+        settings = as_dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (OSError, ValueError, RecursionError) as error:
+        source.note(f"{path.name} cannot be read, so the session's usage is not known: {error}")
+        return
+    counts = as_dict(settings.get("tokenUsage"))
+    read, written = as_count(counts.get("cacheReadTokens")), as_count(counts.get("cacheCreationTokens"))
+    if usage := usage_of(
+        as_count(counts.get("inputTokens")) + read + written, counts.get("outputTokens"), read, written
+    ):
+        yield ExtraCall("total", replace(usage, model=as_name(settings.get("model"))), time)
 
 
 FORMAT = Format(NAME, "Droid", recognise, read, recover=source_records)

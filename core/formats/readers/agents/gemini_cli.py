@@ -73,8 +73,9 @@ def _messages(record: Record, id: str, unanswered: Container[str] = ()) -> list[
             results.append(_result(call, call_id, index))
     calls = calls or [part for part in content if type(part) is ToolCall]
     tokens = as_dict(record.get("tokens"))
+    prompt = as_count(tokens.get("input")) + as_count(tokens.get("tool"))
     output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))  # thinking is billed as output
-    usage = usage_of(tokens.get("input"), output, tokens.get("cached"), thinking=tokens.get("thoughts"))
+    usage = usage_of(prompt, output, tokens.get("cached") or 0, thinking=tokens.get("thoughts"))
     model = as_name(record.get("model"))
     reply = Message(id, "assistant", (*thoughts, *said, *calls), "model", time, model, usage, raw=[record])
     if not results:

@@ -14,7 +14,7 @@ from ctxlab.core.formats.readers.shared.log import Log
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Compaction, Media, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown, Usage
 from ctxlab.core.providers.authors import with_agent_task
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.text.times import as_time
 
@@ -64,6 +64,8 @@ def _steps(parts: list[Record]) -> list[list[Record]]:
     steps: list[list[Record]] = [[]]
     for part in parts:
         if part.get("type") == "step-start" and steps[-1]:
+            if all(earlier.get("type") in ("step-start", "retry", "snapshot") for earlier in steps[-1]):
+                steps.pop()  # the call was started again before it gave anything
             steps.append([])
         steps[-1].append(part)
     return steps
@@ -132,13 +134,15 @@ class _Export(Log):
         self._note_edits(record["parts"])
         self.starts[info.get("id")] = start = len(self.messages)
         id, time = as_name(info.get("id")) or str(len(self.slots)), as_dict(info.get("time")).get("created")
-        for number, step in enumerate(_steps(record["parts"])):
-            tokens = as_dict(first(step[-1] if step else {}, "tokens") or info.get("tokens"))
+        steps = _steps(record["parts"])
+        for number, step in enumerate(steps):
+            # A step that never finished has no usage. The message's own is that of its last step.
+            finish = next((part for part in reversed(step) if "tokens" in part), info if step is steps[-1] else {})
+            usage = _usage(as_dict(finish.get("tokens")))
+            usage = with_terms(usage, gateway=info.get("providerID"), agent_usd=finish.get("cost"))
             parts = [new for part in step for new in _parts(part)]
             own_id, own_record = (f"{id}.{number}", None) if number else (id, record)
-            message = make_message(
-                own_id, info.get("role"), parts, own_record, time, info.get("modelID"), _usage(tokens)
-            )
+            message = make_message(own_id, info.get("role"), parts, own_record, time, info.get("modelID"), usage)
             if message.typed and all(part.get("synthetic") for part in step):
                 message = replace(message, author="client")
             for one in split_results(message) if parts or message.usage else ():

@@ -24,7 +24,7 @@ from ctxlab.core.providers.blocks import (
     result_content,
     write_content,
 )
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_name, as_text, has
 from ctxlab.core.text.keys import text_key
 from ctxlab.core.text.times import as_time, iso_time
@@ -107,6 +107,8 @@ def _message(id: str, record: Record, time: float | None) -> Message:
         written,
         hour_write=counts.get("cacheWrite1h"),
     )
+    own_usd = as_dict(counts.get("cost")).get("total")
+    usage = with_terms(usage, id=body.get("responseId"), gateway=body.get("provider"), agent_usd=own_usd)
     author = "model" if parts or usage else "client"  # a request aborted before any answer is not a turn
     return Message(id, "assistant", parts, author, time, as_name(body.get("model")), usage, raw=[record])
 

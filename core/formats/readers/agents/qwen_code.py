@@ -11,11 +11,11 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_message
 from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import Part, Session, Usage
+from ctxlab.core.model import Part, Session
 from ctxlab.core.providers.authors import from_agent
 from ctxlab.core.providers.blocks import as_blocks, read_content
 from ctxlab.core.providers.normalize import normalize_block, with_call_ids
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import gemini_usage
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
 
 NAME = "qwen-code"
@@ -27,13 +27,6 @@ def recognise(record: Any) -> bool:
 
 def _parts(content: Record, start: int = 0) -> list[Part]:
     return read_content([normalize_block(part) for part in as_blocks(content["parts"])], start)
-
-
-def _usage(record: Record) -> Usage | None:
-    counts = as_dict(record.get("usageMetadata"))
-    prompt, thinking = as_count(counts.get("promptTokenCount")), counts.get("thoughtsTokenCount")
-    output = max(as_count(counts.get("candidatesTokenCount")), as_count(counts.get("totalTokenCount")) - prompt)
-    return usage_of(prompt, output, counts.get("cachedContentTokenCount"), thinking=thinking)
 
 
 class _QwenLog(Log):
@@ -52,7 +45,10 @@ class _QwenLog(Log):
         end = self.ends.get(as_text(record.get("parentUuid")), len(self.messages))
         if "message" in record and self.messages and self.messages[-1].id == id:  # a reply goes on under its uuid
             reply = self.messages[-1]
-            fields = {"usage": _usage(record) or reply.usage, "model": as_name(record.get("model")) or reply.model}
+            fields = {
+                "usage": gemini_usage(as_dict(record.get("usageMetadata"))) or reply.usage,
+                "model": as_name(record.get("model")) or reply.model,
+            }
             self.extend(len(self.messages) - 1, record, _parts(record["message"], len(reply.parts)), **fields)
             return
         if end < len(self.messages):
@@ -68,7 +64,15 @@ class _QwenLog(Log):
         elif record.get("type") != "system":
             body, time = record["message"], record.get("timestamp")
             self.add(
-                make_message(id, body.get("role"), _parts(body), record, time, record.get("model"), _usage(record))
+                make_message(
+                    id,
+                    body.get("role"),
+                    _parts(body),
+                    record,
+                    time,
+                    record.get("model"),
+                    gemini_usage(as_dict(record.get("usageMetadata"))),
+                )
             )
         self.ends[id] = len(self.messages)
 

@@ -22,7 +22,7 @@ from ctxlab.core.providers import responses
 from ctxlab.core.providers.authors import role_of
 from ctxlab.core.providers.blocks import read_content
 from ctxlab.core.providers.normalize import with_call_ids
-from ctxlab.core.providers.usage import read_usage, usage_of
+from ctxlab.core.providers.usage import read_usage, usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, try_parse_json
 from ctxlab.core.text.times import as_time
 
@@ -82,6 +82,7 @@ def _messages(entry: Record, id: str) -> list[Message]:
         return [make_message(id, entry.get("role"), [*read_content(content), *files], entry, time, entry.get("model"))]
     counts = as_dict(entry.get("usage")) or as_dict(entry.get("info"))
     usage = read_usage(counts) or usage_of(counts.get("prompt_eval_count"), counts.get("eval_count"))  # or Ollama's
+    usage = with_terms(usage, gateway="ollama") if "eval_count" in counts else usage
     *earlier, last = _replies(entry)
     replies = [
         make_message(f"{id}.{n}", "assistant", one, None, time, entry.get("model")) for n, one in enumerate(earlier)

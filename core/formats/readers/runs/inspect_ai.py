@@ -94,7 +94,10 @@ def _billed(messages: list[Message], sample: Record, attachments: Record, source
         output = as_dict(event.get("output"))
         counts = next(iter(totals.values())) if is_lone else output.get("usage")
         model = as_name(output.get("model")) or reply.model or only_model
-        return replace(reply, model=model, usage=_usage(as_dict(counts)), time=as_time(event.get("timestamp")))
+        usage = _usage(as_dict(counts))
+        if usage and event.get("cache") == "read":  # Inspect answered from its own cache, and made no call
+            usage = replace(usage, billed_usd=0.0)
+        return replace(reply, model=model, usage=usage, time=as_time(event.get("timestamp")))
 
     return [billed(message) if message.is_reply else message for message in messages]
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.agents.claude_code.queue import ABSORBED_ID, absorbed_prompts, queued_command
+from ctxlab.core.formats.readers.agents.claude_code.spending import with_spending
 from ctxlab.core.formats.readers.agents.claude_code.writing import convert, write
 from ctxlab.core.formats.readers.chat import is_message
 from ctxlab.core.formats.readers.shared.base import Format
@@ -20,7 +21,7 @@ from ctxlab.core.model import Compaction, Message, Part, Session, Text, ToolCall
 from ctxlab.core.providers.authors import from_agent, role_and_author, role_of
 from ctxlab.core.providers.blocks import as_blocks, read_content
 from ctxlab.core.providers.normalize import function_output
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import (
     Record,
     as_count,
@@ -89,7 +90,7 @@ class _Thread(Log):
 
     def _reply(self, record: Record) -> None:
         body = record["message"]
-        usage = read_usage(body.get("usage"))
+        usage = response_usage(body)
         if usage and (diagnostics := as_dict(body.get("diagnostics"))):
             usage = replace(usage, miss_reason=as_name(as_dict(diagnostics.get("cache_miss_reason")).get("type")))
         if self.reply is not None and self._continues(reply := self.messages[self.reply], record):
@@ -114,7 +115,10 @@ class _Thread(Log):
     def _continues(self, reply: Message, record: Record) -> bool:
         """iFlow writes this layout too, but with a new id on each line of a reply, and the last call over again."""
         if _same_call(reply.raw[0], record):
-            return True
+            # Some gateways give every reply one id. A prompt that has grown since a result then shows a new call.
+            usage = response_usage(record["message"])
+            grew = usage and reply.usage and 0 < reply.usage.prompt != usage.prompt > 0
+            return not grew or self.messages[-1] is reply or bool(record.get("requestId"))
         if not reply.calls or self.messages[-1] is not reply:
             return False
         ids = {call.id for call in reply.calls}
@@ -268,12 +272,12 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         stem = PurePath(source.filename).stem
         opener: Record = next(iter(main.messages[0].raw), {})
         id = session_id(NAME, stem if _UUID.fullmatch(stem) else opener.get("sessionId") or main.messages[0].id)
-        yield main.session(NAME, id, main.title(), provider="anthropic")
+        yield with_spending(main.session(NAME, id, main.title(), provider="anthropic"))
     for agent, lines in sidechains.items():
         thread = _Thread(source, sidechain=True)
         thread.feed(main.slots if len(sidechains) == 1 and not main.messages else lines)
         parent = id if main.messages else session_id(NAME, lines[0].get("sessionId"))
-        yield thread.session(NAME, session_id(parent, agent), provider="anthropic", parent=parent)
+        yield with_spending(thread.session(NAME, session_id(parent, agent), provider="anthropic", parent=parent))
 
 
 FORMAT = Format(NAME, "Claude Code", recognise, read, write, convert, shape="lines", suffix=".jsonl")

@@ -12,10 +12,10 @@ from ctxlab.core.formats.readers.agents.codex.writing import AGENT_MESSAGE, as_i
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.shared.log import ItemLog, unknown_type
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import Message, Session, Text
+from ctxlab.core.model import ExtraCall, Message, Session, Text, Usage
 from ctxlab.core.providers.authors import from_agent, with_agent_task
 from ctxlab.core.providers.responses import INSTRUCTIONS_ID, item_message
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import read_usage, with_terms
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_name, as_text, first, has
 from ctxlab.core.text.times import as_time
 
@@ -37,9 +37,11 @@ class _Rollout(ItemLog):
     copying = False  # whether the lines are still a fork's copy of its parent's history
     copied = 0  # how many messages that copy holds
     clock = 0.0
+    tier: Any = None
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
+        self.unclaimed: list[tuple[Usage, float | None]] = []  # from usage records that no reply has taken
         self.echoes: set[str] = set()  # Codex echoes each prompt that was submitted, and nothing that it injects
 
     def with_author(self, message: Message) -> Message:
@@ -65,7 +67,9 @@ class _Rollout(ItemLog):
         elif kind == "event_msg":
             self._event(payload)
         elif kind == "turn_context":
-            self.model = as_name(payload.get("model")) or self.model
+            self._settings(payload)
+        elif kind == "token_usage_record" and not self.copying:
+            self._usage_record(self._usage(payload.get("usage"), payload.get("response_id")), time)
         elif kind == "compacted":
             self._compacted(record, payload, time)
         elif kind == "session_meta" and self.header is not None:
@@ -76,6 +80,27 @@ class _Rollout(ItemLog):
                 self.add(Message(INSTRUCTIONS_ID, "system", (Text(text),), "client", time, raw=[]), derived=True)
         elif kind != "response_item" and ("role" in payload or "call_id" in payload):
             raise unknown_type(kind)
+
+    def _settings(self, settings: Record) -> None:
+        self.model = as_name(settings.get("model")) or self.model
+        self.tier = settings.get("service_tier", self.tier)
+
+    def _usage(self, counts: Any, id: Any = None) -> Usage | None:
+        gateway = as_dict(self.header).get("model_provider")
+        return with_terms(read_usage(counts), id=id, tier=self.tier, gateway=None if gateway == "openai" else gateway)
+
+    def _usage_record(self, usage: Usage | None, time: float | None) -> None:
+        """Give the usage to the reply that it is for. A compaction has no reply, and two records may repeat a call."""
+        counts = [(known.prompt, known.output) for known, _ in self.unclaimed[-1:]]
+        if usage is None or (usage.prompt, usage.output) in counts:
+            return
+        index = next((i for i in reversed(range(len(self.messages))) if self.messages[i].is_reply), None)
+        counted = None if index is None else self.messages[index].usage
+        is_same = counted and (counted.prompt, counted.output) == (usage.prompt, usage.output)
+        if index is not None and (is_same or (index == self.unbilled and counted is None)):
+            self.messages[index] = replace(self.messages[index], usage=with_terms(counted or usage, id=usage.id))
+        else:
+            self.unclaimed.append((replace(usage, model=self.model), time))
 
     def _from_agent(self, item: Record) -> None:
         """Another agent's message is not typed. One from the parent agent is this agent's task, so it is pinned."""
@@ -97,8 +122,12 @@ class _Rollout(ItemLog):
             if total is not None and total == self.total:
                 return
             if self.unbilled is not None and not self.copying:
-                usage = read_usage(info.get("last_token_usage"))
+                usage = self.messages[self.unbilled].usage or self._usage(info.get("last_token_usage"))
+                if usage and self.unclaimed and self.unclaimed[-1][0].prompt == usage.prompt:
+                    usage = replace(self.unclaimed.pop()[0], model=None)  # its record came ahead of the reply
                 self.messages[self.unbilled] = replace(self.messages[self.unbilled], usage=usage)
+            elif not self.copying and (usage := self._usage(info.get("last_token_usage"))) and usage.prompt:
+                self._usage_record(usage, self.clock or None)
             self.total, self.reply, self.unbilled = total, None, None
         elif kind == "task_started":
             self.reply = None
@@ -107,6 +136,8 @@ class _Rollout(ItemLog):
                 self.copying = False
         elif kind == "user_message":
             self.echoes.add(as_text(event.get("message")).strip())
+        elif kind == "thread_settings_applied":
+            self._settings({"service_tier": None, **as_dict(event.get("thread_settings"))})
         elif kind == "thread_rolled_back":
             self._roll_back(as_count(event.get("num_turns")))
         elif kind == "thread_name_updated":
@@ -149,7 +180,8 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         log.name = log.name or f"Codex subagent: {as_text(as_dict(subagent).get('other') or subagent)}"
     parent = first(header, "forked_from_id", "parent_thread_id") or spawn.get("parent_thread_id")
     id = session_id(NAME, header.get("id") or opening(log.messages))
-    yield log.session(NAME, id, log.name, provider="responses", parent=session_id(NAME, parent) if parent else None)
+    session = log.session(NAME, id, log.name, provider="responses", parent=session_id(NAME, parent) if parent else None)
+    yield session.with_extra_calls(ExtraCall("compaction", usage, time) for usage, time in log.unclaimed)
 
 
 FORMAT = Format(NAME, "Codex", recognise, read, write, shape="lines", suffix=".jsonl")

@@ -58,7 +58,7 @@ def test_parallel_calls_are_one_reply_then_its_results_with_usage_counted_once()
     session = read_one(jsonl(*PARALLEL))
     assert ids(session.messages) == ["u1", "a1", "r1", "r2", "n1", "a3"]
     assert [call.id for call in session.messages[1].calls] == ["c1", "c2"]
-    assert session.messages[1].usage == Usage(prompt=100, output=40, cache_read=90, cache_write=7)
+    assert session.messages[1].usage == Usage(prompt=100, output=40, cache_read=90, cache_write=7, id="m1")
     assert session.messages[4].author == "client"
     assert values_in(formats.write(session)) == PARALLEL
 
