@@ -21,6 +21,7 @@ WEIGHTS = (".safetensors", "pytorch_model.bin")  # in order of preference
 SMALL_FILES = (".json", ".txt", ".model")
 TOKENIZERS = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 OTHER_RUNTIMES = ("onnx/", "openvino/")
+ONNX_FILE = "onnx/model.onnx"  # the weights of a repository that has only an export
 
 
 class ModelState(Struct, frozen=True):
@@ -52,7 +53,7 @@ def load_model(name: str, build: Callable[[Path], T]) -> T:
     with _fetching.setdefault(name, threading.Lock()):
         if (name, build) not in _loaded:
             try:
-                folder = _on_disk(name) or _download(name)
+                folder = on_disk(name) or _download(name)
                 _states[name] = ModelState("loading")
                 _loaded[name, build] = _build(name, folder, build)
             except BaseException as error:
@@ -69,7 +70,7 @@ def encodable(text: str) -> str:
 
 def _build(name: str, folder: Path, build: Callable[[Path], T]) -> T:
     try:
-        with _loading, _quiet():
+        with _loading:
             return build(folder)
     except Exception as error:  # a damaged file fails in whichever library reads it first
         raise ModelUnavailableError(
@@ -79,7 +80,8 @@ def _build(name: str, folder: Path, build: Callable[[Path], T]) -> T:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
+    """Keeps the warnings and progress bars of transformers out of a program's output while it builds a model."""
     from transformers.utils import logging
 
     log: Any = logging
@@ -101,7 +103,8 @@ def _cache_folder(name: str) -> Path:
     return Path(constants.HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
 
 
-def _on_disk(name: str) -> Path | None:
+def on_disk(name: str) -> Path | None:
+    """The folder of a model that needs no download."""
     if Path(name).is_dir():
         return Path(name)
     from huggingface_hub import try_to_load_from_cache
@@ -113,7 +116,7 @@ def _on_disk(name: str) -> Path | None:
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
-    has_weights = any(any(folder.glob(f"*{ending}")) for ending in WEIGHTS)
+    has_weights = any(any(folder.glob(f"*{ending}")) for ending in WEIGHTS) or (folder / ONNX_FILE).exists()
     return folder if has_weights and any(any(folder.glob(pattern)) for pattern in TOKENIZERS) else None
 
 
@@ -128,10 +131,12 @@ def _download(name: str) -> Path:
     _states[name] = ModelState("downloading")
     try:
         listed = HfApi().model_info(name, timeout=HUB_TIMEOUT, files_metadata=True).siblings or []
-        sizes = {file.rfilename: file.size or 0 for file in listed if not file.rfilename.startswith(OTHER_RUNTIMES)}
+        sizes = {file.rfilename: file.size or 0 for file in listed}
         weights = next(filter(None, ([file for file in sizes if file.endswith(end)] for end in WEIGHTS)), [])
+        weights = weights or [ONNX_FILE] * (ONNX_FILE in sizes)
         # Weights come last, so that their presence shows that a download was finished.
-        wanted = [file for file in sizes if file.endswith(SMALL_FILES)] + weights
+        wanted = [file for file in sizes if file.endswith(SMALL_FILES) and not file.startswith(OTHER_RUNTIMES)]
+        wanted += weights
         _states[name] = ModelState("downloading", total=sum(sizes[file] for file in wanted))
         for file in wanted:
             hf_hub_download(name, file, etag_timeout=HUB_TIMEOUT, tqdm_class=Silent)
@@ -141,7 +146,7 @@ def _download(name: str) -> Path:
             f"Connect to the internet and try again, or run `hf download {name}` on another machine "
             f"and copy the result to {_cache_folder(name)}."
         ) from error
-    if folder := _on_disk(name):
+    if folder := on_disk(name):
         return folder
     raise ModelUnavailableError(f"{name} has no PyTorch weights or no tokenizer. Choose another model.")
 

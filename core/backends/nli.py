@@ -10,7 +10,7 @@ import numpy as np
 
 from ctxlab.core.backends.batches import Item, Vectors, run_cached
 from ctxlab.core.backends.cache import Cache, MemoryCache
-from ctxlab.core.backends.models import encodable, load_model
+from ctxlab.core.backends.models import encodable, load_model, quiet_transformers
 from ctxlab.core.progress import Progress, no_progress
 
 ENGLISH_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -49,11 +49,12 @@ class _Classifier:
 
         from ctxlab.core.backends.deberta import skip_unused_positions
 
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
-        # Some checkpoints are stored as float16, which most CPUs only emulate.
-        self._model = AutoModelForSequenceClassification.from_pretrained(
-            folder, local_files_only=True, dtype=torch.float32
-        ).eval()
+        with quiet_transformers():
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
+            # Some checkpoints are stored as float16, which most CPUs only emulate.
+            self._model = AutoModelForSequenceClassification.from_pretrained(
+                folder, local_files_only=True, dtype=torch.float32
+            ).eval()
         skip_unused_positions(self._model)
         columns = {label.lower(): index for index, label in self._model.config.id2label.items()}
         if not set(LABELS) <= set(columns):

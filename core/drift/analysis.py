@@ -13,7 +13,7 @@ from ctxlab.core.drift.explain import describe
 from ctxlab.core.drift.fingerprint import level_of
 from ctxlab.core.drift.onsets import find_excursions
 from ctxlab.core.drift.report import DriftPoint, DriftReport, DriftSettings
-from ctxlab.core.drift.scores import fingerprint_scores
+from ctxlab.core.drift.scores import Scores, fingerprint_scores
 from ctxlab.core.drift.tasks import task_starts, tasks_of
 from ctxlab.core.drift.terms import terms_of
 from ctxlab.core.drift.turns import DriftTurn, read_turns
@@ -23,7 +23,7 @@ from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.keys import text_key
 from ctxlab.core.text.language import language_of
 
-RULES = 4  # raise it when a change makes stored reports stale
+RULES = 5  # raise it when a change makes stored reports stale
 # Up to this share, replies in other languages are flagged, rather than the whole session read by a weaker model.
 NON_ENGLISH_SHARE = 0.2
 LANGUAGE_CHARS = 1000  # enough of a reply to tell its language
@@ -64,7 +64,7 @@ def analyze(
     scorer = SentenceTransformerEmbedding(settings.embedding_model, cache) if embedder is None else embedder
     scores = fingerprint_scores(session, scorer, progress)
     notes = [] if scores else ["The fingerprint needs five opening messages. Until then, scores are 1.0."]
-    scores = [(1.0, 1.0)] * (len(turns) - len(scores)) + scores
+    scores[:0] = [(1.0, 1.0)] * (len(turns) - len(scores))
 
     later = [turn for turn in turns[length:] if turn.weight]
     languages = [language_of(turn.text[:LANGUAGE_CHARS]) for turn in later]
@@ -110,7 +110,7 @@ def analyze(
     return DriftReport(points, onsets, departures, settings.threshold, not skipped, notes, signed, starts, tasks)
 
 
-def _points(turns: list[DriftTurn], opening: int, scores: list[tuple[float, float]]) -> list[DriftPoint]:
+def _points(turns: list[DriftTurn], opening: int, scores: list[Scores]) -> list[DriftPoint]:
     points = []
     shown = turns[0]
     for position, (turn, (score, recent)) in enumerate(zip(turns, scores, strict=True)):

@@ -31,7 +31,7 @@ class DriftPoint(Struct, frozen=True):
 
     index: int  # of the reply, among the session's messages
     score: float  # contextdecay's cumulative score
-    recent: float  # and its recent score, had it been checked after every turn
+    recent: float | None  # and its recent score, had it been checked after every turn; None after missing replies
     level: DecayLevel  # of `score`
     alignment: float
     anchor: str | None = None  # the named anchor that matched best; None if the opening did

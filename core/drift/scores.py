@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 from ctxlab.core.backends.embedding import Embedding, embed
 from ctxlab.core.drift.fingerprint import Window, clean_text, extend_window, fingerprint_text, is_full, similarity
+from ctxlab.core.formats.readers.decay import call_numbers, missing_calls
 from ctxlab.core.model import Message, Session, Text
 from ctxlab.core.progress import Progress
 
+Scores = tuple[float, float | None]
+"""Cumulative and recent. There is no recent score where a `.decay` file has forgotten the reply before."""
 
-def fingerprint_scores(session: Session, embedder: Embedding, progress: Progress) -> list[tuple[float, float]]:
-    """(cumulative, recent) for each turn that has a fingerprint. The turns before these have none."""
+
+def fingerprint_scores(session: Session, embedder: Embedding, progress: Progress) -> list[Scores]:
+    """For each turn that has a fingerprint. The turns before these have none."""
     fingerprint, first = _fingerprint(session)
     latest: list[str] = []
     for index in session.turns:
@@ -20,7 +25,12 @@ def fingerprint_scores(session: Session, embedder: Embedding, progress: Progress
     if first >= len(latest):
         return []
     vectors = embed(embedder, [clean_text(text) for text in (fingerprint, *latest[first:])], progress)
-    scores = [(similarity(vectors[0], now), similarity(vectors[i], now)) for i, now in enumerate(vectors[1:])]
+    calls = call_numbers(session)[first:] if missing_calls(session) else []
+    after_gaps = {i for i, (a, b) in enumerate(pairwise(calls), 1) if a is None or b != a + 1}
+    scores = [
+        (similarity(vectors[0], now), None if i in after_gaps else similarity(vectors[i], now))
+        for i, now in enumerate(vectors[1:])
+    ]
     if checkpoint := session.meta.get("checkpoint_text"):  # a .decay file says where its last check left off
         scores[-1] = scores[-1][0], similarity(embed(embedder, [clean_text(checkpoint)])[0], vectors[-1])
     return scores

@@ -265,7 +265,8 @@ def _click_targets(data: TimelineData, shown: list[int]) -> Trace:
         index = data.turns[turn - 1]
         lines = [f"Turn {turn}: {preview(data.session.messages[index], 60)}"]
         if point := points.get(index):
-            lines.append(f"alignment {point.alignment:.2f} · cumulative {point.score:.2f} · recent {point.recent:.2f}")
+            recent = "" if point.recent is None else f" · recent {point.recent:.2f}"
+            lines.append(f"alignment {point.alignment:.2f} · cumulative {point.score:.2f}{recent}")
         if data.profile is not None:
             lines.append(turn_in_words(data.profile, turn))
         if number := bisect_right(starts, index):

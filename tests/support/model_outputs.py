@@ -35,7 +35,7 @@ def shared_model_outputs(tmp_path_factory):
         def classify(pairs):
             return remembered(pairs, model)
 
-        return {embedding._Encoder: encode, nli._Classifier: classify}.get(build, model)
+        return {embedding._Encoder: encode, embedding._OnnxEncoder: encode, nli._Classifier: classify}.get(build, model)
 
     with Store(folder / "model-outputs.db") as store, pytest.MonkeyPatch.context() as patch:
         patch.setattr(models, "_build", build_remembering)

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from ctxlab.core.backends import embedding
 from ctxlab.core.backends.batches import BATCH_CHARS, run_cached
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding, embed
@@ -97,7 +98,7 @@ assert "torch" not in sys.modules
 """
     said = run_python(source, HF_HOME=str(tmp_path), HF_HUB_OFFLINE="1").stdout
     assert "status='failed'" in said
-    assert "hf download sentence-transformers/all-MiniLM-L6-v2" in said
+    assert "hf download Xenova/all-MiniLM-L6-v2" in said
 
 
 def test_a_failed_load_can_be_tried_again_and_then_happens_once(tmp_path):
@@ -123,6 +124,13 @@ def test_embeddings_are_unit_vectors_in_the_order_given(capsys):
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
     assert vectors[0] @ vectors[4] > vectors[0] @ vectors[2] > 0.6 > vectors[0] @ vectors[1]
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.model
+def test_the_default_embedding_gives_the_vectors_of_sentence_transformers():
+    texts = ["a cat", "", "  Naïve CAFÉ: 予算は9万円 👍\n", "The tax law of 1986. " * 80]
+    original = load_model("sentence-transformers/all-MiniLM-L6-v2", embedding._Encoder)
+    assert SentenceTransformerEmbedding().encode(texts) == pytest.approx(original(texts), abs=1e-5)
 
 
 def test_any_embedding_gives_unit_vectors_or_a_clear_error():

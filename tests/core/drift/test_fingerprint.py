@@ -41,6 +41,11 @@ def test_a_decay_file_ends_on_its_own_scores(name, turn):
     )
 
 
+def test_a_reply_after_forgotten_ones_has_no_recent_score():
+    (session,) = formats.read(ROOT / "tests" / "fixtures" / "decay" / "second-session.decay")
+    assert [point.recent is None for point in analyze(session, Letters()).points[-3:]] == [False, True, False]
+
+
 def test_levels_start_at_their_floors():
     scores = (0.55, 0.5499, 0.40, 0.25, 0.2499, -1)
     assert [level_of(score) for score in scores] == ["on_track", "mild", "mild", "significant", "severe", "severe"]
