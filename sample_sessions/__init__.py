@@ -45,4 +45,9 @@ SAMPLES = (
         "An IT help desk's .decay file",
         "contextdecay's format: a fingerprint of the opening, and a latest reply that has turned to holidays.",
     ),
+    Sample(
+        FOLDER / "long-chat.json",
+        "Opening a bakery café",
+        "A long chat with an allergy, standing instructions and five values that change. See what pruning keeps.",
+    ),
 )

@@ -98,7 +98,7 @@ main(["import", "--db", "imported.db", *(str(sample.path) for sample in SAMPLES)
 """
     said = run(environment / "bin" / "python", "-c", code, cwd=app)
     assert said.startswith(f"True {found_in}")
-    assert "6 added" in said
+    assert "7 added" in said
 
 
 def install_and_check(package, links, folder):

@@ -28,7 +28,7 @@ from tests.support.llm_server import llm_server
 # One worker runs them all, in order, since they share a dashboard.
 pytestmark = [pytest.mark.model, pytest.mark.xdist_group("pages")]
 
-SUPPORT, AGENT, FACTS, CHUNKS, JAPANESE, DECAY = (ctxlab.load(sample.path)[0].id for sample in SAMPLES)
+SUPPORT, AGENT, FACTS, CHUNKS, JAPANESE, DECAY, LONG_CHAT = (ctxlab.load(sample.path)[0].id for sample in SAMPLES)
 KEPT_WHOLE = "Newest left whole (tool results)"
 
 

@@ -1,5 +1,7 @@
 """Each sample holds what its description promises."""
 
+import json
+
 import pytest
 from genai_prices import Usage, calc_price
 
@@ -9,7 +11,7 @@ from ctxlab.core.text.tokens import message_tokens
 from ctxlab.sample_sessions import SAMPLES
 
 FOLDER = SAMPLES[0].path.parent
-FORMATS = ("openai-chat", "claude-code", "anthropic", "chunks", "openai-chat", "decay")
+FORMATS = ("openai-chat", "claude-code", "anthropic", "chunks", "openai-chat", "decay", "openai-chat")
 
 
 def load(name):
@@ -45,3 +47,10 @@ def test_the_agent_run_is_long_priced_and_needs_an_early_fact_late():
     assert calc_price(Usage(input_tokens=1000), session.model).total_price > 0
     first, second, *_ = [index for index, message in enumerate(messages) if "APR-58213-KQ" in repr(message.parts)]
     assert messages[first].role == "tool" and messages[second].is_reply and second - first > 80
+
+
+def test_the_long_chat_holds_what_its_questions_need():
+    said = "\n".join(message.text for message in load("long-chat.json").messages)
+    questions = json.loads((FOLDER / "long-chat.json").read_text(encoding="utf-8"))["questions"]
+    assert all(text in said for question in questions for text in question["needs"] + question["outdated"])
+    assert sum(bool(question["outdated"]) for question in questions) == 5
