@@ -31,7 +31,7 @@ page = st.navigation(
 )
 st.set_page_config(page_title=f"{page.title} · Context Lab")
 load_styles()
-start_page()
+start_page(page.url_path)
 show_error(PAGE)
 try:
     if refusal := shared_workspace().store.refusal:

@@ -16,6 +16,7 @@ from ctxlab.dashboard.components.mount import mount
 Value = str | int | Sequence[str] | None
 
 _IMPLIED, _DEPENDENTS, _DRAWN = "url-implied", "url-dependents", "url-drawn"
+_LAST_PAGES = "last-two-pages"
 
 PAGER_WIDTH = 340
 
@@ -64,9 +65,16 @@ def put(name: str, value: Value) -> None:
     update(**{name: value})
 
 
-def start_page() -> None:
+def start_page(page: str) -> None:
+    st.session_state[_LAST_PAGES] = st.session_state.get(_LAST_PAGES, ("",))[-1], page
     st.session_state[_IMPLIED], st.session_state[_DEPENDENTS] = {}, {}
     st.session_state[_DRAWN] = _parameters()
+
+
+def just_arrived() -> bool:
+    """Whether this is the page's first run since the user was on another."""
+    before, now = st.session_state[_LAST_PAGES]
+    return bool(before != now)
 
 
 def redraw() -> None:

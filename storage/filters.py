@@ -43,7 +43,7 @@ class SessionFilter(Struct, frozen=True, omit_defaults=True):
     @property
     def calls(self) -> CallFilter:
         """The part of the filter that applies to single calls."""
-        return CallFilter(self.since and self.since.isoformat(), self.until and self.until.isoformat(), self.model)
+        return CallFilter(str(self.since or "") or None, str(self.until or "") or None, self.model)
 
     def conditions(self) -> list[ColumnElement[bool]]:
         found: list[ColumnElement[bool]] = []

@@ -15,7 +15,7 @@ from ctxlab.core.text.secrets import masked
 from ctxlab.core.text.wording import Certainty, certainty_of
 from ctxlab.storage import search
 from ctxlab.storage.database import KEYS_PER_QUERY
-from ctxlab.storage.filters import SessionFilter
+from ctxlab.storage.filters import EARLIEST, LATEST, SessionFilter
 from ctxlab.storage.tables import SESSIONS, SPEND, TAGS
 
 _C = SESSIONS.c
@@ -80,6 +80,7 @@ class FilterChoices(NamedTuple):
     projects: list[str]
     branches: list[str]
     models: list[str]
+    months: list[str]  # as 2026-03
 
 
 def choices(connection: Connection, project: str | None) -> FilterChoices:
@@ -89,7 +90,9 @@ def choices(connection: Connection, project: str | None) -> FilterChoices:
     projects = distinct(_C.project)
     named = sorted(filter(None, projects), key=str.casefold)
     branches = distinct(_C.branch, _C.branch.is_not(None), *SessionFilter(project=project).conditions())
-    return FilterChoices(named + [NO_PROJECT] * (bool(named) and None in projects), branches, distinct(SPEND.c.model))
+    days = distinct(SPEND.c.day, SPEND.c.day.between(str(EARLIEST), str(LATEST)))
+    named += [NO_PROJECT] * (bool(named) and None in projects)
+    return FilterChoices(named, branches, distinct(SPEND.c.model), sorted({day[:7] for day in days}))
 
 
 def sort_keys(order: str, descending: bool) -> list[Any]:
@@ -99,9 +102,9 @@ def sort_keys(order: str, descending: bool) -> list[Any]:
     return [column.desc() if descending else column for column in columns]
 
 
-def filters(query: str, tag: str | None, tags_in_use: Sequence[str] = ()) -> list[ColumnElement[bool]]:
+def matching(query: str, tags_in_use: Sequence[str]) -> list[ColumnElement[bool]]:
     tagged = select(TAGS.c.session)
-    conditions: list[ColumnElement[bool]] = [SESSIONS.c.key.in_(tagged.where(TAGS.c.tag == tag))] if tag else []
+    conditions = []
     if terms := search.terms(query):
         named = and_(*(SESSIONS.c.keywords.contains(term.casefold(), autoescape=True) for term in terms))
         wanted = [search.folded(term.removeprefix("#")) for term in terms]

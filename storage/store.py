@@ -116,7 +116,6 @@ class Store:
     def sessions(
         self,
         query: str = "",
-        tag: str | None = None,
         order: str = "updated",
         descending: bool = True,
         limit: int | None = None,
@@ -129,21 +128,19 @@ class Store:
 
         `top_level` leaves out each subagent whose parent matches too, since `subagents` lists it under that parent.
         """
-        statement = select(SESSIONS).where(*self._filters(query, tag, chosen, top_level)).limit(limit).offset(offset)
+        statement = select(SESSIONS).where(*self._filters(query, chosen, top_level)).limit(limit).offset(offset)
         statement = statement.order_by(*listing.sort_keys(order, descending))
         with self._database.reading() as connection:
             return listing.infos(connection, connection.execute(statement).all())
 
-    def count(
-        self, query: str = "", tag: str | None = None, *, chosen: SessionFilter | None = None, top_level: bool = False
-    ) -> int:
-        statement = select(func.count()).select_from(SESSIONS).where(*self._filters(query, tag, chosen, top_level))
+    def count(self, query: str = "", *, chosen: SessionFilter | None = None, top_level: bool = False) -> int:
+        statement = select(func.count()).select_from(SESSIONS).where(*self._filters(query, chosen, top_level))
         with self._database.reading() as connection:
             return connection.execute(statement).scalar_one()
 
     def subagents(self, parents: Sequence[str], query: str, chosen: SessionFilter) -> dict[str, list[SessionInfo]]:
         """The matching subagents of each of these sessions, in the order in which they started."""
-        statement = select(SESSIONS).where(SESSIONS.c.subagent_of.is_not(None), *self._filters(query, None, chosen))
+        statement = select(SESSIONS).where(SESSIONS.c.subagent_of.is_not(None), *self._filters(query, chosen))
         found: dict[str, list[SessionInfo]] = {parent: [] for parent in parents}
         with self._database.reading() as connection:
             for start in range(0, len(parents), KEYS_PER_QUERY):
@@ -170,11 +167,11 @@ class Store:
             return trends(connection, chosen)
 
     def _filters(
-        self, query: str, tag: str | None, chosen: SessionFilter | None = None, top_level: bool = False
+        self, query: str, chosen: SessionFilter | None = None, top_level: bool = False
     ) -> list[ColumnElement[bool]]:
         if query.strip():
             self.index()
-        found = listing.filters(query, tag, self.tags() if query.strip() else ())
+        found = listing.matching(query, self.tags()) if query.strip() else []
         found += chosen.conditions() if chosen else []
         if top_level:
             matching = select(SESSIONS.c.id).where(*found).correlate(None)
@@ -237,17 +234,23 @@ class Store:
         search.catch_up(self._database, progress)
 
     def search(
-        self, query: str, limit: int = 50, session_id: str | None = None, *, tag: str | None = None, offset: int = 0
+        self,
+        query: str,
+        limit: int = 50,
+        session_id: str | None = None,
+        *,
+        chosen: SessionFilter | None = None,
+        offset: int = 0,
     ) -> list[Hit]:
         """The messages with every word and "quoted phrase" of the query, the best first. A session's are in order."""
         self.index()
         with self._database.reading() as connection:
-            return search.hits(connection, query, _within(session_id, tag), limit, offset, session_id is None)
+            return search.hits(connection, query, _within(session_id, chosen), limit, offset, session_id is None)
 
-    def count_hits(self, query: str, session_id: str | None = None, *, tag: str | None = None) -> int:
+    def count_hits(self, query: str, session_id: str | None = None, *, chosen: SessionFilter | None = None) -> int:
         self.index()
         with self._database.reading() as connection:
-            return search.count_hits(connection, query, _within(session_id, tag))
+            return search.count_hits(connection, query, _within(session_id, chosen))
 
     def set_tags(self, session_id: str, tags: Iterable[str]) -> None:
         with self._database.writing() as connection:
@@ -337,5 +340,5 @@ def _add_tags(connection: Connection, session: int, tags: Iterable[str]) -> None
         connection.execute(insert(TAGS).prefix_with("OR IGNORE"), [{"session": session, "tag": name} for name in names])
 
 
-def _within(session_id: str | None, tag: str | None) -> list[ColumnElement[bool]]:
-    return [*listing.filters("", tag), *([] if session_id is None else [SESSIONS.c.id == session_id])]
+def _within(session_id: str | None, chosen: SessionFilter | None) -> list[ColumnElement[bool]]:
+    return [*(chosen.conditions() if chosen else []), *([] if session_id is None else [SESSIONS.c.id == session_id])]

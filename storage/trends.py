@@ -55,7 +55,8 @@ def trends(connection: Connection, chosen: SessionFilter) -> Trends | None:
     """Return the filter's trends, or None if no dated session matches. Its period is by default the last 12 weeks."""
     timeless = replace(chosen, since=None, until=None)
     conditions = [*timeless.conditions(), SESSIONS.c.started.is_not(None)]
-    newest = select(func.max(SESSIONS.c.updated)).where(SESSIONS.c.updated.between(*map(start_of, (EARLIEST, LATEST))))
+    newest = select(func.max(SESSIONS.c.updated))
+    newest = newest.where(SESSIONS.c.updated.between(start_of(EARLIEST), start_of(LATEST)))
     if (latest := connection.execute(newest.where(*conditions)).scalar()) is None:
         return None
     until = chosen.until or max(date.fromtimestamp(latest), chosen.since or EARLIEST)

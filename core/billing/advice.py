@@ -111,7 +111,7 @@ def unused_tools(ledgers: Sequence[tuple[Ledger, float]]) -> Counter[str]:
     unused: Counter[str] = Counter()
     for one, share in ledgers:
         if one.opening:
-            unused.update({name: share * usd for name, usd in one.opening.items()})  # type: ignore[misc]
+            unused.update({name: share * usd for name, usd in one.opening.items()})
     for name in {SYSTEM_PROMPT}.union(*(one.tools_called for one, _ in ledgers)) if unused else ():
         del unused[name]
     return unused

@@ -21,6 +21,7 @@ from ctxlab.core.drift.tasks import Task
 from ctxlab.core.model import Message, Session, Thinking, ToolCall, ToolResult
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.tokens import message_tokens
+from ctxlab.core.text.wording import Certainty
 from ctxlab.core.tool_calls import Action
 
 OPENING = "Opening prompt"
@@ -172,6 +173,8 @@ class Profile(NamedTuple):
     turns: list[BilledTurn]
     prompts: list[int]
     make_up: dict[str, list[int]]  # by message class, and `OVERHEAD`; each turn's add up to its prompt
+    usd: float  # the whole bill, with the calls that are no turn
+    certainty: Certainty
 
     def is_recorded(self, turn: int) -> bool:
         return self.turns[turn].basis == "recorded"
@@ -181,7 +184,10 @@ def profile(bill: Bill) -> Profile:
     prompts = [turn.usage.prompt or guess for turn, guess in zip(bill.turns, bill.sizes.prompts, strict=True)]
     by_turn = _classes(bill.sizes, prompts)
     kinds = dict.fromkeys(kind for classes in by_turn for kind, tokens in classes.items() if tokens)
-    return Profile(bill.turns, prompts, {kind: [classes.get(kind, 0) for classes in by_turn] for kind in kinds})
+    make_up = {kind: [classes.get(kind, 0) for classes in by_turn] for kind in kinds}
+    return Profile(
+        bill.turns, prompts, make_up, bill.input_usd + bill.output_usd + bill.extra_calls_usd, bill.certainty
+    )
 
 
 def _classes(sizes: Sizes, prompts: list[int]) -> list[dict[str, int]]:

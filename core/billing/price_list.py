@@ -76,7 +76,7 @@ def _nearest(name: str) -> Listing | None:
             )
             if best_rank is None or rank > best_rank:
                 best, best_rank = model, rank
-    return best and Listing(best, False)
+    return Listing(best, False) if best else None
 
 
 def _words_and_version(name: str) -> tuple[list[str], list[int]]:

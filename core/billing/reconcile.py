@@ -63,7 +63,7 @@ def reconcile(ledgers: Sequence[Ledger], copies: Mapping[str, Mapping[str, str]]
 def root_of(one: Ledger, by_id: Mapping[str, Ledger]) -> str:
     """Return the id of the session at the top of a chain of subagents, or the session's own id."""
     seen = {one.id}
-    while one.origin.is_subagent and one.parent in by_id:
+    while one.origin.is_subagent and one.parent and one.parent in by_id:
         if one.parent in seen:
             return min(seen)
         one = by_id[one.parent]

@@ -7,6 +7,8 @@ from typing import Literal
 
 # How sure a cost is. "estimated": its usage or its price is a guess. "partial": calls are missing, so it is too low.
 Certainty = Literal["recorded", "estimated", "partial"]
+CERTAINTY_WORDS = {"recorded": "", "estimated": "about ", "partial": "at least "}
+CERTAINTY_MARKS = "~ marks an estimate, where usage or a price is unknown. + marks a sum that lacks some calls."
 
 
 def certainty_of(estimated: object, partial: object = False) -> Certainty:

@@ -121,7 +121,7 @@ def list_(
         check_names(store, chosen)
         if order in ("worst", "trouble"):
             store.trouble.count(store.trouble.uncounted(), progress)
-        top = store.sessions(query, None, order, descending, limit, chosen=chosen, top_level=True)
+        top = store.sessions(query, order, descending, limit, chosen=chosen, top_level=True)
         under = store.subagents([row.id for row in top], query, chosen)
         rows = [row for parent in top for row in (parent, *under[parent.id])]
         store.trouble.count([row.id for row in rows if row.trouble is None], progress)

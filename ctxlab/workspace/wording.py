@@ -10,7 +10,7 @@ from ctxlab.core.billing.attribution import Profile
 from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.model import Session
-from ctxlab.core.text.wording import count, dollars, first_few
+from ctxlab.core.text.wording import CERTAINTY_WORDS, count, dollars, first_few
 from ctxlab.workspace.checks import Kind, State
 from ctxlab.workspace.settings import Settings
 
@@ -90,13 +90,12 @@ def privacy_in_words(settings: Settings, llm: ProviderLLM | None) -> str:
 def bill_in_words(profile: Profile) -> str:
     if not profile.turns:
         return ""
-    usd = dollars(sum(turn.input_usd + turn.output_usd for turn in profile.turns))
+    usd = dollars(profile.usd)
     sentences = [f"It would cost about {usd}; its log has no usage."]
     if recorded := [turn for turn in profile.turns if turn.basis == "recorded"]:
         misses = sum(bool(turn.missed_tokens) for turn in recorded)
-        sentences = [
-            f"It cost {usd}, and missed the cache on {count(misses, 'turn')}." if misses else f"It cost {usd}."
-        ]
+        cost = f"It cost {CERTAINTY_WORDS[profile.certainty]}{usd}"
+        sentences = [f"{cost}, and missed the cache on {count(misses, 'turn')}." if misses else f"{cost}."]
     if tools := profile.make_up.get("tool", [0])[-1]:
         sentences.append(f"Tool calls and output fill {tools / profile.prompts[-1]:.0%} of the last prompt.")
     return " ".join(sentences)
@@ -104,11 +103,12 @@ def bill_in_words(profile: Profile) -> str:
 
 def turn_in_words(profile: Profile, number: int) -> str:
     turn, tokens = profile.turns[number - 1], profile.prompts[number - 1]
-    usd = dollars(turn.input_usd + turn.output_usd)
+    usd = dollars(turn.usd)
     if turn.basis == "unbilled":
         return f"No usage was recorded for this turn. Its prompt was about {tokens:,} tokens."
     if turn.basis == "simulated":
         return f"By an estimate, a prompt of {tokens:,} tokens and a cost of {usd}."
+    usd = f"about {usd}" if turn.estimated else usd
     miss = f" It missed the cache ({turn.miss})." if turn.missed_tokens else ""
     return f"A prompt of {tokens:,} tokens, {turn.usage.cache_read:,} of them cached, and a cost of {usd}.{miss}"
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from ctxlab.core.billing.ledger import CostGroup, Spend
-from ctxlab.core.text.wording import dollars, percent
+from ctxlab.core.billing.report import CostReport
+from ctxlab.core.text.wording import percent
 from ctxlab.dashboard.charts.common import Trace, axis, figure
 from ctxlab.dashboard.components.text import escaped
 from ctxlab.dashboard.palette import BLUE, GREEN, GREY, ORANGE
@@ -32,35 +33,37 @@ def spend_by_day(days: Sequence[Spend]) -> go.Figure:
         barmode="stack",
         hovermode="x unified",
         showlegend=True,
-        xaxis=axis("Day (UTC)", showgrid=False, type="date" if len(days) > 7 else "category"),
-        yaxis=axis("Spend", tickprefix="$"),
+        xaxis=axis("Day", showgrid=False, type="date" if len(days) > 7 else "category"),
+        yaxis=axis("Spend", tickprefix="$", exponentformat="none"),
     )
 
 
-def carried(loads: Sequence[CostGroup], input_usd: float, chosen: int) -> go.Figure:
-    """One bar for each, at its position in `loads`."""
-    positions = list(range(len(loads)))
+def carried(groups: Sequence[CostGroup], report: CostReport, chosen: int) -> go.Figure:
+    """One bar for each, at its position in `groups`."""
+    input_usd = sum(kind.usd for kind in report.by_kind)
+    positions = list(range(len(groups)))
     unchanged = {"marker": {"opacity": 1}}
     bars = {
         "type": "bar",
         "orientation": "h",
-        "x": [load.usd for load in loads],
+        "x": [group.usd for group in groups],
         "y": positions,
-        "text": [f"{dollars(load.usd)} · {percent(load.usd / input_usd)}" for load in loads],
+        "text": [f"{report.marked(group.usd)} · {percent(group.usd / input_usd)}" for group in groups],
         "textposition": "outside",
-        "hovertext": [escaped(load.name) for load in loads],
+        "hovertext": [escaped(group.name) for group in groups],
         "hoverinfo": "text",
         "marker": {"color": [ORANGE if position == chosen else BLUE for position in positions]},
         "selected": unchanged,
         "unselected": unchanged,
     }
     labels = [
-        escaped(load.name if len(load.name) <= LABEL_LENGTH else f"…{load.name[1 - LABEL_LENGTH :]}") for load in loads
+        escaped(group.name if len(group.name) <= LABEL_LENGTH else f"…{group.name[1 - LABEL_LENGTH :]}")
+        for group in groups
     ]
     return figure(
         [bars],
-        60 + BAR_HEIGHT * len(loads),
+        60 + BAR_HEIGHT * len(groups),
         margin={"l": 8, "r": 8, "t": 4, "b": 42},
-        xaxis=axis("Input cost", tickprefix="$", range=[0, 1.4 * loads[0].usd]),
+        xaxis=axis("Input cost", tickprefix="$", exponentformat="none", range=[0, 1.4 * groups[0].usd]),
         yaxis=axis("", tickvals=positions, ticktext=labels, autorange="reversed", automargin=True, showgrid=False),
     )

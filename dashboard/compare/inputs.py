@@ -14,7 +14,7 @@ from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.text import clean, note, side_by_side
-from ctxlab.dashboard.shared import picker, progress, saving
+from ctxlab.dashboard.shared import filtering, picker, progress, saving
 from ctxlab.dashboard.shared.strategy import may_run, spec_editor
 from ctxlab.workspace import Workspace
 
@@ -33,7 +33,10 @@ def chosen(workspace: Workspace) -> Shown | None:
     if (name := st.query_params.get("saved")) is not None:
         return _saved(workspace, name)
     cleared = "cleared" in st.query_params and "session" not in st.query_params
-    ids, specs = [] if cleared else picker.chosen_ids(workspace), _specs(workspace)
+    narrowed = filtering.filter_bar(workspace)
+    for name in ("session", "cleared"):
+        navigation.ends_with(name, *filtering.PARAMETERS)
+    ids, specs = [] if cleared else picker.filtered_ids(workspace, narrowed), _specs(workspace)
     labels = picker.options(workspace, ids)
     with st.container(horizontal=True, vertical_alignment="top"):
         st.multiselect(

@@ -1,22 +1,25 @@
 """Where did the money go, and what would save most?"""
 
+from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.cost import sections
-from ctxlab.dashboard.shared import progress
+from ctxlab.dashboard.shared import filtering, progress
 from ctxlab.workspace import shared_workspace
 
 workspace = shared_workspace()
 session_id = sections.scope(workspace)
+chosen = filtering.filter_bar(workspace)
 
 if not workspace.store.sessions(limit=1):
     note("There are no sessions yet. Add your own, or open a sample, in the Library.", "info")
     navigation.link("library", "Go to the Library")
-elif (report := progress.outcome(workspace.costs.report_job(session_id), "cost")) is not None:
+elif (report := progress.outcome(workspace.costs.report_job(session_id, chosen), "cost")) is not None:
     note(report.sentence, "lead")
+    note("\n".join(first_few(list(map(str, report.notes)), 8)), "muted")
     if report.total.usd:
-        sections.savings(workspace, report, session_id)
-        sections.spend(report)
+        sections.savings(workspace, report)
+        sections.spend(report, chosen)
         sections.misses(workspace, report)
         sections.carrying(workspace, report)
-    note("\n".join(map(str, report.notes[:8])), "muted")
+        sections.opening_prompt(report)

@@ -65,7 +65,7 @@ def _tags(workspace: Workspace, infos: Sequence[SessionInfo]) -> None:
         st.form_submit_button("Add", on_click=lambda: change(add=form["tags"].split(",")))
     for tag in sorted({tag for info in infos for tag in info.tags}):
         with side_by_side(wrap=False):
-            note(f"#{tag}")
+            note(f"#{tag.removeprefix('#')}")
             st.button("Remove", key=f"untag-{tag}", type="tertiary", on_click=partial(change, remove=[tag]))
 
 

@@ -7,22 +7,24 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from ctxlab.core.text.wording import count, dollars, first_few, percent
+from ctxlab.core.text.wording import CERTAINTY_MARKS, count, dollars, first_few, percent
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.mount import Event
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import clean, note, side_by_side, snippet
+from ctxlab.dashboard.components.text import note, side_by_side, snippet
 from ctxlab.dashboard.library import selection
+from ctxlab.dashboard.library.trends import trends
 from ctxlab.dashboard.palette import BLUE, ORANGE, PINK, RED
-from ctxlab.dashboard.shared import progress, searching
+from ctxlab.dashboard.shared import filtering, progress, searching
 from ctxlab.dashboard.shared.picker import name_of
 from ctxlab.storage.store import ORDERS, SessionInfo
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.checks import Check
 
 PAGE = 25
-ALL_TAGS = "All tags"
+SUBAGENTS_SHOWN = 3
+MORE = "subagents of "  # starts the id of the row that stands for the others
 
 COLUMNS = (
     Column("Session", "wide", sort="title"),
@@ -39,10 +41,9 @@ COLUMNS = (
     ),
     Column("Messages", "right", sort="messages"),
     Column("Tokens", "right", "The estimated size of all its messages.", "tokens"),
-    Column(
-        "Cost", "right", "Its recorded bill, input and output. ~ marks an estimate, for a log without usage.", "cost"
-    ),
+    Column("Cost", "right", f"Its own calls, in all periods. {CERTAINTY_MARKS}", "cost"),
     Column("Hit rate", "right", "The share of its prompt tokens that were read from the cache.", "hit_rate"),
+    Column("Project", sort="project"),
     Column("Updated", "right", sort="updated"),
 )
 
@@ -53,19 +54,21 @@ def sessions(workspace: Workspace) -> None:
 
     def react(event: Event) -> None:
         if event.action == "sort":
-            sort(event.id, not descending if event.id == order else event.id != "title")
+            sort(event.id, not descending if event.id == order else event.id not in ("title", "project"))
         elif event.action == "select":
             navigation.put("ticked", [*(id for id in selection.ticked(workspace) if id not in ids), *event.ids])
 
     def rows() -> list[Row]:
-        infos = store.sessions(query, wanted, order, descending, limit=PAGE, offset=shown.start)
-        return [row(workspace, info) for info in infos]
+        top = store.sessions(query, order, descending, PAGE, shown.start, chosen=chosen, top_level=True)
+        under = store.subagents([info.id for info in top], query, chosen)
+        return [one for info in top for one in _family(workspace, info, under[info.id], whole=query == info.id)]
 
     store = workspace.store
-    workspace.costs.catch_up()
     workspace.trouble.catch_up()
-    query, tags = st.query_params.get("q", ""), [ALL_TAGS, *store.tags()]
-    tag, order = navigation.choice("tag", tags), navigation.choice("sort", ORDERS)
+    chosen = filtering.filter_bar(workspace)
+    with st.container():
+        trends(store.trends(chosen))
+    query, order = st.query_params.get("q", ""), navigation.choice("sort", ORDERS)
     descending = navigation.choice("direction", ("down", "up")) == "down"
     with side_by_side():
         st.text_input(
@@ -75,28 +78,28 @@ def sessions(workspace: Workspace) -> None:
             label_visibility="collapsed",
             **navigation.bound("q", query, value=query),
         )
-        if len(tags) > 1:
-            navigation.select("tag", "Tag", tags, clean, width=170)
         worst = order == "worst"
         state = controlled("worst", worst, lambda on: sort("worst" if on else "updated"), value=worst)
         st.toggle("Worst first", help="The most trouble, onsets and likely contradictions first.", **state)
         _analyse(workspace)
 
-    wanted = None if tag == ALL_TAGS else tag
-    total, tools, place = store.count(query, wanted), st.container(), st.container()
+    total, tools, place = store.count(query, chosen=chosen, top_level=True), st.container(), st.container()
     with side_by_side():
-        note(count(total, "session"), "muted")
-        shown = navigation.pager("page", total, PAGE, ends=["q", "tag", "sort", "direction"])
+        subagents = store.count(query, chosen=chosen) - total
+        note(count(total, "session") + (f" and {count(subagents, 'subagent')}" if subagents else ""), "muted")
+        shown = navigation.pager("page", total, PAGE, ends=["q", "sort", "direction", *filtering.PARAMETERS])
     listed, ticked = rows(), selection.ticked(workspace)
     ids = {each.id for each in listed}
     with tools:
         selection.toolbar(workspace, ticked, ids)
     with place:
         if not listed:
-            note("No session matches. Try fewer words, or another tag.", "info")
+            note("No session matches. Try fewer words, or a wider filter.", "info")
         elif opened := table(
             "Sessions", COLUMNS, listed, opens=True, selected=ticked, sort=order, descending=descending, on_event=react
         ):
+            if opened.startswith(MORE):
+                navigation.go("library", q=opened.removeprefix(MORE), **filtering.parameters(chosen))
             navigation.go("session", session=opened)
         failures = {
             gap.reason: None for info in store.infos(sorted(ids)) for gap in info.gaps.values() if gap.state == "failed"
@@ -104,7 +107,7 @@ def sessions(workspace: Workspace) -> None:
         if failures:
             note("\n".join(["Some checks could not run.", *first_few(list(failures), 3)]), "error")
     if query.strip():
-        searching.in_library(workspace, query, wanted)
+        searching.in_library(workspace, query, chosen)
     progress.rerun_when_changed(rows, listed)
 
 
@@ -117,11 +120,20 @@ def _analyse(workspace: Workspace) -> None:
         st.button(f"Analyse {count(waiting, 'session')}", icon=":material/play_arrow:", on_click=analyse)
 
 
-def row(workspace: Workspace, info: SessionInfo) -> Row:
-    about = [info.format, "subagent or fork" if info.parent else "", PurePath(info.source).name]
-    about += [f"#{tag}" for tag in info.tags]
+def _family(workspace: Workspace, parent: SessionInfo, subagents: list[SessionInfo], whole: bool) -> list[Row]:
+    shown = subagents if whole or len(subagents) <= SUBAGENTS_SHOWN + 1 else subagents[:SUBAGENTS_SHOWN]
+    rows = [row(workspace, parent), *(row(workspace, info, nested=True) for info in shown)]
+    if hidden := len(subagents) - len(shown):
+        rows.append(Row(MORE + parent.id, [Cell(f"↳ {hidden:,} more subagents", muted=True), *[""] * len(COLUMNS[1:])]))
+    return rows
+
+
+def row(workspace: Workspace, info: SessionInfo, nested: bool = False) -> Row:
+    relation = "subagent" if info.subagent_of else "subagent or fork" if info.parent else ""
+    about = [info.agent or info.format, relation, info.branch or PurePath(info.source).name]
+    about += [f"#{tag.removeprefix('#')}" for tag in info.tags]
     cells: list[Cell | str] = [
-        Cell(name_of(info), " · ".join(snippet(fact, 44) for fact in about if fact)),
+        Cell("↳ " * nested + name_of(info), " · ".join(snippet(fact, 44) for fact in about if fact)),
         Cell("–", spark=info.sparkline or (), colour=BLUE if info.sparkline else "", muted=True),
         _finding(workspace.analyses.check(info, "drift"), RED),
         _finding(workspace.analyses.check(info, "conflicts"), PINK),
@@ -130,6 +142,7 @@ def row(workspace: Workspace, info: SessionInfo) -> Row:
         f"~{info.tokens:,}",
         _cost(workspace, info),
         "–" if info.hit_rate is None else percent(info.hit_rate),
+        Cell(snippet(info.project or "–", 28)),
         _date(info.updated),
     ]
     return Row(info.id, cells)

@@ -18,6 +18,7 @@ from ctxlab.core.errors import SpecError
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.errors import keeping_error, show_error, tell
 from ctxlab.dashboard.components.text import heading, note
+from ctxlab.dashboard.shared import progress
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.settings import Settings, model_name
 from ctxlab.workspace.wording import privacy_in_words, sent_to_llm
@@ -137,7 +138,7 @@ def provider(workspace: Workspace) -> None:
 
 def _price_fields(pricing: Pricing) -> dict[str, Any]:
     lines = [
-        f"{name} = {price.input:g}, {price.cache_read:g}, {price.cache_write:g}, {price.output:g}"
+        f"{name} = {price.input:g}, {price.cache_read:g}, {price.cache_write:g}, {price.output:g}".removesuffix(", 0")
         for name, price in pricing.prices.items()
     ]
     return {**asdict(pricing), "model": pricing.model or "", "prices": "\n".join(lines)}
@@ -165,12 +166,13 @@ def prices(workspace: Workspace) -> None:
     form = Form("prices", _price_fields(workspace.settings.pricing))
     heading("Prices and caching")
     with st.form("prices"):
-        st.text_input("Price every turn as", placeholder="the recorded model", **form.field("model"))
+        st.text_input("Price every turn as (in replays)", placeholder="the recorded model", **form.field("model"))
+        note("It covers Compare and Prune. Cost keeps to the record, and uses it only for unpriced models.", "muted")
         st.text_area(
             "Your own prices, in dollars per million tokens",
             placeholder="my-model = input, cache read, cache write, output",
             height=80,
-            help="One model a line. Others are priced from genai-prices, offline.",
+            help="One model a line. Without an output price, the listed one applies. Others come from genai-prices.",
             **form.field("prices"),
         )
         with st.container(horizontal=True):
@@ -189,3 +191,14 @@ def prices(workspace: Workspace) -> None:
         st.checkbox("Start replays from the recorded usage", **form.field("calibrate"))
         st.form_submit_button("Save prices", type="primary", on_click=_save, args=(workspace, "prices", changed, form))
         show_error("prices")
+    _price_list(workspace)
+
+
+def _price_list(workspace: Workspace) -> None:
+    def download() -> None:
+        st.session_state["price-list"] = workspace.costs.refresh_prices_job()
+
+    about = "Fetches genai-prices' list from GitHub. Nothing about your sessions is sent."
+    st.button("Download current prices", icon=":material/download:", help=about, on_click=download)
+    if (job := st.session_state.get("price-list")) and (models := progress.outcome(job, "prices", on_retry=download)):
+        note(f"The price list now has {models:,} models.", "info")

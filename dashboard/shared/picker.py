@@ -13,6 +13,7 @@ from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.text import clean, note, side_by_side, snippet, title
+from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.store import SessionInfo
 from ctxlab.workspace import Workspace
 
@@ -49,6 +50,17 @@ def chosen_ids(workspace: Workspace) -> list[str]:
         st.stop()
     st.session_state["last-session"] = ids[0]
     return ids
+
+
+def filtered_ids(workspace: Workspace, chosen: SessionFilter) -> list[str]:
+    """The filter's newest sessions, unless the URL names its own. Without a filter, `chosen_ids`."""
+    if not chosen or "session" in st.query_params:
+        return chosen_ids(workspace)
+    if (total := workspace.store.count(chosen=chosen)) > RECENT:
+        note(f"The newest {RECENT} of the {total:,} sessions that match. `ctxlab compare` takes them all.", "muted")
+    elif not total:
+        note("No session matches the filter.", "muted")
+    return [info.id for info in workspace.store.sessions(limit=RECENT, chosen=chosen)]
 
 
 def _open(session_id: str) -> None:

@@ -12,6 +12,8 @@ from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
 from ctxlab.dashboard.components.text import heading, marked, note, side_by_side, snippet
+from ctxlab.dashboard.shared.filtering import PARAMETERS
+from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.store import Hit
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.wording import turn_of
@@ -30,14 +32,14 @@ def _place(session: Session, message_id: str) -> dict[str, int]:
     return {"turn": turn_of(session.turns, index), "message": index}
 
 
-def in_library(workspace: Workspace, query: str, tag: str | None) -> None:
-    total = workspace.store.count_hits(query, tag=tag)
+def in_library(workspace: Workspace, query: str, chosen: SessionFilter) -> None:
+    total = workspace.store.count_hits(query, chosen=chosen)
     if not total:
         return
     heading(f"Matching messages ({total:,})")
     place = st.container()
-    shown = navigation.pager("hits", total, LIBRARY_PAGE, ends=["q", "tag"])
-    hits = workspace.store.search(query, len(shown), tag=tag, offset=shown.start)
+    shown = navigation.pager("hits", total, LIBRARY_PAGE, ends=["q", *PARAMETERS])
+    hits = workspace.store.search(query, len(shown), chosen=chosen, offset=shown.start)
     rows = [
         Row(json.dumps([hit.session_id, hit.message_id]), [snippet(hit.title, 60), _excerpt(hit, query)])
         for hit in hits

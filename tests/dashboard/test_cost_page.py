@@ -16,6 +16,7 @@ from tests.support.shared import ROOT
 def test_the_cost_page_agrees_with_the_library_and_leads_to_a_message(page, tmp_path):
     with closing(Workspace(tmp_path / "store.db")) as workspace:
         (id,) = workspace.importer.paths([ROOT / "tests" / "fixtures" / "bill" / "one-hour-cache-verdict.jsonl.gz"]).ids
+        workspace.costs.books.update()
         row = workspace.store.info(id)
     with serving(tmp_path / "store.db", env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}) as dashboard:
         page.goto(dashboard.url("cost"))

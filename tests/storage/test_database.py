@@ -16,6 +16,7 @@ from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Compaction, Usage
 from ctxlab.storage import migrations
 from ctxlab.storage.alerts import Finding
+from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.store import Store
 from ctxlab.storage.tables import StoredRow
 from tests.support.transcripts import ANSWER, EXAMPLES, gist, jsonl, read_one, values_in
@@ -54,7 +55,7 @@ def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path):
 
 def test_a_store_of_the_first_schema_opens_with_everything_in_it(path):
     with Store(path) as store:
-        (row,) = store.sessions(tag="kept")
+        (row,) = store.sessions(chosen=SessionFilter(tag="kept"))
         session = store.load(row.id)
         assert gist(session)[:4] == gist(read_one(EXAMPLES["claude-code"]))
         assert (session.messages[1].usage, session.compactions) == (
@@ -81,7 +82,7 @@ def test_a_store_of_the_third_schema_keeps_its_alerts_and_its_trash(tmp_path):
 def test_what_the_first_release_had_alerted_is_not_raised_again(path):
     run(path, """INSERT INTO documents SELECT NULL, key, 'alerts', 'raised', CAST('["old"]' AS BLOB) FROM sessions""")
     with Store(path) as store:
-        (row,) = store.sessions(tag="kept")
+        (row,) = store.sessions(chosen=SessionFilter(tag="kept"))
         store.alerts.add(row.id, [Finding(mark, "conflict", 1, mark) for mark in ("old", "new")])
         assert [alert.text for alert in store.alerts.newest()] == ["new"]
         assert (store.alerts.count(), store.trash.contents(), row.gaps) == (1, [], {})
@@ -135,7 +136,7 @@ def test_a_store_that_a_newer_release_migrates_meanwhile_is_not_written(path):
 def test_damage_inside_a_session_is_noticed(path, kind):
     run(path, f"UPDATE pieces SET data = substr(data, 1, 50) WHERE kind = '{kind}'")
     with Store(path) as store, pytest.raises(StoreError, match="damaged"):
-        store.load(store.sessions(tag="kept")[0].id)
+        store.load(store.sessions(chosen=SessionFilter(tag="kept"))[0].id)
 
 
 def test_a_store_with_a_bad_page_is_read_but_never_written(path):

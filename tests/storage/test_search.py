@@ -12,14 +12,18 @@ def test_hits_are_counted_paged_and_follow_the_tag(store):
     many = store.save(replace(as_session([user(f"kiwi {'pad ' * (n % 7)}{n}") for n in range(70)]), id="many")).id
     store.save(replace(as_session([user("kiwi")]), id="one"))
     store.set_tags("one", ["Übung Two"])
-    assert [store.count_hits("kiwi"), store.count_hits("kiwi", many), store.count_hits("kiwi", tag="Übung Two")] == [
+    assert [
+        store.count_hits("kiwi"),
+        store.count_hits("kiwi", many),
+        store.count_hits("kiwi", chosen=SessionFilter(tag="Übung Two")),
+    ] == [
         71,
         70,
         1,
     ]
     assert len({hit for start in range(0, 80, 10) for hit in store.search("kiwi", 10, offset=start)}) == 71
     assert [hit.message_id for hit in store.search("kiwi", 99, many)] == [str(n) for n in range(70)]
-    assert [hit.session_id for hit in store.search("kiwi", tag="Übung Two")] == ["one"]
+    assert [hit.session_id for hit in store.search("kiwi", chosen=SessionFilter(tag="Übung Two"))] == ["one"]
     for query in ("übung", "UBU", "#two", "bung tw"):
         assert [info.id for info in store.sessions(query)] == ["one"], query
 

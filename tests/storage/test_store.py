@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ctxlab.core import formats
 from ctxlab.core.errors import SpecError, StoreError
 from ctxlab.core.providers.chat import read_messages
+from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.listing import sort_keys
 from ctxlab.storage.store import ORDERS, Store, default_path
 from tests.support.transcripts import (
@@ -189,7 +190,11 @@ def test_tags_documents_and_delete(store):
     id, other = store.save(chat("Gone soon")).id, store.save(chat("Stays")).id
     store.set_tags(id, [" to  read ", "bug", "bug", ""])
     assert (store.info(id).tags, store.tags()) == (("bug", "to read"), ["bug", "to read"])
-    assert [row.id for row in store.sessions(tag="bug")] == [row.id for row in store.sessions("to read")] == [id]
+    assert (
+        [row.id for row in store.sessions(chosen=SessionFilter(tag="bug"))]
+        == [row.id for row in store.sessions("to read")]
+        == [id]
+    )
     for owner in (id, other, None):
         store.put_doc("plan", "a", 0, owner)
         store.put_doc("plan", "a", {"for": owner}, owner)

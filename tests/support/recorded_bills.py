@@ -77,7 +77,7 @@ def calls(lines):
                 ),
                 "output_tokens": usage.get("output_tokens") or usage.get("output") or 0,
             }
-            key = message.get("id") or (line["id"], line["timestamp"])
+            key = message.get("id") or (line.get("id"), line["timestamp"])
             if key not in found or found[key].counts["output_tokens"] <= counts["output_tokens"]:
                 time = datetime.fromisoformat(line["timestamp"])
                 found[key] = Call(message["model"], time, counts, usage.get("speed"), inner is line)

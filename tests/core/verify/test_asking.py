@@ -21,7 +21,7 @@ from tests.support.provider_rules import anthropic_refusals, openai_refusals
 from tests.support.shared import DATA
 
 HARSH = "mask:keep=1"
-PRICING = Pricing(prices={"*": Price(10, 1, 12.5, 0)})
+PRICING = Pricing(prices={"*": Price(10, 1, 12.5, 1e-9)})  # output is all but free; 0 would mean the listed price
 
 
 @pytest.fixture
