@@ -21,7 +21,7 @@ from ctxlab.core.drift.tasks import Task
 from ctxlab.core.model import Message, Session, Thinking, ToolCall, ToolResult
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.tokens import message_tokens
-from ctxlab.core.text.wording import Certainty
+from ctxlab.core.text.wording import Certainty, certainty_of
 from ctxlab.core.tool_calls import Action
 
 OPENING = "Opening prompt"
@@ -175,6 +175,7 @@ class Profile(NamedTuple):
     make_up: dict[str, list[int]]  # by message class, and `OVERHEAD`; each turn's add up to its prompt
     usd: float  # the whole bill, with the calls that are no turn
     certainty: Certainty
+    message_tokens: dict[str, int]  # by id, fitted to the recorded usage
 
     def is_recorded(self, turn: int) -> bool:
         return self.turns[turn].basis == "recorded"
@@ -185,9 +186,11 @@ def profile(bill: Bill) -> Profile:
     by_turn = _classes(bill.sizes, prompts)
     kinds = dict.fromkeys(kind for classes in by_turn for kind, tokens in classes.items() if tokens)
     make_up = {kind: [classes.get(kind, 0) for classes in by_turn] for kind in kinds}
-    return Profile(
-        bill.turns, prompts, make_up, bill.input_usd + bill.output_usd + bill.extra_calls_usd, bill.certainty
-    )
+    usd, certainty = bill.input_usd + bill.output_usd + bill.extra_calls_usd, bill.certainty
+    if bill.simulated and bill.agent_totals:
+        usd = sum(total.input_usd + total.output_usd for total in bill.agent_totals)
+        certainty = certainty_of(any(total.estimated for total in bill.agent_totals))
+    return Profile(bill.turns, prompts, make_up, usd, certainty, bill.sizes.by_message())
 
 
 def _classes(sizes: Sizes, prompts: list[int]) -> list[dict[str, int]]:

@@ -152,6 +152,7 @@ def ledger(session: Session, pricing: Pricing, copied_turns: int = 0) -> Ledger:
     items += [CostItem(f"{extra.call.kind.capitalize()} calls", usd=extra.input_usd) for extra in bill.extra_calls]
     lifetime = bill.cache.lifetime if bill.cache.records_writes and not bill.simulated else None
     token_usd = bill.sizes.scale * attribution.usd_per_opening_token
+    sizes = bill.sizes.by_message()
     return Ledger(
         id=session.id,
         title=masked(session.title),
@@ -164,9 +165,9 @@ def ledger(session: Session, pricing: Pricing, copied_turns: int = 0) -> Ledger:
             turn.usage.prompt or size for turn, size in zip(bill.turns, bill.sizes.prompts, strict=True)
         ),
         misses=list(_misses(bill, days)),
-        by_kind=_grouped(session, items, lambda item: item.kind),
-        by_tool=_grouped(session, items, lambda item: item.tool),
-        by_file=_grouped(session, items, lambda item: item.file),
+        by_kind=_grouped(session, sizes, items, lambda item: item.kind),
+        by_tool=_grouped(session, sizes, items, lambda item: item.tool),
+        by_file=_grouped(session, sizes, items, lambda item: item.file),
         opening={name: token_usd * tokens for name, tokens in _opening_tokens(session).items()},
         tools_called=sorted({call.name for message in session.messages for call in message.calls}),
         lifetime=lifetime,
@@ -310,19 +311,21 @@ def _other_lifetime_saving(bill: Bill, lifetime: int) -> float:
     return saving
 
 
-def _grouped(session: Session, items: list[CostItem], name_of: Callable[[CostItem], str | None]) -> list[CostGroup]:
+def _grouped(
+    session: Session, sizes: dict[str, int], items: list[CostItem], name_of: Callable[[CostItem], str | None]
+) -> list[CostGroup]:
     groups: dict[str, list[CostItem]] = {}
     for item in items:
         if item.usd > 0 and (name := name_of(item)):
             groups.setdefault(name, []).append(item)
-    return [CostGroup(name, _usd(group), _costliest(session, group)) for name, group in groups.items()]
+    return [CostGroup(name, _usd(group), _costliest(session, sizes, group)) for name, group in groups.items()]
 
 
 def _usd(items: list[CostItem]) -> float:
     return sum(item.usd for item in items)
 
 
-def _costliest(session: Session, items: list[CostItem]) -> tuple[CostlyMessage, ...]:
+def _costliest(session: Session, sizes: dict[str, int], items: list[CostItem]) -> tuple[CostlyMessage, ...]:
     by_message: dict[int, list[CostItem]] = {}
     for item in items:
         if item.index is not None:
@@ -330,7 +333,7 @@ def _costliest(session: Session, items: list[CostItem]) -> tuple[CostlyMessage, 
     found = []
     for index in heapq.nlargest(MESSAGES_KEPT, by_message, key=lambda index: _usd(by_message[index])):
         own = by_message[index]
-        call, tokens = own[0].call, round(max(item.tokens for item in own))
+        call, tokens = own[0].call, sizes[session.messages[index].id]
         text = f"{call.name} {own[0].file or call.arguments}" if call else session.messages[index].text or own[0].kind
         found.append(CostlyMessage(session.id, index, tokens, _usd(own), text[:EXCERPT_LENGTH]))
     return tuple(found)

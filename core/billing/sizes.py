@@ -93,6 +93,11 @@ class Sizes:
     def of(self, message: Message, turn: int) -> int:
         return sum(self.split(message, turn))
 
+    def by_message(self) -> dict[str, int]:
+        """Return the size, by id, of each message that was sent, as it was first sent."""
+        sent = ((turn, message) for turn, step in enumerate(self.steps) for message in step.added)
+        return {message.id: self.of(message, turn) for turn, message in reversed(list(sent))}
+
     def _growths(self) -> Iterator[_Growth]:
         last: Usage | None = None
         added: list[Message] = []

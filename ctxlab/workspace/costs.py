@@ -33,7 +33,7 @@ from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
 
 KIND = "cost"
-METHOD = 3  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
+METHOD = 4  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
 EVERYTHING = SessionFilter()
 
 

@@ -92,7 +92,8 @@ def bill_in_words(profile: Profile) -> str:
         return ""
     usd = dollars(profile.usd)
     sentences = [f"It would cost about {usd}; its log has no usage."]
-    if recorded := [turn for turn in profile.turns if turn.basis == "recorded"]:
+    recorded = [turn for turn in profile.turns if turn.basis == "recorded"]
+    if recorded or profile.certainty != "estimated":
         misses = sum(bool(turn.missed_tokens) for turn in recorded)
         cost = f"It cost {CERTAINTY_WORDS[profile.certainty]}{usd}"
         sentences = [f"{cost}, and missed the cache on {count(misses, 'turn')}." if misses else f"{cost}."]

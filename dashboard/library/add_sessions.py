@@ -80,7 +80,7 @@ def own_sessions(workspace: Workspace, with_samples: bool) -> None:
         with st.form("path", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
             st.text_input("A file, zip, folder or store on this machine", key="import-path")
             st.form_submit_button("Import", on_click=from_path)
-        st.button("Find my Claude Code, Codex and Gemini CLI logs", icon=":material/search:", on_click=found)
+        st.button("Find my coding agents' logs", icon=":material/search:", on_click=found)
         if st.session_state.pop("nothing-found", False):
             note("No logs were found in those tools' usual folders.", "info")
     with tabs[2]:

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ctxlab.core.pruning.inputs import as_session
+from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.search import spans
 from tests.support.chats import user
 

@@ -165,6 +165,14 @@ def test_find_logs(home, tmp_path, monkeypatch):
         home / ".claude/projects/app/s1/subagents/agent-1.jsonl",
         tmp_path / "sessions/2025/03/01/rollout-1.jsonl",
         home / ".gemini/tmp/app/chats/session-1.json",
+        home / ".pi/agent/sessions/--app--/1.jsonl",
+        home / ".factory/sessions/-app/1.jsonl",
+        home / ".cursor/projects/app/agent-transcripts/1/1.jsonl",
+        home / ".local/share/amp/threads/T-1.json",
+        home / ".copilot/session-state/1/events.jsonl",
+        home / ".qwen/projects/app/chats/1.jsonl",
+        home / ".cline/data/sessions/1/1.messages.json",
+        home / ".vscode-server/data/User/workspaceStorage/1/chatSessions/1.jsonl",
     ]
     for age, path in enumerate([*logs, home / ".claude/settings.json", home / ".gemini/tmp/app/logs.json"]):
         path.parent.mkdir(parents=True, exist_ok=True)
