@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctxlab.cli.common import progress_bar, read_sessions, stored_sessions, warn_of_reading
+from ctxlab.cli.common import progress_bar, read_sessions, warn_of_reading
 from ctxlab.core.errors import FormatError, SpecError
 from ctxlab.core.progress import Progress
 from ctxlab.core.text.wording import first_few
@@ -67,18 +67,22 @@ def open_books(
 
     Files go through a temporary store, one at a time. So they take little memory, and give the library's figures.
     """
+    from ctxlab.storage.filters import SessionFilter
     from ctxlab.storage.importing import Importer
     from ctxlab.storage.store import Store
     from ctxlab.workspace.costs import Books
 
     ids = workspace.store.held([str(source) for source in sources if not os.path.lexists(source)])
+    if ids:
+        workspace.costs.books.update(progress)  # which finds their subagents
     if files := [source for source in sources if str(source) not in ids]:
         with tempfile.TemporaryDirectory(prefix="ctxlab-") as folder, Store(Path(folder, "files.db")) as store:
             imported = Importer(store).paths(files, progress)
             if imported.errors and (len(sources) == 1 or not all(os.path.exists(path.expanduser()) for path in files)):
                 raise FormatError(" ".join(imported.errors))
             warn_of_reading(imported.errors, imported.report)
-            store.save_all(stored_sessions(ids, workspace.store.path))
+            for id in workspace.store.ids(SessionFilter(), ids) if ids else ():
+                store.save(workspace.store.load(id))
             if not store.count():
                 raise FormatError(f"No session was found in {', '.join(map(str, sources))}.")
             books = Books(store, pricing)
@@ -89,7 +93,7 @@ def open_books(
     if not workspace.store.count():
         raise SpecError("The library is empty. Name a path, or add sessions with `ctxlab import`.")
     books = workspace.costs.books
-    if chosen or ids:
+    if chosen:
         books.update(progress)
         check_names(workspace.store, chosen)
     yield books if pricing == books.pricing else Books(workspace.store, pricing, save=False), ids

@@ -38,8 +38,15 @@ class Card(Struct):
     chosen: Sequence[str] = ()  # the actions that are pressed
 
 
-def card(index: int, message: Message, panes: list[Pane], current: bool = False, chosen: Sequence[str] = ()) -> Card:
-    detail = f"~{message_tokens(message):,} tokens"
+def card(
+    index: int,
+    message: Message,
+    panes: list[Pane],
+    current: bool = False,
+    chosen: Sequence[str] = (),
+    tokens: int | None = None,
+) -> Card:
+    detail = f"~{tokens or message_tokens(message):,} tokens"
     return Card(message.id, index, who(message), CLASSES[message.kind], detail, panes, current, chosen)
 
 

@@ -78,12 +78,24 @@ def details(workspace: Workspace, found: Findings, turn: int) -> None:
             "muted",
         )
     reply = found.turns[turn - 1]
-    transcript(session, reply if turn < len(found.turns) else len(session.messages) - 1, str(turn), current=reply)
+    transcript(
+        session,
+        reply if turn < len(found.turns) else len(session.messages) - 1,
+        str(turn),
+        current=reply,
+        sizes=found.profile.message_tokens if found.profile else None,
+    )
     _audit(workspace, session, turn)
 
 
 def transcript(
-    session: Session, last: int, key: str, size: int = MESSAGES, current: int | None = None, later: bool = False
+    session: Session,
+    last: int,
+    key: str,
+    size: int = MESSAGES,
+    current: int | None = None,
+    later: bool = False,
+    sizes: dict[str, int] | None = None,
 ) -> None:
     """The messages up to `last`, or around the one that the URL points to. With `later`, more can follow."""
     messages, focus = session.messages, sought(session)
@@ -100,7 +112,10 @@ def transcript(
     with st.container():
         if indices.start:
             more(f"Show earlier messages ({indices.start:,})", "expand_less", before + 3 * size, after)
-    cards = [card(at, messages[at], [recorded(messages[at])], at == current) for at in indices]
+    cards = [
+        card(at, messages[at], [recorded(messages[at])], at == current, tokens=(sizes or {}).get(messages[at].id))
+        for at in indices
+    ]
     message_list("transcript", cards, focus=focus, query=st.query_params.get("find", ""))
     if later and indices.stop < len(messages):
         more(f"Show later messages ({len(messages) - indices.stop:,})", "expand_more", before, after + 3 * size)
