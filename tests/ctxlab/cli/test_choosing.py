@@ -80,7 +80,9 @@ def test_commands_take_the_ids_that_list_prints(run, logs):
 
 def test_compare_takes_the_filter_on_files_and_on_the_library(run, logs):
     for source in ([], [logs]):
-        assert json.loads(run("compare", *source, "-s", "none", "--json", "--project", "shop").stdout)[0]["sessions"] == 3
+        assert (
+            json.loads(run("compare", *source, "-s", "none", "--json", "--project", "shop").stdout)[0]["sessions"] == 3
+        )
 
 
 @pytest.mark.parametrize(
