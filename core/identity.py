@@ -19,6 +19,9 @@ _APP_BLOCK = re.compile(
     r"<(ide_\w+|system-\w+|uploaded_files|command-message|\w+[-_](?:instructions?|context|details))\b[^<>]*>.*?</\1>",
     re.DOTALL,
 )
+_LINE_MARK = re.compile(r"^ {0,3}(?:#{1,6} |> |```\w*$)", re.MULTILINE)
+# Bold, code and links. Underscores and lone stars stay, since names and globs have those.
+_MARKED_TEXT = re.compile(r"(?<![\w/*])\*\*(?![\s/*])([^*\n]+)\*\*|`([^`\n]+)`|\[([^\[\]\n]+)\]\([^()\s]+\)")
 SEARCHED_CHARS = 20_000  # an app's instructions may run to several pages ahead of the prompt
 _KEY_LIKE = re.compile(r"[A-Za-z0-9]{16}")
 
@@ -31,9 +34,13 @@ def title_of(messages: Sequence[Message]) -> str:
     for texts in (typed, said):
         for text in texts:
             text = _APP_BLOCK.sub("", without_ide_context(text)[:SEARCHED_CHARS])
-            if title := " ".join(_WRAPPING_TAG.sub(" ", text).split()):
+            if title := " ".join(_without_markdown(_WRAPPING_TAG.sub(" ", text)).split()):
                 return _shortened(title)
     return ""
+
+
+def _without_markdown(text: str) -> str:
+    return _MARKED_TEXT.sub(lambda found: found[found.lastindex or 0], _LINE_MARK.sub("", text))
 
 
 def _shortened(title: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Select, column, delete, func, 
 
 from ctxlab.core.model import Media, Message, ToolCall
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.secrets import masked
 from ctxlab.storage import pieces
 from ctxlab.storage.database import Database
@@ -26,6 +28,7 @@ _WORDS = table("words", column("rowid"), column("text"), column("rank"))
 _UNSPACED_CLASS = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f]"
 _UNSPACED = re.compile(f"({_UNSPACED_CLASS})")
 _LETTER = rf"(?:(?!{_UNSPACED_CLASS})[^\W_])"
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _GAP = "\u200b"
 
 
@@ -43,9 +46,15 @@ def _indexable(text: str) -> str:
 
 def _text(message: Message) -> str:
     parts = (part for part in message.parts if not isinstance(part, Media))
-    # In JSON, an escaped line break would join the "n" to the next word.
-    texts = (f"{p.name} " + re.sub(r"\\[nrt]", " ", p.arguments) if isinstance(p, ToolCall) else p.text for p in parts)
+    texts = (f"{p.name} {_unescaped(p.arguments)}" if isinstance(p, ToolCall) else _unescaped(p.text) for p in parts)
     return _indexable("\n".join(texts))
+
+
+def _unescaped(text: str) -> str:
+    """JSON as it reads, with its keys. Its escapes would split some words and join others."""
+    if "\\" not in text or decoded(text) is None:
+        return text
+    return _STRING.sub(lambda string: json.loads(string[0], strict=False), text)
 
 
 def terms(query: str) -> list[str]:

@@ -35,7 +35,7 @@ def tokens_by_turn(outcomes: Sequence[Outcome]) -> go.Figure:
 
 def cost_by_turn(outcomes: Sequence[Outcome]) -> go.Figure:
     series = [list(accumulate(outcome.costs)) for outcome in outcomes]
-    return _by_turn(outcomes, series, axis("Cumulative cost", rangemode="tozero", tickprefix="$"), "$,.3f")
+    return _by_turn(outcomes, series, axis("Cumulative cost", rangemode="tozero", tickformat="$,~r"), "$,.3f")
 
 
 def _by_turn(

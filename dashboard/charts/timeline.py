@@ -89,8 +89,9 @@ def timeline(data: TimelineData, selected: int | None, fingerprint: bool = False
         xaxis=turns_axis,
         yaxis=axis("Score" if fingerprint else "Alignment", domain=rows["drift"], range=[-0.1, 1.04]),
         yaxis3=axis(f"{about}Tokens", domain=rows["tokens"], rangemode="tozero", nticks=3),
-        yaxis5=axis(f"{about}Cost", domain=rows["cost"], rangemode="tozero", nticks=3, tickprefix="$"),
-        yaxis4={"domain": [0, 1], "range": [0, 1], "visible": False, "fixedrange": True},
+        yaxis5=axis(f"{about}Cost", domain=rows["cost"], rangemode="tozero", nticks=3, tickformat="$,~r"),
+        # Plotly gives the pointer to the axis with the highest number, so the click targets have that one.
+        yaxis9={"domain": [0, 1], "range": [0, 1], "visible": False, "fixedrange": True},
         **optional,
     )
 
@@ -278,7 +279,7 @@ def _click_targets(data: TimelineData, shown: list[int]) -> Trace:
         "type": "bar",
         "x": shown,
         "y": [1] * len(shown),
-        "yaxis": "y4",
+        "yaxis": "y9",
         "width": len(data.turns) / max(len(shown), 1),
         "hovertext": texts,
         "hoverinfo": "text",

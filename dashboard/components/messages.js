@@ -32,11 +32,11 @@ function actionButton(card, action, send) {
   }, action)
 }
 
-function build({ cards, titles, actions, focus, query }, send, root) {
+function build({ cards, titles, actions, focus, query, visit }, send, root) {
   const opened = (root.opened ??= new Set())
   const sought = cards.find((card) => card.index === focus)
-  root.arrived = sought && root.sought !== `${sought.id} ${query}`
-  root.sought = sought && `${sought.id} ${query}`
+  root.arrived = sought && root.sought !== `${sought.id} ${query} ${visit}`
+  root.sought = sought && `${sought.id} ${query} ${visit}`
   if (root.arrived && query) opened.add(`${sought.id} 0`)
   const heading = titles.length && element("div", { class: "panes titles" }, ...titles.map((title) => element("div", { class: "pane" }, title)))
   return [heading, ...cards.map((card) => element("article",
@@ -50,15 +50,38 @@ function build({ cards, titles, actions, focus, query }, send, root) {
       pane(each, `${card.id} ${at}`, opened, () => send({ action: "whole", id: card.id }))))))].filter((node) => node)
 }
 
+// The mark with the most of the search's words close after it, which is the passage that the excerpt showed.
+const PASSAGE_LENGTH = 200
+
+function bestMark(root) {
+  let best, most = 0
+  for (const block of root.querySelectorAll(".focus .block")) {
+    const marks = []
+    let at = 0
+    for (const node of block.childNodes) {
+      if (node.nodeName === "MARK") marks.push({ node, at, word: node.textContent.toLowerCase() })
+      at += node.textContent.length
+    }
+    marks.forEach((first, position) => {
+      const near = marks.slice(position, position + 32).filter((mark) => mark.at - first.at < PASSAGE_LENGTH)
+      const words = new Set(near.map((mark) => mark.word))
+      const reach = Math.max(...[...words].map((word) => near.find((mark) => mark.word === word).at)) - first.at
+      const score = words.size - reach / PASSAGE_LENGTH / 2  // of two with the same words, the tighter one wins
+      if (score > most) [best, most] = [first.node, score]
+    })
+  }
+  return best
+}
+
 // What lies above may still be loading, so the message is held in view until the user takes over.
 const HELD_MILLISECONDS = 4000
 
 function holdInView(root) {
   const until = performance.now() + HELD_MILLISECONDS, user = new AbortController()
   for (const name of ["wheel", "pointerdown", "keydown"]) addEventListener(name, () => user.abort(), { signal: user.signal })
-  let top
+  let top, target
   const hold = () => {
-    const target = root.querySelector(".focus mark") ?? root.querySelector(".focus")
+    if (!target?.isConnected) target = bestMark(root) ?? root.querySelector(".focus")
     if (!target || user.signal.aborted || performance.now() > until) return user.abort()
     if (target.getBoundingClientRect().top !== top) target.scrollIntoView({ block: "center" })
     top = target.getBoundingClientRect().top

@@ -17,6 +17,7 @@ from ctxlab.dashboard.components.text import marked, snippet
 from ctxlab.dashboard.palette import CLASSES, FATES
 
 SHOWN_LENGTH = 20_000  # characters of one part; more is sent when it is asked for, or a page would be slow
+VISIT = "message-visit"
 DEEPEST_INDENT = 12  # spaces; more would leave a pane no room
 
 
@@ -76,6 +77,11 @@ def preview(message: Message, length: int = 120) -> str:
     return snippet(message.text or calls or results or next(shown_texts(message), ""), length)
 
 
+def scroll_again() -> None:
+    """For a callback: scroll to the message in focus, even if it is the same one as before."""
+    st.session_state[VISIT] = st.session_state.get(VISIT, 0) + 1
+
+
 def message_list(
     key: str,
     cards: Sequence[Card],
@@ -100,6 +106,7 @@ def message_list(
         limit = None if each.id in whole or (query and each.index == focus) else SHOWN_LENGTH
         shown.append({**to_builtins(each), "panes": [_shown(pane, limit, query) for pane in each.panes]})
     data = {"cards": shown, "titles": titles, "actions": actions, "focus": focus, "query": query}
+    data["visit"] = st.session_state.get(VISIT, 0)
     return mount("messages", f"messages-{key}", data, react)
 
 

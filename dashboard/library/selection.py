@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from functools import partial
+from pathlib import PurePath
 from typing import Literal
 
 import streamlit as st
@@ -69,6 +71,12 @@ def _tags(workspace: Workspace, infos: Sequence[SessionInfo]) -> None:
             st.button("Remove", key=f"untag-{tag}", type="tertiary", on_click=partial(change, remove=[tag]))
 
 
+def _described(info: SessionInfo) -> str:
+    """Titles repeat, so the date, size and file tell sessions apart."""
+    facts = f"{datetime.fromtimestamp(info.updated):%Y-%m-%d %H:%M}", count(info.messages, "message")
+    return f"{name_of(info)} ({', '.join(filter(None, [*facts, PurePath(info.source).name]))})"
+
+
 def _delete(workspace: Workspace, infos: Sequence[SessionInfo], listed: Collection[str]) -> None:
     def delete(going: Sequence[SessionInfo]) -> None:
         with keeping_error("selection"):
@@ -78,7 +86,7 @@ def _delete(workspace: Workspace, infos: Sequence[SessionInfo], listed: Collecti
             navigation.put("ticked", None)
 
     shown = [info for info in infos if info.id in listed]
-    names = [f"• {name_of(info)}" + ("" if info in shown else " (not in the list below)") for info in infos]
+    names = [f"• {_described(info)}" + ("" if info in shown else " (not in the list below)") for info in infos]
     note(f"This deletes {count(len(infos), 'session')}, with any tags, plans, anchors and rulings:")
     note("\n".join(first_few(names, NAMED)))
     note(f"The files stay, and are no longer followed. {saving.KEPT}", "muted")

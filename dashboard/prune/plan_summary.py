@@ -11,6 +11,7 @@ import streamlit as st
 from ctxlab.core import formats
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.editor.workbench import Figures, Workbench
+from ctxlab.core.formats.io.compression import plain_name
 from ctxlab.core.text.wording import count, dollars
 from ctxlab.dashboard.components.text import clean, note
 from ctxlab.workspace import exports
@@ -72,7 +73,7 @@ def figures(plan: HandPlan, bench: Workbench, now: Figures) -> None:
 def export(plan: HandPlan, bench: Workbench) -> None:
     session = bench.session
     name = st.selectbox("Format", formats.writable(session))
-    stem = clean(PurePath(session.source).stem or "session")
+    stem = clean(PurePath(plain_name(PurePath(session.source).name)).stem or "session")
     pruned_name = f"{stem}.pruned{formats.suffix(name, session)}"
     download = partial(st.download_button, on_click="ignore")
     redact = st.checkbox(

@@ -17,7 +17,7 @@ from ctxlab.core.trouble import Trouble
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.errors import guarded
-from ctxlab.dashboard.components.messages import preview
+from ctxlab.dashboard.components.messages import preview, scroll_again
 from ctxlab.dashboard.components.text import heading, in_place, note, side_by_side, snippet
 from ctxlab.dashboard.shared import progress, saving
 from ctxlab.workspace import Workspace
@@ -98,11 +98,13 @@ class Findings:
 
 
 def go_to(found: Findings, index: int, key: str, turn: int | None = None) -> None:
+    def show() -> None:
+        navigation.update(turn=turn, message=index)
+        scroll_again()
+
     if found.turns:
         turn = turn or turn_of(found.turns, index)
-        st.button(
-            f"Show turn {turn}", key=key, type="tertiary", on_click=partial(navigation.update, turn=turn, message=index)
-        )
+        st.button(f"Show turn {turn}", key=key, type="tertiary", on_click=show)
 
 
 def gaps(workspace: Workspace, found: Findings, kind: Kind) -> None:

@@ -47,7 +47,11 @@ def selected(found: Findings) -> int:
     first = [index] if index is not None else sorted(wrong)
     last = len(found.turns)
     navigation.ends_with("message", "turn")
-    return navigation.number("turn", turn_of(found.turns, first[0]) if first else last, 1, max(last, 1))
+    usual = turn_of(found.turns, first[0]) if first else last
+    if index is None and all(job.finished for job in (found.trouble_job, found.drift_job, found.conflict_job)):
+        # It stays from here on, or dismissing the first finding would move the page to another turn.
+        usual = st.session_state.setdefault(f"first-turn-{found.session.id}-{last}", usual)
+    return navigation.number("turn", usual, 1, max(last, 1))
 
 
 def stepper(turn: int, total: int) -> None:
@@ -78,13 +82,12 @@ def details(workspace: Workspace, found: Findings, turn: int) -> None:
             "muted",
         )
     reply = found.turns[turn - 1]
-    transcript(
-        session,
-        reply if turn < len(found.turns) else len(session.messages) - 1,
-        str(turn),
-        current=reply,
-        sizes=found.profile.message_tokens if found.profile else None,
-    )
+    before_next = found.turns[turn] - 1 if turn < len(found.turns) else len(session.messages) - 1
+    interrupted = any(one.kind == "interruption" and reply < one.index <= before_next for one in found.trouble or ())
+    end = before_next if interrupted or turn == len(found.turns) else reply  # what the user said follows the reply
+    size = MESSAGES + (end - reply if interrupted else 0)
+    sizes = found.profile.message_tokens if found.profile else None
+    transcript(session, end, str(turn), size, current=reply, sizes=sizes)
     _audit(workspace, session, turn)
 
 

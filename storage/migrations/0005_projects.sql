@@ -22,3 +22,6 @@ CREATE INDEX spend_model ON spend (model);
 -- Earlier versions did not read a call's id or tier, nor the calls outside turns. The sessions' records still hold them.
 UPDATE sessions SET priced = 0, cost_usd = NULL, partial_usage = 1;
 DELETE FROM documents WHERE kind = 'cost';
+-- Earlier versions indexed JSON with its escapes, so the search index is made again.
+DELETE FROM passages;
+INSERT OR IGNORE INTO unindexed SELECT key FROM pieces WHERE kind = 'messages';

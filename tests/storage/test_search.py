@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,7 +8,7 @@ from msgspec.structs import replace
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.search import spans
-from tests.support.chats import user
+from tests.support.chats import call, result, user
 
 
 def test_hits_are_counted_paged_and_follow_the_tag(store):
@@ -61,3 +63,11 @@ def test_whatever_is_found_can_be_marked(store):
             assert spans(query, text)
 
     check()
+
+
+@pytest.mark.parametrize("query", ["tokenizer.ts", "Zürich", "readme", "東京", "second"])
+def test_words_are_found_inside_escaped_json(store, query):
+    arguments = {"path": "C:\\src\\tokenizer.ts", "city": "Zürich"}
+    output = json.dumps({"files": ["D:\\readme"], "text": "東京\nsecond"})
+    store.save(as_session([user("Go."), call("a", **arguments), result("a", output)]))
+    assert store.count_hits(query) == 1
