@@ -23,8 +23,19 @@ from ctxlab.workspace import Workspace
 from tests.support.dashboard import Dashboard, chromium, free_port, serving, settle, wait_for_port
 
 REPEATS = 9
+FILTER_CHANGES = [
+    ("Project", "a"),
+    ("Period", "January 2026"),
+    ("Project", "All projects"),
+    ("Period", "February 2026"),
+    ("Project", "b"),
+    ("Period", "All time"),
+    ("Project", "c"),
+    ("Period", "March 2026"),
+    ("Project", "All projects"),
+]
 STARTS = 5
-FIRST_TIME = 1_767_225_600  # 1 January 2026; 5,000 sessions then span three months
+FIRST_TIME = 1_767_225_600  # 1 January 2026; a library spans three months
 PATIENCE = 3_600_000  # milliseconds: the long session's analysis runs first, with the real models
 EMPTY_APP = "import plotly.graph_objects, sqlmodel, streamlit\nstreamlit.text('Ready')\n"
 IDLE = "() => document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'"
@@ -35,7 +46,7 @@ TIMED_CLICK = """async (button) => {
     const read = () => hosts().map((host) => host.shadowRoot?.querySelector('.root')?.shown).join()
     const app = document.querySelector('[data-testid=stApp]'), before = read(), started = performance.now()
     button.click()
-    while (read() === before || app.dataset.testScriptState !== 'notRunning') {
+    while (!read() || read() === before || app.dataset.testScriptState !== 'notRunning') {
         if (performance.now() - started > 20000) throw new Error('The click changed nothing.')
         await new Promise(requestAnimationFrame)
     }
@@ -64,16 +75,17 @@ def session_times(browser: Any, dashboard: Dashboard, session: Session) -> list[
     return [turn, toggle]
 
 
-def _billed(model: Session, number: int) -> Session:
+def _billed(model: Session, number: int, total: int) -> Session:
     """One of a library's sessions, with its own times and usage. Every fifth turn misses the cache."""
-    messages, prompt = [], 0
+    messages, prompt, started = [], 0, FIRST_TIME + 87 * 86_400 * number // total
     for at, message in enumerate(model.messages[: 4 + number % 20]):
         if message.is_reply:
             cached, prompt = (prompt if at % 5 else 0), 20_000 + 900 * at
             usage = Usage(prompt, 200, cached, prompt - cached)
-            message = replace(message, usage=usage, model="claude-sonnet-4-5", time=FIRST_TIME + 1500 * number + at)
+            message = replace(message, usage=usage, model="claude-sonnet-4-5", time=started + at)
         messages.append(message)
-    return replace(model, id=f"s{number}", title=f"Session {number}", messages=tuple(messages))
+    origin = {"origin": {"cwd": f"/code/{'abc'[number % 3]}", "branch": f"branch-{number % 40}"}}
+    return replace(model, id=f"s{number}", title=f"Session {number}", messages=tuple(messages), meta=origin)
 
 
 def _loads(page: Any, url: str, table: str) -> float:
@@ -92,11 +104,24 @@ def library(folder: Path, sessions: int, model: Session) -> Path:
     db = folder / f"library-{sessions}.db"
     with closing(Workspace(db)) as workspace:
         for number in range(sessions):
-            saved = workspace.store.save(_billed(model, number))
+            saved = workspace.store.save(_billed(model, number, sessions))
             workspace.store.set_findings(saved.id, 1, [0.9, 0.5, number % 10 / 10], number % 3, number % 7)
         workspace.store.trouble.count(workspace.store.trouble.uncounted(), no_progress)
         workspace.costs.books.savings(workspace.costs.books.report())
     return db
+
+
+def _filter_changes(page: Any, url: str) -> float:
+    """No filter comes twice, so none is answered from a cache."""
+
+    def option(number: int) -> Any:
+        label, name = FILTER_CHANGES[number]
+        page.get_by_role("combobox", name=label).click()
+        return page.get_by_role("option", name=name, exact=True)
+
+    page.goto(url)
+    settle(page)
+    return _clicks(page, option)
 
 
 def library_times(browser: Any, db: Path) -> list[float]:
@@ -105,8 +130,9 @@ def library_times(browser: Any, db: Path) -> list[float]:
         load = _loads(page, dashboard.url(), "Sessions")
         sort = _clicks(page, lambda _: page.get_by_role("button", name="Conflicts"))
         cost = _loads(page, dashboard.url("cost"), "Cache misses")
+        filters = [_filter_changes(page, dashboard.url(name)) for name in ("cost", "")]
         page.close()
-    return [load, sort, cost]
+    return [load, sort, cost, *filters]
 
 
 def start_up(browser: Any, folder: Path) -> list[float]:
@@ -159,6 +185,8 @@ def main() -> None:
         ("Load the Library", "50 and 5,000 sessions", few[0], many[0]),
         ("Sort the Library", "50 and 5,000 sessions", few[1], many[1]),
         ("Load the Cost page", "50 and 5,000 sessions", few[2], many[2]),
+        ("Change the filter on Cost", "50 and 5,000 sessions", few[3], many[3]),
+        ("Change the filter in the Library", "50 and 5,000 sessions", few[4], many[4]),
         ("Start to first page", "an empty app and ours", empty, ours),
     ]
     rows = [[what, sizes, f"{a:,.0f} ms", f"{b:,.0f} ms", f"{b / a:.2f}"] for what, sizes, a, b in pairs]

@@ -198,7 +198,7 @@ def _price_list(workspace: Workspace) -> None:
     def download() -> None:
         st.session_state["price-list"] = workspace.costs.refresh_prices_job()
 
-    about = "Fetches genai-prices' list from GitHub. Nothing about your sessions is sent."
+    about = "Fetches genai-prices' list from its makers. Nothing about your sessions is sent."
     st.button("Download current prices", icon=":material/download:", help=about, on_click=download)
     if (job := st.session_state.get("price-list")) and (models := progress.outcome(job, "prices", on_retry=download)):
         note(f"The price list now has {models:,} models.", "info")

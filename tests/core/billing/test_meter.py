@@ -10,6 +10,7 @@ import ctxlab
 from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.billing.report import cost_report
 from tests.support.caching_provider import CachingProvider, agent_script
 from tests.support.transcripts import jsonl, read_one
 
@@ -101,3 +102,10 @@ def test_a_log_that_lacks_most_of_its_output_tokens_says_so(unpruned):
 
     assert BillNote("output missing") in notes(1)
     assert BillNote("output missing") not in notes(40)
+
+
+def test_a_miss_that_our_own_edit_caused_is_put_down_to_pruning_and_is_no_advice():
+    _, log = run("mask:keep=10,step=10", "claude-sonnet-4-5", 3600)
+    report = cost_report([ledger(log, Pricing())])
+    assert "pruning" in report.miss_usd and "changed prefix" not in report.miss_usd
+    assert not any(saving.kind == "misses" for saving in report.savings)

@@ -6,6 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from ctxlab.core import formats
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.billing.reconcile import ledgers_of
+from ctxlab.core.billing.report import cost_report
 from ctxlab.core.billing.sizes import Sizes
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.strategies.spec import parse_spec
@@ -54,3 +57,8 @@ def test_with_a_turns_own_usage_hidden_a_large_result_is_sized_near_the_recorded
             errors.append(abs(size / grown - 1))
     assert len(errors) > 100
     assert median(errors) <= 0.10
+
+
+def test_subagent_calls_that_only_progress_lines_hold_are_on_the_bill(logs):
+    (sessions,) = [sessions for path, sessions in logs.items() if path.name.startswith("2026-02-a81a0617")]
+    assert cost_report(ledgers_of(sessions, Pricing())).total.usd == pytest.approx(3.12 + 2.22, abs=0.02)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.chats import agent_run, call, reply, result
+from tests.support.projects import write_log
 from tests.support.shared import ROOT
 
 HOUR = ROOT / "tests" / "fixtures" / "bill" / "one-hour-cache.jsonl"
@@ -68,3 +69,26 @@ def test_compare_shows_the_change_since_a_baseline(run, leaky, tmp_path, encodin
     (tmp_path / "baseline.json").write_text(json.dumps(baseline), encoding)
     assert "+0.250×" in run(*compare, "--baseline", "baseline.json").stdout
     assert "leaky.json is not what" in run(*compare, "--baseline", leaky, status=1).stderr
+
+
+def test_advice_on_many_sessions_says_how_many_were_tried(run, tmp_path):
+    for number in range(32):
+        write_log(tmp_path / "logs" / f"{number}.jsonl", f"Task {number}", "/app", "main", ["2026-03-01T12:00"] * 2)
+    shown = run("cost", "logs").stdout
+    assert "the 30 costliest of 32 sessions" in shown and "Do not prune" not in shown
+
+
+def test_each_ranked_saving_names_the_setting_of_its_agent(run):
+    report = json.loads(run("cost", HOUR, "--json", "--no-replay").stdout)
+    assert all("CLAUDE_CODE_PROMPT_CACHE_TTL" in saving["how"] for saving in report["savings"])
+
+
+def test_a_log_with_its_tools_says_which_cost_most_and_which_were_never_called(run, tmp_path):
+    log = write_log(tmp_path / "log.jsonl", "Task", "/app", "main", ["2026-03-01T12:00"] * 3)
+    tools = [{"name": name, "description": "Words. " * n, "input_schema": {}} for name, n in (("Map", 9000), ("Ls", 9))]
+    shape = {"type": "api-request-shape", "shape": {"system": [{"text": "Be brief. " * 200}], "tools": tools}}
+    log.write_text(log.read_text() + json.dumps(shape) + "\n")
+    report = json.loads(run("cost", log, "--json", "--no-replay").stdout)
+    assert [part["name"] for part in report["opening"]] == ["Map", "System prompt", "Ls"]
+    assert report["unused_tools"] == ["Map", "Ls"]
+    assert any("--disallowedTools" in saving["how"] for saving in report["savings"])

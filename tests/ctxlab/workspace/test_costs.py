@@ -57,3 +57,20 @@ def test_a_store_of_version_1_gains_the_costs_that_its_records_hold(tmp_path):
         (row,) = workspace.store.sessions()
         assert report.total.input_usd == pytest.approx(0.264, abs=0.002)
         assert (row.cost_usd, row.hit_rate) == (report.total.usd, report.total.hit_rate)
+
+
+def test_a_store_of_version_4_gains_projects_and_the_right_bill_without_its_files(tmp_path):
+    """Its release billed the fast call at $0.42. One session is in its trash."""
+    with closing(
+        Workspace(shutil.copy(ROOT / "tests" / "storage" / "fixtures" / "schema-4.db", tmp_path))
+    ) as workspace:
+        workspace.store.trash.restore(workspace.store.trash.contents()[0].key)
+        report = workspace.costs.books.report()
+        rows = {row.title: row for row in workspace.store.sessions()}
+    assert {one.name: round(one.usd, 2) for one in report.by_project} == {
+        "(no project)": 0.84,
+        "shop": 0.5,
+        "blog": 0.2,
+    }
+    assert (rows["Late night"].project, rows["Late night"].branch, rows["Cart"].agent) == ("shop", "fix", "claude-code")
+    assert (rows["Search"].subagent_of, rows["Cart"].tags) == (rows["Cart"].id, ("kept",))
