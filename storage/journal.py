@@ -11,12 +11,12 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from ctxlab.core.formats.readers.journal import VERSION, JournalEntry, joined, read_entry
+from ctxlab.core.formats.readers.journal import VERSION, JournalEntry, joined, numbers, read_entry
 from ctxlab.core.model import Provider, Usage
 from ctxlab.core.text.json_values import loads
 from ctxlab.core.text.keys import text_key
 from ctxlab.storage.decay import open_private
-from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, SentMessage
+from ctxlab.storage.journal_index import KEY_LENGTH, JournalIndex, SentMessage, summary_line
 from ctxlab.storage.locks import WriteLock
 from ctxlab.storage.tail import Tail
 
@@ -38,6 +38,8 @@ class RecordedCall:
     usage: Usage | None = None
     partial: bool = False
     handles: list[str] = field(default_factory=list)  # what a later call's `after` may call this one
+    summarizes: bool = False  # the reply is a summary that will replace `request`, and no turn
+    thread: str | None = None  # the app's own name for the conversation
 
 
 def new_id() -> str:
@@ -52,6 +54,11 @@ class Journal:
         self._tail = Tail(path)
         self._index = JournalIndex()
         self._lock = WriteLock(path.with_suffix(""))  # that of the `.decay` file that it would lie beside
+
+    @property
+    def size(self) -> int:
+        """The number of messages that have been indexed."""
+        return sum(known.size for known in self._index.conversations.values())
 
     def record(self, call: RecordedCall) -> None:
         """Take the lock and append the call."""
@@ -89,6 +96,11 @@ class Journal:
 
     def _entry(self, call: RecordedCall, fingerprint: str | None) -> JournalEntry:
         known, context, new, restated = self._index.place(call.request, self._run, call.after)
+        reply, summary = call.reply, None
+        if call.summarizes and known and call.reply:
+            new = [sent for sent in new[restated:] if sent.key not in known.numbers]
+            context = [*numbers(known.context), *range(known.size, known.size + len(new))]
+            reply, summary, restated = None, summary_line(call.reply), 0
         audit = dict(call.audit or {})
         edits = {tuple(edit.values()): edit for edit in audit.pop("edits", ())}
         before = {tuple(edit.values()): place for place, edit in enumerate(known.edits if known else ())}
@@ -111,8 +123,9 @@ class Journal:
             first=known.size if known else 0,
             messages=[share(sent.json) if sent.role == "system" else loads(sent.json) for sent in new],
             restated=restated,
-            reply=loads(call.reply.json) if call.reply else None,
-            keys=[sent.key for sent in (*new, call.reply) if sent],
+            reply=loads(reply.json) if reply else None,
+            summary=summary,
+            keys=[sent.key for sent in (*new, reply) if sent],
             context=joined((number, number + 1) for number in context),
             seconds=round(call.seconds, 3),
             partial=call.partial,

@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from cachetools import FIFOCache, cached
@@ -21,6 +21,7 @@ KEY_LENGTH = 16
 DISTINCTIVE_CHARS = 60  # a longer reply is unlikely to occur in two conversations; "Done." and greetings do
 LOOK_BACK = 4  # assistant messages; an app may add a few of its own, such as a prefill, after the last recorded one
 MAX_CANDIDATES = 32  # the newest conversations with the same exchange; bounds the work where every reply is alike
+QUOTED_CHARS = 80  # of a summary, by which the request that follows it is recognised
 MAX_REMEMBERED = 100_000  # messages, at about 200 bytes each
 
 
@@ -55,6 +56,19 @@ def _facts(text: str) -> tuple[str, Role, bool]:
     return text_key(message.role, *said)[:KEY_LENGTH], message.role, sum(map(len, said)) >= DISTINCTIVE_CHARS
 
 
+def summary_line(reply: SentMessage) -> str:
+    """Words of a summary that an agent will quote. Claude Code keeps only what is inside its `<summary>` tags."""
+    text = read_message(loads(reply.json), "in the response").text.rpartition("<summary>")[2].partition("</summary>")[0]
+    return max(map(str.strip, text.splitlines()), key=len, default="")[:QUOTED_CHARS]
+
+
+def quoting(request: Sequence[SentMessage], line: str) -> int | None:
+    """The index of the message that quotes a `summary_line`, ahead of the request's first reply."""
+    quoted = dumps(line)[1:-1]
+    unanswered = takewhile(lambda sent: sent.role != "assistant", request if line else ())
+    return next((index for index, sent in enumerate(unanswered) if quoted in sent.json), None)
+
+
 @dataclass(eq=False)
 class IndexedConversation:
     id: str
@@ -81,6 +95,7 @@ class JournalIndex:
         self.shared: set[str] = set()
         self.conversations: dict[str, IndexedConversation] = {}
         self._handles: dict[str, tuple[IndexedConversation, Spans]] = {}
+        self._summaries: dict[IndexedConversation, str] = {}  # for those whose last call asked for one
         # By (last input, reply); "" stands for either one. The values are sets in order of last use.
         self._exchanges: dict[tuple[str, str], dict[IndexedConversation, None]] = defaultdict(dict)
 
@@ -94,6 +109,10 @@ class JournalIndex:
         known.size = max(known.size, entry.first + len(entry.keys))
         known.run, known.context = entry.run, entry.context_after
         known.edits = entry.all_edits(known.edits)
+        self._summaries.pop(known, None)
+        if entry.summary is not None:
+            self._summaries[known] = entry.summary
+            return
         known.asked = known.keys.get(entry.context[-1][1] - 1, "") if entry.context else ""
         known.replied = entry.keys[-1] if entry.reply is not None else ""
         for exchange in ((known.asked, known.replied), ("", known.replied), (known.asked, "")):
@@ -112,6 +131,9 @@ class JournalIndex:
         for index in reversed(answers[:-LOOK_BACK]):  # the app went on for a while without being recorded
             if found := self._ended_at(request, index):
                 return _align(found, request, index + 1)
+        for known, line in reversed(self._summaries.items()):
+            if (quote := quoting(request, line)) is not None:
+                return _align(known, request, quote)
         return Placement(None, list(range(len(request))), list(request), 0)
 
     def _find(

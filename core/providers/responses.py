@@ -26,6 +26,7 @@ from ctxlab.core.providers.blocks import (
     source_block,
     write_content,
 )
+from ctxlab.core.providers.credentials import without_tool_secrets
 from ctxlab.core.providers.openai_chat import openai_call, openai_dicts
 from ctxlab.core.providers.usage import response_usage
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, sdk_to_dict, try_parse_json
@@ -227,11 +228,12 @@ def _to_chat(items: list[Any]) -> list[Record]:
 
 
 def _read_response(response: Record) -> ModelResponse:
-    replies = [record for record in _to_chat(response.get("output", [])) if record["role"] == "assistant"]
+    output = [without_tool_secrets(item) for item in response.get("output", [])]
+    replies = [record for record in _to_chat(output) if record["role"] == "assistant"]
     handles = tuple(filter(None, (response.get("id"), as_dict(response.get("conversation")).get("id"))))
     complete = response.get("status", "completed") in ("completed", "incomplete")  # the latter met its token limit
     usage = response_usage(response)
-    items = tuple(item for item in response.get("output", []) if item.get("type") != "reasoning")  # never recorded
+    items = tuple(item for item in output if item.get("type") != "reasoning")  # never recorded
     return ModelResponse(replies[-1] if replies else None, response.get("model"), usage, complete, handles, items)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,6 +22,10 @@ def proxy(
     spec: Annotated[
         str | None, typer.Option("--prune", metavar="SPEC", help="Prune each request. Default: only record.")
     ] = None,
+    long_loops: Annotated[
+        Literal["wait", "drop-block", "provider"],
+        typer.Option(help="In a tool loop whose thinking is bound: wait, edit and drop it, or let Anthropic edit."),
+    ] = "wait",
     folder: Annotated[
         Path | None, typer.Option("--record-to", metavar="DIR", help="For the journals. Default: beside the store.")
     ] = None,
@@ -42,12 +46,15 @@ def proxy(
         raise SpecError("--upstream is the proxy's own address. Name the provider.")
     if folder and not record:
         raise SpecError("Give either --record-to or --no-record.")
+    if long_loops != "wait" and spec is None:
+        raise SpecError("--long-loops needs --prune. For the provider's editing alone, give --prune none.")
     journals = Journals(folder.expanduser().absolute() if folder else proxy_folder(db))
     logging.basicConfig(format="%(levelname)s: %(message)s")
     tell = None if quiet else lambda call: warn(summary.call_line(call))
-    app = Proxy(url, server.capture_for(spec, journals if record else None, tell), max_body * 2**20)
+    capture = server.capture_for(spec, journals if record else None, journals.folder, tell)
+    app = Proxy(url, capture, max_body * 2**20, long_loops)
     with server.listen(port) as listener:
-        doing = f"It prunes with {spec}." if spec else "It changes no request."
+        doing = f"It prunes with {spec}." if spec else "It prunes nothing."
         warn(f"The proxy is at http://{server.ADDRESS}:{listener.getsockname()[1]}, in front of {url}. {doing}")
         if record:
             where = shlex.quote(str(journals.folder))
@@ -57,4 +64,6 @@ def proxy(
         server.run(app, listener)
     with logged("sum up the run"):
         for line in summary.run_summary(list(journals.written), pruned=spec is not None):
+            warn(line)
+        for line in summary.why_unpruned(capture.pruner.outcomes) if spec and capture.pruner else ():
             warn(line)

@@ -11,16 +11,17 @@ import msgspec
 from cachetools import LRUCache
 
 from ctxlab.core.providers.base import Endpoint, ModelResponse, held_history
+from ctxlab.core.providers.credentials import without_secrets, without_tool_secrets
 from ctxlab.core.text.json_values import Record, as_dict, as_name, dumps, loads
 from ctxlab.live.failures import logged
 from ctxlab.live.pruning import LivePruner, PrunedRequest
+from ctxlab.live.summaries import summarized_history
 from ctxlab.storage.journal import RecordedCall
 from ctxlab.storage.journal_index import snapshot
 
 Finish = Callable[[ModelResponse], None]
 
 MAX_ITEM_CHARS = 8_000_000  # of the output items kept; a forgotten one is recorded as having left the context
-_CREDENTIALS = ("authorization", "authorization_token", "headers", "server_url", "api_key")
 
 
 class Capture:
@@ -32,12 +33,8 @@ class Capture:
         self._items: LRUCache[str, str] = LRUCache(MAX_ITEM_CHARS, len)  # the JSON of recent output items, by id
         self._lock = threading.Lock()
 
-    def prune(self, endpoint: Endpoint, request: Record) -> PrunedRequest:
-        """It never raises: after a fault, the request is sent as it came."""
-        if self.pruner:
-            with logged("prune a request, so it was sent whole"):
-                return self.pruner(endpoint, request)
-        return PrunedRequest(request)
+    def prune(self, endpoint: Endpoint, request: Record, counts: bool = False) -> PrunedRequest:
+        return self.pruner(endpoint, request, counts) if self.pruner else PrunedRequest(request)
 
     def begin(self, endpoint: Endpoint, request: Record) -> tuple[Record, Finish | None]:
         """The request to send, and the function to call with its response. The app may change its own meanwhile."""
@@ -50,15 +47,17 @@ class Capture:
 
     def new_call(self, endpoint: Endpoint, request: Record, started: float) -> RecordedCall:
         messages, system, tools = endpoint.read_prompt(request)
-        chat = endpoint.to_chat(list(map(self._resolved, messages)))
+        summarized = summarized_history(request, messages)
+        chat = endpoint.to_chat([without_tool_secrets(self._resolved(item)) for item in summarized or messages])
         opening = [{"role": "system", "content": system}] if system else []
         return RecordedCall(
             provider=endpoint.provider,
             time=started,
             request=[snapshot(message) for message in (*opening, *chat)],
             model=as_name(request.get("model")),
-            tools=dumps([_without_credentials(tool) for tool in tools]) if tools else None,
+            tools=dumps(without_secrets(list(tools))) if tools else None,
             after=held_history(request),
+            summarizes=bool(summarized),
         )
 
     def finish(self, call: RecordedCall, response: ModelResponse, ended: float | None = None) -> None:
@@ -72,7 +71,7 @@ class Capture:
                 if (id := as_name(item.get("id"))) and len(text := dumps(item)) <= MAX_ITEM_CHARS:
                     with self._lock:
                         self._items[id] = text
-            call.reply = snapshot(response.message) if response.message else None
+            call.reply = snapshot(without_tool_secrets(response.message)) if response.message else None
             if self.record:
                 self.record(call)
 
@@ -83,8 +82,3 @@ class Capture:
         with self._lock:
             text = self._items.get(as_name(item.get("id")) or "")
         return loads(text) if text else item
-
-
-def _without_credentials(tool: Any) -> Any:
-    """The definition of a hosted MCP tool holds the credentials for its server."""
-    return {key: value for key, value in tool.items() if key not in _CREDENTIALS} if isinstance(tool, dict) else tool

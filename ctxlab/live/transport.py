@@ -9,7 +9,7 @@ from typing import Any
 
 from ctxlab.core.pruning.rules.whole_characters import whole
 from ctxlab.live.calls import Capture
-from ctxlab.live.exchange import Exchange, endpoint_of
+from ctxlab.live.exchange import Exchange, route_of
 from ctxlab.live.failures import logged
 from ctxlab.live.sse import EventReader
 from ctxlab.live.streams import Delegate, StreamTap
@@ -71,8 +71,8 @@ class _Http(Delegate):
 
     def _exchange(self, request: Any) -> Exchange | None:
         with logged("read a request"):
-            if endpoint := endpoint_of(request.method, request.url.path):
-                return Exchange(self._capture, endpoint, request.content)
+            if route := route_of(request.method, request.url.path):
+                return Exchange(self._capture, route, request.content)
         return None
 
     def send(self, request: Any, **options: Any) -> Any:
@@ -100,7 +100,7 @@ def _with_body(request: Any, body: bytes | None) -> Any:
 
 
 def _followed(response: Any, exchange: Exchange) -> Any:
-    if response.is_success:
+    if response.is_success and not exchange.counts:
         streamed = "event-stream" in response.headers.get("content-type", "")
         if response.is_closed:
             exchange.record_body(response.content, streamed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +16,11 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from ctxlab.live.calls import Capture
-from ctxlab.live.exchange import Exchange, endpoint_of
-from ctxlab.live.failures import logged, warn
+from ctxlab.live.exchange import Exchange, route_of
+from ctxlab.live.failures import logged, warn, warn_once
+from ctxlab.proxy import claude_code
 from ctxlab.proxy.guards import RawHeaders, RefusedError, check_request, passed_on, too_large, unpacked, without_brotli
+from ctxlab.proxy.long_loops import LongLoops, amended
 
 T = TypeVar("T")
 
@@ -25,12 +28,23 @@ HANG_UP = "hang_up"  # the key, in a request's state, of what closes its connect
 THREADS = 128  # each request prunes on its own, so that none waits behind a strategy that calls a model
 RECORD_WAIT_SECONDS = 0.25  # the longest that a stream's end waits for its record, which takes milliseconds
 MAX_UNRECORDED = 256  # calls that may wait for a slow disk, each with its whole history
+# Model calls that we do not read, by how their paths end.
+UNREAD_CALLS = {
+    "Gemini": r":(stream)?generateContent",
+    "Vertex AI": r":(stream)?rawPredict",
+    "Bedrock": r"/model/.+/(invoke|converse)[\w-]*",
+    "/responses/compact": r"/responses/compact",
+    "batch": r"/batches",
+    "text completion": r"/complet(e|ions)",
+    "Ollama's own": r"/api/(chat|generate)",
+}
 
 
 class Proxy:
     """An ASGI app. It uses httpx's transport without a client, which would keep cookies and follow proxy settings."""
 
-    def __init__(self, upstream: httpx.URL, capture: Capture, max_body: int) -> None:
+    def __init__(self, upstream: httpx.URL, capture: Capture, max_body: int, long_loops: LongLoops = "wait") -> None:
+        self._long_loops = long_loops
         self._upstream, self._capture, self._max_body = upstream, capture, max_body
         self._transport = httpx.AsyncHTTPTransport(
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64)
@@ -95,31 +109,48 @@ class Proxy:
     async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
-    async def _exchange(self, request: Request, body: bytes) -> Exchange | None:
+    async def _exchange(
+        self, request: Request, headers: RawHeaders, body: bytes
+    ) -> tuple[Exchange | None, RawHeaders, bytes]:
+        """The call that this request makes, if we read it, and the headers and body that count as the app's own."""
         content: bytes | None = body
         if encoding := request.headers.get("content-encoding"):
             content = await self._in_thread(unpacked, body, encoding, self._max_body)
-        endpoint = endpoint_of(request.method, request.scope["path"])
-        if endpoint is None or not (self._capture.record or self._capture.pruner):
-            return None
+        if not (self._capture.record or self._capture.pruner):
+            return None, headers, body
+        if (route := route_of(request.method, request.scope["path"])) is None:
+            self._say_if_unread(request)
+            return None, headers, body
         if content is None:
             warn("Context Lab could not unpack a request, so it was sent as it came and is not recorded.")
-            return None
-        return Exchange(self._capture, endpoint, content)
+            return None, headers, body
+        amends = self._long_loops != "wait" and route.endpoint.provider == "anthropic"
+        if amends and (changed := await self._in_thread(amended, self._long_loops, headers, content)):
+            headers, body = changed
+            content = body
+        exchange = Exchange(self._capture, route, content, claude_code.thread_of(request.headers))
+        return exchange, without_brotli(headers), body
+
+    def _say_if_unread(self, request: Request) -> None:
+        for api, ending in UNREAD_CALLS.items() if request.method == "POST" else ():
+            if re.search(f"{ending}/?$", request.scope["path"], re.IGNORECASE):
+                message = f"Context Lab does not read {api} calls. They are passed on, unpruned and unrecorded."
+                warn_once(message, self._capture.warned)
 
     async def _forward(self, request: Request, body: bytes, send: Send) -> None:
-        exchange = await self._exchange(request, body)
         headers = passed_on(request.headers.raw, b"host", b"content-length", b"expect")
-        if exchange and self._capture.record:
-            headers = without_brotli(headers)
+        exchange, headers, body = await self._exchange(request, headers, body)
 
         async def forward(new_body: bytes | None) -> httpx.Response:
-            if new_body is None:
+            if exchange is None or new_body is None:
                 return await self._send(request, headers, body)
+            claude_code.require_room(exchange, request.headers, len(body), self._max_body)
             return await self._send(request, passed_on(headers, b"content-encoding"), new_body)
 
         response = await (exchange.send_async(forward, self._in_thread) if exchange else forward(None))
-        await self._relay(response, send, exchange if self._capture.record and response.is_success else None)
+        await self._relay(
+            response, send, exchange if exchange and response.is_success and not exchange.counts else None
+        )
 
     async def _send(self, request: Request, headers: RawHeaders, body: bytes) -> httpx.Response:
         query = request.scope["query_string"]

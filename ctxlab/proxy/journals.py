@@ -9,21 +9,30 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from ctxlab.core.text.keys import text_key
+from ctxlab.live.events import OWNER_ONLY
 from ctxlab.storage.journal import Journal, RecordedCall, new_id
+from ctxlab.storage.journal_index import quoting, summary_line
 from ctxlab.storage.locks import WriteLock
 
-OPEN_JOURNALS = 128  # any other is read again when its conversation goes on
+# Open journals are bounded by the messages that they index. Any other is read again when its conversation goes on.
+MAX_MESSAGES_HELD = 300_000
+LEAST_MESSAGES = 300  # what a short journal counts as, so that at most a thousand are open
+KNOWN_SUMMARIES = 64  # the newest, which lead to their files when a request opens with one
 KNOWN_REPLIES = 4096  # the newest, which lead to their files
 NAME_LENGTH = 16
-OWNER_ONLY = 0o700
+
+
+def _weight(journal: Journal) -> int:
+    return min(max(journal.size, LEAST_MESSAGES), MAX_MESSAGES_HELD)
 
 
 class Journals:
-    """A file is named after its conversation's opening, so a restart finds it. Only one thread may `record`."""
+    """A file is named after its conversation's id or opening, so a restart finds it. Only one thread may `record`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.written: LRUCache[Path, Journal] = LRUCache(OPEN_JOURNALS)
+        self.written: LRUCache[Path, Journal] = LRUCache(MAX_MESSAGES_HELD, _weight)
+        self._summaries: LRUCache[str, Path] = LRUCache(KNOWN_SUMMARIES)
         self._paths: LRUCache[str, Path] = LRUCache(KNOWN_REPLIES)  # by a reply's key, or the provider's name for it
         self._lock = WriteLock(folder / "journals")
         self._run = new_id()
@@ -41,18 +50,27 @@ class Journals:
             else:
                 self._create(path, call)
         self.written[path] = journal
+        if call.summarizes and call.reply:
+            self._summaries[summary_line(call.reply)] = path
         names = [call.reply.key] if call.reply and call.reply.distinctive else []
         self._paths.update(dict.fromkeys([*names, *call.handles], path))
 
     def _path(self, call: RecordedCall) -> Path:
         """The journal that holds the request's last reply, since apps may trim their opening, or else a new one."""
+        if call.thread:
+            return self._named(call, text_key(call.thread))
         reply = next((sent.key for sent in reversed(call.request) if sent.role == "assistant"), "")
         if known := self._paths.get(call.after or reply):
             return known
+        for line in list(self._summaries):
+            if quoting(call.request, line) is not None:
+                return self._summaries[line]
         # All that precedes the first reply, since an agent may open every task with the same description of its folder.
         unanswered = takewhile(lambda sent: sent.role != "assistant", call.request)
-        opening = text_key(*(sent.key for sent in unanswered if sent.role != "system"))
-        return self.folder / f"{call.provider}-{opening[:NAME_LENGTH]}.jsonl"
+        return self._named(call, text_key(*(sent.key for sent in unanswered if sent.role != "system")))
+
+    def _named(self, call: RecordedCall, key: str) -> Path:
+        return self.folder / f"{call.provider}-{key[:NAME_LENGTH]}.jsonl"
 
     def _create(self, path: Path, call: RecordedCall) -> None:
         """A kill must not leave an empty file, which would be no journal."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import logging
 import socket
 import struct
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -80,20 +82,29 @@ def run(proxy: Proxy, listener: socket.socket) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()
     gc.set_threshold(COLLECT_AFTER)
+    server = server_for(proxy)
+    # Stopping cancels the calls under way, each of which uvicorn would report with a traceback.
+    logging.getLogger("uvicorn.error").addFilter(lambda record: not server.should_exit)
     with suppress(KeyboardInterrupt, SystemExit):  # uvicorn raises the signal again once it has stopped
-        server_for(proxy).run([listener])
+        server.run([listener])
     proxy.close()
 
 
 def capture_for(
-    spec: str | None, journals: Journals | None, tell: Callable[[RecordedCall], None] | None = None
+    spec: str | None, journals: Journals | None, folder: Path, tell: Callable[[RecordedCall], None] | None = None
 ) -> Capture:
-    """What the proxy does around each call. `tell` is called with each finished call, recorded or not."""
-    live_pruner = None
-    if spec is not None:
-        pruner = Pruner(spec)
+    """What the proxy does around each call.
+
+    Args:
+        spec: How to prune, if at all.
+        journals: Where to record, if at all.
+        folder: Keeps the hashes that say what thinking was signed for, with or without journals.
+        tell: Is called with each finished call, recorded or not.
+    """
+    pruner = None if spec is None else Pruner(spec)
+    if pruner:
         pruner([])  # a strategy that cannot run must fail now, and not quietly on every call
-        live_pruner = LivePruner(pruner, journals.folder if journals else None)
+    live_pruner = LivePruner(pruner, journals.folder if journals else None, folder / ".signed")
     if journals:
         with logged(f"make {journals.folder}"):
             journals.prepare()
@@ -105,4 +116,4 @@ def capture_for(
         if tell:
             tell(call)
 
-    return Capture(record if journals or tell else None, live_pruner)
+    return Capture(record if journals or tell else None, live_pruner if pruner or live_pruner.signatures else None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,10 +12,19 @@ from ctxlab.core.billing.reconcile import ledgers_of
 from ctxlab.core.billing.report import cost_report
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.savings import SPECS
-from ctxlab.core.text.wording import dollars, percent
+from ctxlab.core.text.wording import count, dollars, percent
+from ctxlab.live.pruning import Outcome
 from ctxlab.storage.journal import RecordedCall
 
 MOST_JOURNALS = 10  # the newest are summed up at exit; replaying a long one takes seconds
+REASONS: dict[Outcome, str] = {
+    "no cut": "there was too little to cut, or no cut would have paid for rewriting the cache",
+    "waiting": "the model binds its thinking, so edits waited for the tool loop to end. See --long-loops",
+    "joined": "the tool loop had begun unpruned, so pruning waited for the next prompt",
+    "held": "the provider holds the history, as with previous_response_id",
+    "refused": "the provider had refused a pruned request of that conversation",
+    "fault": "pruning failed. See the warnings above",
+}
 
 
 def call_line(call: RecordedCall) -> str:
@@ -47,3 +57,17 @@ def run_summary(paths: Sequence[Path], pruned: bool) -> Iterator[str]:
             f"--prune {summary.strategy} would have sent {percent(summary.relative_tokens)} of the tokens and {change},"
             " counting the cache and reading again what was cut."
         )
+
+
+def why_unpruned(outcomes: Counter[Outcome]) -> Iterator[str]:
+    """How many requests were pruned, and why the others were not."""
+    if not outcomes:
+        yield "Nothing was pruned: no request came in Anthropic Messages, OpenAI chat or OpenAI Responses."
+        return
+    requests = count(outcomes.total(), "request")
+    yield (
+        f"{outcomes['pruned']:,} of {requests} pruned." if outcomes["pruned"] else f"Nothing was pruned, in {requests}."
+    )
+    for outcome, number in outcomes.most_common():
+        if outcome in REASONS:
+            yield f"{number:,} went whole because {REASONS[outcome]}."

@@ -73,7 +73,7 @@ async def run_openai_agents(server, api, adapter, streamed=False):
     async with async_client(server, api) as client:
         agent, config = openai_agent(client, api), RunConfig(call_model_input_filter=adapter)
         if not streamed:
-            return (await Runner.run(agent, PROMPT, run_config=config)).to_input_list()
+            return (await Runner.run(agent, PROMPT, run_config=config, max_turns=50)).to_input_list()
         result = Runner.run_streamed(agent, PROMPT, run_config=config)
         async for _ in result.stream_events():
             pass

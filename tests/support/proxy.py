@@ -12,6 +12,7 @@ import ctxlab
 from ctxlab.proxy.app import Proxy
 from ctxlab.proxy.journals import Journals
 from ctxlab.proxy.server import capture_for, listen, server_for
+from ctxlab.storage.paths import proxy_folder
 from tests.support.calls import said, start, tool_round
 from tests.support.provider_server import Clients
 from tests.support.strict_provider import look
@@ -26,9 +27,10 @@ class Running(Clients):
 
 
 @contextmanager
-def proxying(upstream, spec=None, folder=None, max_body=2**20):
+def proxying(upstream, spec=None, folder=None, max_body=2**20, long_loops="wait"):
     """Every call is recorded by the time that the block has ended."""
-    app = Proxy(httpx.URL(upstream), capture_for(spec, Journals(folder) if folder else None), max_body)
+    capture = capture_for(spec, Journals(folder) if folder else None, folder or proxy_folder())
+    app = Proxy(httpx.URL(upstream), capture, max_body, long_loops)
     server = server_for(app)
     with listen(0) as listener:
         running = Running(listener.getsockname()[1])

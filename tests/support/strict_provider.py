@@ -13,6 +13,7 @@ import zstandard
 from tests.support.provider_rules import anthropic_refusals, openai_refusals, responses_refusals
 from tests.support.provider_server import Handler, ProviderServer, Reply
 
+MANY_SHELVES = "abcdefghijklmnopqrstuvwx"  # a shelf with a small letter gives 4,000 tokens, so `distill` cuts these
 UNPACK = {"gzip": gzip.decompress, "zstd": lambda body: zstandard.ZstdDecompressor().decompressobj().decompress(body)}
 
 
@@ -86,10 +87,11 @@ class StrictProvider(ProviderServer):
 
 def look(shelf: str) -> str:
     """Say what is on a shelf."""
-    return f"shelf-{shelf} " + "full " * 200
+    lines = range(400 if shelf.islower() else 0)
+    return f"shelf-{shelf} " + "full " * 200 + "".join(f"\njar {n} of shelf {shelf} holds some plum jam" for n in lines)
 
 
 def shelves_in(request):
     """Those whose output the request holds whole."""
     text = json.dumps(request)
-    return "".join(shelf for shelf in "ABCDEFGH" if look(shelf).strip() in text)
+    return "".join(shelf for shelf in "ABCDEFGH" + MANY_SHELVES if json.dumps(look(shelf).strip())[1:-1] in text)

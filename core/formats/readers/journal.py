@@ -14,7 +14,7 @@ from ctxlab.core.errors import FormatError
 from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.identity import session_id
-from ctxlab.core.model import Compaction, Message, Provider, Session, Usage
+from ctxlab.core.model import Compaction, ExtraCall, Message, Provider, Session, Usage
 from ctxlab.core.providers.chat import read_message
 from ctxlab.core.text.json_values import as_count, as_dict, as_list, has
 
@@ -39,6 +39,7 @@ class JournalEntry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
     messages: list[dict[str, Any] | str]  # a string is a key of `shared`
     restated: int = 0  # how many of them are the app's new wording of its history
     reply: dict[str, Any] | None = None
+    summary: str | None = None  # a line of the reply, if that was a summary for the agent's compaction and no turn
     keys: list[str]
     context: Spans
     seconds: float = 0.0
@@ -112,6 +113,7 @@ class _Builder:
     shared: dict[str, Any]
     messages: list[Message] = field(default_factory=list)
     compactions: list[Compaction] = field(default_factory=list)
+    extra_calls: list[ExtraCall] = field(default_factory=list)
     meta: dict[str, Any] = field(default_factory=lambda: {"restarts": [], "audits": {}, "partial": []})
     places: dict[tuple[str, int], int] = field(default_factory=dict)  # by conversation and number
     system_places: dict[str, int] = field(default_factory=dict)
@@ -135,6 +137,8 @@ class _Builder:
                 self.meta["audits"][reply.id] = {**entry.audit, "edits": edits}
             if entry.partial:
                 self.meta["partial"].append(reply.id)
+        elif entry.summary is not None and entry.usage:
+            self.extra_calls.append(ExtraCall("compaction", replace(entry.usage, model=entry.model), entry.time))
         if len(self.messages) > start and entry.run not in self.runs:
             self.meta["restarts"] += [self.messages[start].id] if self.runs else []
             self.runs.add(entry.run)
@@ -226,7 +230,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
             compactions=tuple(builder.compactions),
             tools=tuple(as_list(shared.get(calls[-1].tools or ""))),
             meta=meta,
-        )
+        ).with_extra_calls(builder.extra_calls)
 
 
 FORMAT = Format(NAME, "Context Lab journal", recognise, read, shape="lines", suffix=".jsonl")

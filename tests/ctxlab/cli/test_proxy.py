@@ -1,5 +1,8 @@
+import signal
 import socket
+import threading
 
+import httpx
 import pytest
 
 from tests.support.proxy import MASK, proxy_command, reply_to, sessions_in, tool_loop
@@ -63,3 +66,24 @@ def test_after_a_kill_in_mid_line_the_journal_opens_and_the_conversation_goes_on
     with pytest.warns(UserWarning, match="line 5"):
         (session,) = sessions_in(tmp_path / "calls")
     assert len(session.turns) == 5 and session.messages[-1].text == "This is reply 6."
+
+
+def test_ctrl_c_during_a_long_stream_is_quiet(provider, tmp_path):
+    over = threading.Event()
+    provider.acts.append(lambda handler: (handler.begin(), handler.chunk(b": waiting\n\n"), over.wait(60)))
+    with proxy_command(provider.url, "--record-to", tmp_path) as proxy:
+        with httpx.stream("POST", f"{proxy.url}/v1/messages", json={"messages": []}, trust_env=False):
+            proxy.process.send_signal(signal.SIGINT)
+            assert proxy.process.wait(30) == 0
+        over.set()
+    assert proxy.said.endswith("Ctrl-C stops it.\n")
+
+
+def test_at_exit_it_says_why_nothing_was_pruned(provider):
+    with proxy_command(provider.url, "--prune", "mask", "--no-record") as proxy:
+        tool_loop(proxy.openai(), "chat")
+        proxy.openai().responses.create(model="gpt-4o", input="More.", previous_response_id="resp_1")
+    assert (
+        "Nothing was pruned, in 6 requests." in proxy.said and "5 went whole because there was too little" in proxy.said
+    )
+    assert "1 went whole because the provider holds the history" in proxy.said

@@ -13,7 +13,7 @@ from ctxlab.integrations.pydantic_ai import PruneHistory
 from ctxlab.live.failures import warn
 from tests.support.frameworks import MODELS, RUNS, langchain_model
 from tests.support.proxy import MASK
-from tests.support.strict_provider import StrictProvider, look, shelves_in
+from tests.support.strict_provider import MANY_SHELVES, StrictProvider, look, shelves_in
 
 ADAPTERS = {"langchain": PruneMiddleware, "pydantic-ai": PruneHistory, "openai-agents": PruneInput}
 PAIRS = [(name, api) for name in ADAPTERS for api in MODELS if (name, api) != ("openai-agents", "anthropic")]
@@ -43,12 +43,22 @@ def test_each_request_is_pruned_and_the_agents_history_stays_whole(provider, cap
     assert not provider.refused and not ours(caplog)
 
 
-@pytest.mark.parametrize("spec", ["window:budget=450", "distill:batch=100,keep=1,patience=0", f"{MASK},inputs=true"])
+@pytest.mark.parametrize("spec", ["window:budget=450", f"{MASK},inputs=true"])
 @pytest.mark.parametrize(("framework", "api"), PAIRS)
 def test_other_strategies_send_valid_requests(provider, caplog, framework, api, spec):
     asyncio.run(RUNS[framework](provider, api, ADAPTERS[framework](spec)))
     assert shelves_in(provider.requests[-1]) in ("D", "CD")
     assert "Check the shelves." in json.dumps(provider.requests[-1])
+    assert not provider.refused and not ours(caplog)
+
+
+@pytest.mark.parametrize(("framework", "api"), PAIRS)
+def test_distill_at_its_defaults_cuts_a_long_loop(caplog, framework, api):
+    with StrictProvider() as provider:
+        provider.script_loop(MANY_SHELVES)
+        asyncio.run(RUNS[framework](provider, api, ADAPTERS[framework]()))
+    whole = shelves_in(provider.requests[-1])
+    assert "a" not in whole and whole.endswith(MANY_SHELVES[-1])
     assert not provider.refused and not ours(caplog)
 
 

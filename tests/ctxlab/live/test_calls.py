@@ -9,6 +9,7 @@ from ctxlab import pruner as pruner_module
 from ctxlab.core.providers.base import ModelResponse
 from ctxlab.core.providers.openai_chat import ENDPOINT as CHAT
 from ctxlab.live.calls import Capture
+from ctxlab.live.conversations import LEAST_TOKENS
 from ctxlab.live.pruning import LivePruner
 from ctxlab.storage.journal import Journal
 from tests.support.chats import bulk, call, result, system, user
@@ -48,7 +49,7 @@ def test_interleaved_conversations_each_keep_a_pruner_and_get_a_session(prune, t
 
 
 def test_only_the_newest_conversations_keep_theirs(rebuilds, monkeypatch):
-    monkeypatch.setattr("ctxlab.live.conversations.MAX_CONVERSATIONS", 2)
+    monkeypatch.setattr("ctxlab.live.conversations.MAX_TOKENS_HELD", 2 * LEAST_TOKENS)
     capture = Capture(lambda call: None, LivePruner(SPEC))
     histories = [[user(f"Task {number}.")] for number in range(5)]
     for history in [*histories, histories[-1], histories[0]]:

@@ -142,6 +142,60 @@ def test_keys_are_forwarded_and_never_kept(provider, folder, http, caplog):
     assert all(path.stat().st_mode & 0o077 == 0 for path in [folder, *folder.glob("*.jsonl")])
 
 
+SHELL = {"type": "shell", "environment": {"network_policy": {"domain_secrets": [{"name": "K", "value": "SECRET"}]}}}
+MCP = {"type": "mcp", "server_label": "shop", "authorization": "SECRET"}
+FETCH = {"type": "function", "name": "fetch", "parameters": {"properties": {"headers": {"description": "KEPT"}}}}
+
+
+@pytest.mark.parametrize(
+    ("tools", "items"),
+    [
+        ([SHELL], []),
+        ([{"type": "namespace", "name": "shop", "tools": [MCP]}], []),
+        ([], [{"type": "additional_tools", "role": "developer", "tools": [MCP, SHELL]}]),
+        (
+            [],
+            [
+                {"type": "tool_search_call", "call_id": "c"},
+                {"type": "tool_search_output", "call_id": "c", "tools": [MCP]},
+            ],
+        ),
+    ],
+)
+def test_credentials_are_not_recorded_however_deep(provider, folder, http, tools, items):
+    request = {"model": "gpt-4o", "input": [{"role": "user", "content": "Go."}, *items], "tools": [FETCH, *tools]}
+    with proxying(provider.url, None, folder) as proxy:
+        http.post(f"{proxy.url}/v1/responses", json=request).raise_for_status()
+    (journal,) = folder.glob("*.jsonl")
+    assert provider.requests == [request]
+    assert "SECRET" not in journal.read_text() and "KEPT" in journal.read_text()
+
+
+def test_credentials_that_a_reply_repeats_are_not_recorded(provider, folder, http):
+    found = {"type": "tool_search_output", "id": "ts_1", "execution": "server", "tools": [MCP]}
+    answer = {"id": "resp_1", "status": "completed", "output": [found], "tools": [MCP]}
+    provider.acts.append(lambda handler: handler.send(200, "application/json", json.dumps(answer)))
+    with proxying(provider.url, None, folder) as proxy:
+        assert "SECRET" in http.post(f"{proxy.url}/v1/responses", json={"model": "gpt-4o", "input": "Go."}).text
+    assert "SECRET" not in next(folder.glob("*.jsonl")).read_text()
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/v1beta/models/gemini-3-pro:streamGenerateContent",
+        "/v1/projects/p/locations/l/publishers/anthropic/models/claude:rawPredict",
+        "/model/anthropic.claude/invoke-with-response-stream",
+        "/v1/responses/compact",
+    ],
+)
+def test_it_says_once_that_a_call_goes_unpruned_and_unrecorded(provider, folder, http, caplog, path):
+    with proxying(provider.url, MASK, folder) as proxy:
+        for sent in (path, path, "/v1/embeddings"):
+            http.post(proxy.url + sent, json=REQUEST)
+    assert len(provider.received) == 3 and caplog.text.count("unpruned and unrecorded") == 1
+
+
 def test_a_compressed_answer_passes_as_it_is_and_is_recorded(provider, folder, http):
     packed = gzip.compress(json.dumps(chat_answer(Reply("Packed."), 1, "gpt-4o")[0]).encode())
 

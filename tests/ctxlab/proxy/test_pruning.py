@@ -4,7 +4,6 @@ import gzip
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import openai
 import pytest
@@ -14,13 +13,13 @@ import ctxlab
 from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.model import Usage
-from ctxlab.live import conversations
 from ctxlab.proxy.journals import Journals
+from ctxlab.storage.journal import Journal
 from tests.support.calls import said, tool_round
-from tests.support.chats import agent_run, bulk, user, with_replies
+from tests.support.chats import agent_run, user, with_replies
 from tests.support.provider_server import Reply
 from tests.support.proxy import MASK, PATHS, client_of, proxying, reply_to, sessions_in, tool_loop
-from tests.support.strict_provider import look, shelves_in
+from tests.support.strict_provider import MANY_SHELVES, look, shelves_in
 
 CHAT = PATHS["chat"]
 REQUEST = {"model": "gpt-4o", "messages": agent_run(4)[:-1]}
@@ -41,9 +40,7 @@ def test_a_tool_loop_is_pruned_and_recorded_whole(provider, folder, caplog, api,
     assert not (session.compactions or provider.refused or caplog.records)
 
 
-@pytest.mark.parametrize(
-    "spec", ["window:budget=450", "distill:batch=100,keep=1,patience=0", "relevance:budget=450,recent=1"]
-)
+@pytest.mark.parametrize("spec", ["window:budget=450", "relevance:budget=450,recent=1"])
 @pytest.mark.parametrize("api", PATHS)
 def test_other_strategies_send_valid_requests(provider, api, spec):
     provider.script_loop()
@@ -86,44 +83,15 @@ def test_half_a_surrogate_pair_survives(provider, folder, http):
 
 
 @pytest.mark.parametrize("api", PATHS)
-def test_the_same_past_gives_the_same_bytes_after_a_restart(provider, folder, api):
-    spec = "distill:batch=300,keep=1,patience=0"
-    provider.script_loop("ABCDEF")
-    with proxying(provider.url, spec, folder) as proxy:
-        history = tool_loop(client_of(proxy, api), api, "ABCDEF")
-    with proxying(provider.url, spec, folder) as proxy:
+def test_distill_at_its_defaults_gives_the_same_bytes_after_a_restart(provider, folder, api):
+    provider.script_loop(MANY_SHELVES)
+    with proxying(provider.url, "distill", folder, 2**22) as proxy:
+        history = tool_loop(client_of(proxy, api), api, MANY_SHELVES)
+    with proxying(provider.url, "distill", folder, 2**22) as proxy:
         reply_to(client_of(proxy, api), api, history)
     assert provider.received[-1].body == provider.received[-2].body
-    assert "A" not in shelves_in(provider.requests[-1])
-    assert [len(session.turns) for session in sessions_in(folder)] == [8]
-
-
-@pytest.mark.parametrize("recording", [True, False])
-def test_distill_edits_after_a_pause_if_a_restart_can_know_of_it(provider, folder, http, monkeypatch, recording):
-    now, history = [0], [user("Read each file.")]
-    monkeypatch.setattr(conversations, "time", SimpleNamespace(time=lambda: now[0]))
-
-    def is_cut_after(proxy, seconds, rounds=1):
-        now[0] += seconds
-        for number in range(len(history), len(history) + rounds):
-            use = {"type": "tool_use", "id": f"t{number}", "name": "read", "input": {"path": f"src/file_{number}.py"}}
-            output = {"type": "tool_result", "tool_use_id": use["id"], "content": bulk(number)}
-            history.extend([{"role": "assistant", "content": [use]}, {"role": "user", "content": [output]}])
-        marked = {"role": "user", "content": [history[-1]["content"][0] | {"cache_control": {"type": "ephemeral"}}]}
-        provider.say(Reply("Fine."))
-        request = {"model": "claude-sonnet-4-5", "max_tokens": 9, "messages": [*history[:-1], marked]}
-        http.post(proxy.url + PATHS["anthropic"], json=request).raise_for_status()
-        return b"lines cut" in provider.received[-1].body
-
-    kept = folder if recording else None
-    with proxying(provider.url, "distill", kept) as proxy:
-        assert not is_cut_after(proxy, 0, rounds=20)
-        assert not is_cut_after(proxy, 200)
-        assert is_cut_after(proxy, 400) == recording
-        is_cut_after(proxy, 5)
-    with proxying(provider.url, "distill", kept) as proxy:
-        is_cut_after(proxy, 5, rounds=0)
-    assert provider.received[-1].body == provider.received[-2].body
+    assert shelves_in(provider.requests[-1])[0] != "a" and not provider.refused
+    assert [len(session.turns) for session in sessions_in(folder)] == [len(MANY_SHELVES) + 2]
 
 
 def test_interleaved_conversations_are_told_apart_even_with_one_opening(provider, folder):
@@ -177,12 +145,28 @@ def test_a_request_that_is_refused_whole_too_does_not_stop_pruning(provider, htt
     assert [request == REQUEST for request in provider.requests] == [False, True, False]
 
 
-def test_an_agents_own_compaction_request_goes_whole(provider, http):
-    asked = user("Your task is to create a detailed summary of the conversation so far.")
-    request = REQUEST | {"messages": [*REQUEST["messages"], asked]}
+@pytest.mark.parametrize("api", PATHS)
+def test_a_request_for_a_summary_gets_the_cached_context_and_no_new_cut(provider, api):
+    provider.script_loop("ABC")
     with proxying(provider.url, MASK) as proxy:
-        http.post(proxy.url + CHAT, json=request)
-    assert provider.requests == [request]
+        client, history = client_of(proxy, api), [said(api, "Check the shelves.")]
+        for shelf in "ABC":
+            history += tool_round(api, reply_to(client, api, history), look(shelf))
+        reply_to(client, api, [*history, said(api, "Your task is to create a detailed summary of the conversation.")])
+    assert [shelves_in(request) for request in provider.requests[-2:]] == ["B", "BC"]
+    assert not provider.refused
+
+
+def test_hundreds_of_conversations_in_turn_are_neither_rebuilt_nor_read_again(provider, folder, http, monkeypatch):
+    made = []
+    for kind in (ctxlab.pruner.Context, Journal):
+        monkeypatch.setattr(kind, "__init__", lambda *a, real=kind.__init__, **k: made.append(1) or real(*a, **k))
+    with proxying(provider.url, MASK, folder) as proxy:
+        for end in (4, 6):
+            for number in range(140):
+                messages = [user(f"Task {number}."), *agent_run(2, 1)[2:end]]
+                http.post(proxy.url + CHAT, json=REQUEST | {"messages": messages}).raise_for_status()
+    assert len(made) == 1 + 140 * 3  # the check of the spec; a context, a journal and its draft for each
 
 
 def test_a_fault_in_pruning_sends_the_request_as_it_came(provider, folder, http, monkeypatch, caplog):
