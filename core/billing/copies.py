@@ -27,7 +27,8 @@ class CallKeys(Struct, frozen=True):
     has_parent: bool
     turns: list[str]
     extra_calls: list[str]
-    by_content: dict[str, str]  # each turn's key by a key of its content, for matching a log without ids to a journal
+    contents: list[str]  # a key of each turn's content, for matching a log to a journal when either has no ids
+    has_ids: bool
 
 
 def _key(*facts: object) -> str:
@@ -60,14 +61,18 @@ def _extra_keys(session: Session) -> list[str | None]:
 
 
 def call_keys(session: Session) -> CallKeys:
-    is_journal, turns = session.format == JOURNAL, _turn_keys(session).values()
-    by_content = {
-        _key(usage.prompt, usage.cache_read, usage.output, reply.text.strip(), [call.id for call in reply.calls]): key
-        for key, reply in turns
-        if (usage := reply.usage) and (is_journal or not usage.id)
-    }
-    extras = [key for key in _extra_keys(session) if key]
-    return CallKeys(is_journal, session.parent is not None, [key for key, _ in turns], extras, by_content)
+    turns = [(key, reply, reply.usage) for key, reply in _turn_keys(session).values() if reply.usage]
+    return CallKeys(
+        is_journal=session.format == JOURNAL,
+        has_parent=session.parent is not None,
+        turns=[key for key, _, _ in turns],
+        extra_calls=[key for key in _extra_keys(session) if key],
+        contents=[
+            _key(usage.prompt, usage.cache_read, reply.text.strip(), [call.id for call in reply.calls])
+            for _, reply, usage in turns
+        ],
+        has_ids=all(usage.id for _, _, usage in turns),
+    )
 
 
 def find_copies(keys: Mapping[str, CallKeys]) -> dict[str, dict[str, str]]:
@@ -84,9 +89,11 @@ def find_copies(keys: Mapping[str, CallKeys]) -> dict[str, dict[str, str]]:
         own = keys[id]
         copied = copies[id] = {key: owners[key] for key in own.turns if key in owners}
         if own.is_journal:
-            in_journals.update(dict.fromkeys(own.by_content, id))
+            in_journals.update(dict.fromkeys(own.contents, id))
         elif in_journals:
-            copied.update({key: in_journals[seen] for seen, key in own.by_content.items() if seen in in_journals})
+            for key, journal in zip(own.turns, map(in_journals.get, own.contents), strict=True):
+                if journal and not (own.has_ids and keys[journal].has_ids):
+                    copied[key] = journal
         owners.update(dict.fromkeys(own.turns, id) | copied)
     for id in order:
         for key in keys[id].extra_calls:

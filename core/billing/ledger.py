@@ -65,6 +65,8 @@ class Spend(Struct, gc=False):
 
 def add_spends(name: str, spends: list[Spend]) -> Spend:
     """Return the sum of some spends, under a new name."""
+    if len(spends) == 1:  # most sessions have one entry, and a report adds up thousands of sessions
+        return replace(spends[0], name=name)
     return Spend(name, *map(sum, list(zip(*map(astuple, spends), strict=True))[1:]))
 
 

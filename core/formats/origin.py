@@ -51,6 +51,7 @@ _WORKTREES = (
 )
 # These worktrees lie far from the main checkout, and their path tells only the repository's name.
 _MANAGED_WORKTREE = re.compile(r"/(?:\.codex/worktrees/[^/]+|\.cursor/worktrees|conductor/workspaces)/([^/]+)")
+_STATED_FOLDER = re.compile(r"(?:[Ww]orking directory: |<cwd>)((?:/|[A-Za-z]:)[^\n<]*)")  # as agents tell their model
 _HOME = re.compile(r"^(?:/home/[^/]+|/Users/[^/]+|/root|[A-Za-z]:/Users/[^/]+)(?=/|$)")
 _REPOSITORY = re.compile(r"([\w.-]+/\w[\w.-]*?)(?:\.git)?/?$")
 
@@ -90,6 +91,9 @@ def _records(session: Session) -> Iterator[Record]:
     """Yield the places where logs name a folder or branch: headers first, and then each message's own line."""
     yield as_dict(session.meta.get("origin"))
     if session.format not in AGENT_FORMATS:
+        for message in session.messages[:4] if _agent_in_prompt(session) else ():
+            if not message.is_reply and (stated := _STATED_FOLDER.search(message.text)):
+                yield {"cwd": stated[1].strip()}
         return
     slots: list[Any] = session.raw if isinstance(session.raw, list) else []
     lines = [message.raw[0] for message in session.messages if isinstance(message.raw, list) and message.raw]

@@ -30,7 +30,11 @@ from ctxlab.core.progress import Progress, no_progress
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".txt", ".md", ".zip", ".eval")
 """The files that are tried in a folder or a zip, also as .gz or .zst. A file given by name is always tried."""
 
-COMPANIONS = {".compaction.json": ".messages.json", ".decay": ".decay" + decay.JOURNAL_SUFFIX}
+COMPANIONS = {
+    ".compaction.json": ".messages.json",
+    ".settings.json": ".jsonl",
+    ".decay": ".decay" + decay.JOURNAL_SUFFIX,
+}
 """The endings of side files, each with the ending of its main file. A side file is read through that one."""
 
 SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")

@@ -6,12 +6,10 @@ from collections.abc import Callable, Mapping
 
 from ctxlab.core.billing.advice import Saving, agent_name, steps_for
 from ctxlab.core.billing.report import CostReport
-from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.replay.comparison import Comparison, gather
-from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.verdict import verdict
-from ctxlab.core.text.wording import percent
+from ctxlab.core.text.wording import count, percent
 
 SPECS = ("distill", "mask:keep=10,step=10")
 MOST_SESSIONS = 30  # only the costliest are replayed: each takes about a second, and spending is seldom even
@@ -19,19 +17,17 @@ MOST_SESSIONS = 30  # only the costliest are replayed: each takes about a second
 
 def pruning_savings(
     report: CostReport,
-    load: Callable[[str], Session],
-    runner: Runner,
+    compare: Callable[[str, Progress], Comparison],
+    shares: Mapping[str, float],
     progress: Progress = no_progress,
-    shares: Mapping[str, float] | None = None,
 ) -> list[Saving]:
     """Return, for each agent that can be pruned, the spec that a comparison would choose or why it chooses none.
 
     Args:
         report: The report whose sessions are tried.
-        load: Loads a session by its id. Only one is held at a time.
-        runner: Runs the replays.
+        compare: Compares `SPECS` on the session with this id.
+        shares: By session id, the share of its spend that the report covers.
         progress: Is told of each session.
-        shares: By session id, the share of its spend that the report covers. By default, all of it.
     """
     prunable = [one for one in report.by_session if one.turns and steps_for("prune", report.agents[one.name])]
     tried: dict[str, Comparison] = {}
@@ -40,7 +36,7 @@ def pruning_savings(
         def tick(*_: object, done: int = done) -> None:
             progress("Trying pruning", done, len(costliest))
 
-        tried[spend.name] = runner.compare([load(spend.name)], SPECS, tick, detail=False)
+        tried[spend.name] = compare(spend.name, tick)
     savings = []
     for agent in dict.fromkeys(report.agents[id] for id in tried):
         own = [one for one in prunable if report.agents[one.name] == agent]
@@ -48,7 +44,7 @@ def pruning_savings(
         outcomes = [outcome for id in ids for outcome in tried[id].outcomes]
         specs = list(dict.fromkeys(outcome.summary.strategy for outcome in outcomes))
         judged = verdict(gather(specs, outcomes, [failure for id in ids for failure in tried[id].failures]))
-        scope = f"the sessions in {agent_name(agent)}"
+        scope = f"{count(len(ids), 'session')} in {agent_name(agent)}"
         if len(ids) < len(own):
             share = percent(sum(one.usd for one in own[: len(ids)]) / (sum(one.usd for one in own) or 1.0))
             scope = f"the {len(ids)} costliest of {len(own):,} sessions in {agent_name(agent)} ({share} of their spend)"
@@ -60,7 +56,7 @@ def pruning_savings(
         if judged.evidence.doubt:
             evidence += f" The evidence is thin: {judged.evidence.doubt}."
         best = [outcome for outcome in outcomes if outcome.summary.strategy == judged.best]
-        usd = sum((shares or {}).get(one.session_id, 1.0) * one.summary.net_saving_usd for one in best)
+        usd = sum(shares[one.session_id] * one.summary.net_saving_usd for one in best)
         how = steps_for("prune", agent).format(spec=judged.best)
         action = f"Prune with {judged.best} in {agent_name(agent)}"
         savings.append(Saving("prune", usd, action, evidence, judged.best, agent, how))

@@ -24,8 +24,9 @@ from ctxlab.core.billing.report import CostReport, cost_report
 from ctxlab.core.errors import StoreError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
+from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.corpus import Runner
-from ctxlab.core.replay.savings import pruning_savings
+from ctxlab.core.replay.savings import SPECS, pruning_savings
 from ctxlab.storage.derived import Revision
 from ctxlab.storage.filters import SessionFilter
 from ctxlab.storage.store import Store
@@ -33,7 +34,7 @@ from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
 
 KIND = "cost"
-METHOD = 4  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
+METHOD = 5  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
 EVERYTHING = SessionFilter()
 
 
@@ -96,20 +97,25 @@ class Books:
         return report
 
     def savings(self, report: CostReport, progress: Progress = no_progress) -> list[Saving]:
-        """Return what pruning would save. Replays take longest, so they are apart from the report, and are kept."""
-        stamp = f"{self.state} {report.total!r} {len(report.by_session)}"
-        kept = self.store.get_doc(KIND, "savings") or {}
-        if kept.get("stamp") == stamp:
-            return msgspec.convert(kept["value"], list[Saving])
+        """Return what pruning would save. Replays take longest, so they are apart from the report."""
         ledgers = self.update(progress)
+        if any(one.name not in ledgers for one in report.by_session):
+            raise StoreError("A session was deleted while its bill was being worked out.")
         shares = {one.name: one.usd / (ledgers[one.name].total.usd or 1.0) for one in report.by_session}
-        found = pruning_savings(report, self._own_calls, Runner(self.pricing), progress, shares)
-        if self._save and len(report.by_session) > 1:
-            self.store.put_doc(KIND, "savings", {"stamp": stamp, "value": found})
-        return found
+        return pruning_savings(report, self._try_pruning, shares, progress)
 
-    def _own_calls(self, session_id: str) -> Session:
-        return without_copies(self.store.load(session_id), self._accounts[session_id].copied)
+    def _try_pruning(self, session_id: str, progress: Progress) -> Comparison:
+        """Each session's result is kept, so that a new filter or one more session does not replay the rest."""
+        account = self._accounts[session_id]
+        stamp = f"{account.stamp} {len(account.copied)} {SPECS}"
+        kept = self.store.get_doc(KIND, "pruning", session_id) or {}
+        if kept.get("stamp") == stamp:
+            return msgspec.convert(kept["value"], Comparison)
+        session = without_copies(self.store.load(session_id), account.copied)
+        found = Runner(self.pricing).compare([session], SPECS, progress, detail=False)
+        if self._save and not found.failures:
+            self.store.put_doc(KIND, "pruning", {"stamp": stamp, "value": found}, session_id)
+        return found
 
     def _work_out(self, state: str, progress: Progress) -> None:
         revisions, accounts, self._unreadable = self.store.costs.revisions(), {}, []

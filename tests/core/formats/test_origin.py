@@ -2,6 +2,7 @@ import pytest
 
 import ctxlab
 from ctxlab.core.formats.origin import Origin, name_projects, origin_of
+from ctxlab.core.pruning.inputs import as_session
 from tests.support.projects import write_log
 
 
@@ -37,3 +38,15 @@ def test_one_remote_is_one_project_and_two_folders_of_one_name_are_two():
     origins += [Origin(folder=name) for name in ("~/work/api", "~/play/api")]
     names = name_projects(origins)
     assert [names[one.folder] for one in origins] == ["shop", "shop", "work/api", "play/api"]
+
+
+@pytest.mark.parametrize(
+    ("system", "agent"),
+    [
+        ("You are Claude Code.\n - Primary working directory: /home/ann/shop\n", "claude-code"),
+        ("You are Codex. <cwd>/home/ann/shop</cwd>", "codex"),
+    ],
+)
+def test_an_agents_recorded_requests_name_it_and_its_folder(system, agent):
+    session = as_session([{"role": "system", "content": system}, {"role": "user", "content": "Go."}])
+    assert origin_of(session) == Origin(agent, "~/shop")

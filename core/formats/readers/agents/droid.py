@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -59,14 +58,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
 
 def _totals(source: Source, time: float | None) -> Iterator[ExtraCall]:
     """Droid keeps a session's model and usage in `ID.settings.json`, beside its log."""
-    if source.path is None:
-        return
-    path = source.path.with_name(f"{source.filename.removesuffix('.jsonl')}.settings.json")
-    try:
-        settings = as_dict(json.loads(path.read_bytes())) if path.is_file() else {}
-    except (OSError, ValueError, RecursionError) as error:
-        source.note(f"{path.name} cannot be read, so the session's usage is not known: {error}")
-        return
+    settings = as_dict(source.beside(f"{source.filename.removesuffix('.jsonl')}.settings.json"))
     counts = as_dict(settings.get("tokenUsage"))
     read, written = as_count(counts.get("cacheReadTokens")), as_count(counts.get("cacheCreationTokens"))
     if usage := usage_of(
