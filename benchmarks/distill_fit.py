@@ -19,8 +19,8 @@ from ctxlab.core.pruning.plan import History
 from ctxlab.core.pruning.protection import Protection
 from ctxlab.core.pruning.recording import Recording
 from ctxlab.core.replay.needs import Need, Needs
+from ctxlab.core.strategies.distill.activity import Activity
 from ctxlab.core.strategies.distill.forest import WEIGHTS, Forest
-from ctxlab.core.strategies.distill.memory import Memory
 from ctxlab.core.strategies.distill.pieces import Piece, pieces_of
 from ctxlab.core.strategies.distill.scoring import LineScorer
 from ctxlab.core.text.literals import bare_line
@@ -42,15 +42,15 @@ def examples(session: Session) -> Iterator[tuple[str, Rows]]:
     last_needed = {(need.holder, need.key): turn for turn, found in enumerate(needs.by_turn) for need in found}
     for turn, step in enumerate(steps(session)):
         if step.restart:
-            recording, memory = Recording(session.provider), Memory()
+            recording, activity = Recording(session.provider), Activity()
             history = History(recording, Protection(recording))
             due: dict[int, list[tuple[Piece, LineScorer]]] = {}
         for message in step.added:
             history.put(index := recording.add(message), message)
-            found = pieces_of(history, index, memory.begin(message), (), inputs=True)
-            memory.note(index, message, found, is_new=True)
+            found = pieces_of(history, index, activity.begin(message), (), inputs=True)
+            activity.note(index, message, found, is_new=True)
             for piece in found:
-                appraiser = LineScorer(piece, memory)
+                appraiser = LineScorer(piece, activity)
                 for ages in AGES:
                     due.setdefault(turn + rng.randint(*ages), []).append((piece, appraiser))
         for piece, appraiser in due.pop(turn, ()):

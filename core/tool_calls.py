@@ -190,6 +190,15 @@ class Action:
             return status != "0" and not (is_answer and not _COMPLAINT.search(self.output[:HEAD_CHARS]))
         return self.result.is_error or _ERROR.match(self.result.text) is not None
 
+    @cached_property
+    def failure(self) -> str:
+        """Why it failed, or else the last line in which a program reports a failure, or else ""."""
+        if self.failed:
+            return self.complaint or f"exit status {self.exit_status or 'unknown'}"
+        ran = self.kind in ("run", "other") and _MAY_REPORT_FAILURE.search(self.output)
+        lines = "\n".join(unpacked(self.output)).split("\n") if ran else []
+        return next(filter(reports_failure, reversed(lines)), "")
+
     @property
     def complaint(self) -> str:
         """Why it failed. An output that opens with its error says so there; a program says so near its end."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ctxlab.core.drift import DriftSettings as DriftSettings
     from ctxlab.core.errors import CtxlabError as CtxlabError
     from ctxlab.core.errors import ModelUnavailableError as ModelUnavailableError
+    from ctxlab.core.facts import Fact as Fact
     from ctxlab.core.pruning.audit import Audit as Audit
     from ctxlab.core.replay.results import Replay as Replay
     from ctxlab.core.trouble import Trouble as Trouble
@@ -32,11 +33,13 @@ if TYPE_CHECKING:
     from ctxlab.detector import DecayReport as DecayReport
     from ctxlab.detector import DecayScore as DecayScore
     from ctxlab.functions import drift as drift
+    from ctxlab.functions import facts as facts
     from ctxlab.functions import load as load
     from ctxlab.functions import replay as replay
     from ctxlab.functions import trouble as trouble
     from ctxlab.pruner import Pruned as Pruned
     from ctxlab.pruner import Pruner as Pruner
+    from ctxlab.pruner import compact as compact
 
 __version__ = "0.2.0"
 
@@ -49,8 +52,9 @@ _HOMES = {
     "core.trouble": ("Trouble",),
     "delta_prune": ("ChunkPruneResult", "Claim", "Conflict", "DeltaPrune", "PruneResult"),
     "detector": ("ContextDecayDetector", "DecayLevel", "DecayReport", "DecayScore"),
-    "functions": ("drift", "load", "replay", "trouble"),
-    "pruner": ("Pruned", "Pruner"),
+    "core.facts": ("Fact",),
+    "functions": ("drift", "facts", "load", "replay", "trouble"),
+    "pruner": ("Pruned", "Pruner", "compact"),
 }
 _MODULES = ("embedding", "integrations", "langchain", "llm", "plugins")
 _NAMES = sorted(["Message", "Session", *chain.from_iterable(_HOMES.values())])

@@ -1,4 +1,4 @@
-"""`load`, `replay`, `drift` and `trouble`: one call each from what a user has to what they want to know."""
+"""`load`, `replay`, `facts`, `drift` and `trouble`: one call each from what a user has to what they want to know."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from ctxlab.core.strategies.spec import parse_spec
 if TYPE_CHECKING:
     from ctxlab.core.backends.llm import LLM
     from ctxlab.core.drift import DriftReport, DriftSettings
+    from ctxlab.core.facts import Fact
     from ctxlab.core.trouble import Trouble
 
 
@@ -60,6 +61,18 @@ def replay(
     pricing = Pricing(model, {"*": price} if price else {}, cache_seconds, min_cached_tokens, calibrate)
     result = Replayer(session, pricing, check_thinking(thinking)).run(chain, Services(llm=llm), ids)
     return shifted(result, -offset) if offset else result
+
+
+def facts(messages: Messages) -> list[Fact]:
+    """What a conversation has established, in order, each with what replaced it. It loads the local models.
+
+    Args:
+        messages: A list of messages in any provider's form, or a `Session`. Each fact's `index` counts these.
+    """
+    from ctxlab.core.conflicts import ConflictFinder
+    from ctxlab.core.facts import find_facts
+
+    return find_facts(as_session(messages).messages, ConflictFinder(cache=Services().cache))
 
 
 def drift(

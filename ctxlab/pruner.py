@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import threading
 from collections.abc import Collection, Iterable, Sequence
 from copy import copy
@@ -34,7 +35,7 @@ from ctxlab.core.pruning.inputs import (
 from ctxlab.core.pruning.list_reader import ListReader, copied
 from ctxlab.core.pruning.list_writer import ListWriter
 from ctxlab.core.pruning.outcome import pruned_session, session_audit
-from ctxlab.core.pruning.strategy import Services, format_spec
+from ctxlab.core.pruning.strategy import Services, format_spec, format_value
 from ctxlab.core.pruning.thinking import WAITING, ThinkingMode, binds_prefix
 from ctxlab.core.strategies.distill import lookup
 from ctxlab.core.strategies.distill.originals import Originals
@@ -104,7 +105,8 @@ class Pruner:
         self._chain = parse_spec(spec)
         self.spec = format_spec(self._chain)
         self._model, self._thinking = model, check_thinking(thinking)
-        self._services = Services(llm=llm, dismissed=frozenset(dismissed), keep_original=Originals().keep)
+        self._services = Services(llm=llm, dismissed=frozenset(dismissed))
+        self._originals = Originals()
         self._logged: set[str] = set()  # shared with shallow copies, which serve an app's other conversations
         self._lock = threading.Lock()
         self._work = _Work()
@@ -150,6 +152,7 @@ class Pruner:
                     if times and len(times) != len(given):
                         raise SpecError(f"times has {len(times)} entries, for {len(given)} messages.")
                     pruned = self._prune_list(given, system, list(tools or ()), pins, provider, model, times)
+                self._originals.keep(self._work.context.originals if self._work.context else {})
             except BaseException:
                 self._work = _Work()  # a half-made step must not leak into the next call
                 raise
@@ -240,8 +243,36 @@ class Pruner:
             binds_prefix=setting.binds,
             index_offset=len(setting.system or ()),
             held_by_server=setting.held_by_server,
+            live=setting.system is not None,
         )
         return work.context, work.context.advance(history)
+
+
+def compact(
+    messages: Messages,
+    target: float = 0.5,
+    *,
+    system: Any = None,
+    tools: Iterable[Any] | None = None,
+    pins: Pins = None,
+    provider: Provider | None = None,
+    model: str | None = None,
+    folder: str | os.PathLike[str] | None = None,
+) -> Pruned:
+    """Cut a conversation to a size now, with no model call. If that is below its floor, the audit's notes say so.
+
+    Args:
+        messages: A list of messages in any provider's form, or a `Session`. It is not changed.
+        target: A share of the messages' tokens or, from 1 up, a count.
+        system: A system prompt that is given apart. It comes back as it is.
+        tools: The request's tool definitions.
+        pins: The indices of messages that must stay whole.
+        provider: Names the API, where the messages do not show it.
+        model: The model that will be sent the result, which says whether its thinking is bound.
+        folder: Where to keep the whole of each cut text, for an agent to read. Otherwise use `Pruner.lookup`.
+    """
+    spec = f"compact:target={target}" + (f",folder={format_value(os.fspath(folder))}" if folder else "")
+    return Pruner(spec, model=model)(messages, system=system, tools=tools, pins=pins, provider=provider)
 
 
 def copy_for(pruner: Pruner, drops_blocks: bool) -> Pruner:

@@ -149,14 +149,16 @@ class PromptCache:
     @property
     def read(self) -> float:
         """The price of reading a cached token, as a multiple of the input price."""
-        return self._relative_prices()[0]
+        return self.relative_prices[0]
 
     @property
     def write(self) -> float:
         """The price of writing a token to the cache, as a multiple of the input price."""
-        return self._relative_prices()[1]
+        return self.relative_prices[1]
 
-    def _relative_prices(self) -> tuple[float, float]:
+    @property
+    def relative_prices(self) -> tuple[float, float]:
+        """`read` and `write`."""
         price = tariff(self.model, Pricing()).at(0)
         if not price.input:  # a free model still gains speed from its cache
             return 0.1, 2.0 if self.is_long else 1.25

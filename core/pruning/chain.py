@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ctxlab.core.pruning.plan import Charge, Edit, History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy
@@ -89,6 +90,10 @@ class Chain:
     @property
     def notes(self) -> list[str]:
         return [note for stage in self._stages for note in stage.plan.notes]
+
+    @property
+    def originals(self) -> dict[Path, str]:
+        return {path: text for stage in self._stages for path, text in stage.plan.originals.items()}
 
     def take_charges(self) -> list[Charge]:
         """The model calls that strategies have made since this was last asked."""

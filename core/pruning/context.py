@@ -7,7 +7,9 @@ depends on the messages alone, never on when it was asked, which is why a reused
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 from ctxlab.core.model import Message, Provider
 from ctxlab.core.providers.base import HELD_BY_SERVER
@@ -26,7 +28,11 @@ KINDS_NAMED = 12
 
 
 class Context:
-    """Keeps `request`, which is what would be sent before the next reply, up to date."""
+    """Keeps `request`, which is what would be sent before the next reply, up to date.
+
+    A context is `live` if each of its earlier turns was sent as pruned here, so that the replies' thinking is signed
+    for the pruned messages. That of a recorded session is not.
+    """
 
     def __init__(
         self,
@@ -39,6 +45,7 @@ class Context:
         binds_prefix: bool = False,
         index_offset: int = 0,
         held_by_server: bool = False,
+        live: bool = True,
     ) -> None:
         self._spec = format_spec(strategies)
         self._held_by_server = held_by_server
@@ -46,8 +53,10 @@ class Context:
         self._recording = recording = Recording(provider)
         self.request = Request(recording, fixed_tokens, index_offset)
         self._protection = Protection(recording, pins)
-        self._thinking = ThinkingPolicy(recording, binds_prefix and self._repairs)
-        self._chain = Chain(strategies, services or Services(), History(recording, self._protection, fixed_tokens))
+        once = any(strategy.once for strategy in strategies)
+        self._thinking = ThinkingPolicy(recording, binds_prefix and self._repairs, live and not once, waits=not once)
+        services = replace(services or Services(), binds_thinking=binds_prefix)
+        self._chain = Chain(strategies, services, History(recording, self._protection, fixed_tokens))
         self._repair = Repair(self._chain, self._thinking, self.request, self._repairs)
         self._binds_prefix = binds_prefix
 
@@ -58,15 +67,16 @@ class Context:
     def advance(self, messages: Iterable[Message]) -> list[int]:
         """Take in more messages and plan the next turn. Returns the slots whose content or edits changed."""
         # A stateless chain gives the same plan whether or not it saw the turns on the way.
-        every_turn = self._thinking.binds or not all(strategy.stateless for strategy in self._strategies)
+        stateless = all(strategy.stateless for strategy in self._strategies)
         changed: set[int] = set()
         pending: set[int] = set()
         touched: set[int] = set()
         for message in messages:
-            if message.is_reply and pending and every_turn:
+            bound = self._thinking.needs_turn(message)
+            if message.is_reply and pending and (bound or not stateless):
                 touched |= self._plan(pending)
                 pending = set()
-                if self._thinking.binds:  # otherwise repair depends on the last plan alone, and is done once
+                if bound:  # otherwise repair depends on the last plan alone, and is done once
                     changed.update(self._repair.update(touched))
                     touched = set()
             index = self._recording.add(message)
@@ -113,6 +123,11 @@ class Context:
         if budgets and self.request.tokens > min(budgets):
             notes.append(self._over_budget(min(budgets)))
         return notes
+
+    @property
+    def originals(self) -> dict[Path, str]:
+        """The files that the notes in the request name, with their texts. Whoever sends it must keep them."""
+        return self._chain.originals
 
     def take_charges(self) -> list[Charge]:
         return self._chain.take_charges()

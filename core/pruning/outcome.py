@@ -22,6 +22,7 @@ def session_context(
     pins: Collection[str],
     binds_prefix: bool,
     kind: type[Context] = Context,
+    live: bool = False,
 ) -> Context:
     """An empty context with the session's rules and tools."""
     return kind(
@@ -32,6 +33,7 @@ def session_context(
         fixed_tokens=tools_tokens(session.tools),
         binds_prefix=binds_prefix,
         held_by_server=session_is_held(session),
+        live=live,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -110,6 +111,7 @@ class Plan:
         self.inserts: dict[int, Edit] = {}
         self.notes: list[str] = []  # shown in this turn's audit
         self.charges: list[Charge] = []
+        self.originals: dict[Path, str] = {}  # the files that its notes name, with the text that each must hold
         self.touched: set[int] = set()  # indices whose outcome may have changed in this step
         self.moved: set[int] = set()  # indices whose message in `result` did change
 

@@ -60,6 +60,9 @@ class Protection:
         """Why message `index` outlives every strategy, or None."""
         return self._lasting.get(index) or self._passing.get(index)
 
+    def is_lasting(self, index: int) -> bool:
+        return index in self._lasting
+
     def indices(self) -> set[int]:
         return self._lasting.keys() | self._passing.keys()
 

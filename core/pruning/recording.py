@@ -18,6 +18,7 @@ class Recording:
         self.total = 0
         self.rounds = Rounds()
         self.first: int | None = None  # the first message that is not system text
+        self.loop_start = 0  # the newest user message that answers no call
         self.newest_typed: int | None = None
         self.newest_answer: int | None = None  # the newest message with a person's words inside a result
         self.answered: set[int] = set()  # the first index of each round that holds such words
@@ -33,6 +34,8 @@ class Recording:
         self.open_calls.add(message)
         if self.first is None and message.role != "system":
             self.first = index
+        if message.role == "user" and index not in self.rounds.origins:
+            self.loop_start = index
         if message.typed:
             self.newest_typed = index
         if message.holds_answer:

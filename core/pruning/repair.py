@@ -16,6 +16,7 @@ class Repair:
         self._chain = chain
         self._thinking = thinking
         self._request = request
+        self._known = 0  # the slots that had been built before this update
         self._rules = rules_of(request.recording.provider)
 
     def update(self, touched: set[int]) -> list[int]:
@@ -23,10 +24,22 @@ class Repair:
         rounds = self._request.recording.rounds
         touched.update([link.call for index in touched for link in rounds.origins.get(index, ())])
         touched.update([link.result for index in touched for link in rounds.answers.get(index, ())])
+        request = self._request
+        sent = request.slots.copy() if self._thinking.matters else []
         changed = self._rebuild(touched)
         if self._thinking.binds:
-            edited = [index for index in changed if not self._request.as_recorded(index)]
+            # A slot is edited if it is not what was sent there last time or, when it is new, what was recorded.
+            edited = [
+                index
+                for index in changed
+                if (
+                    request.slots[index] != sent[index]
+                    if index < min(self._known, len(sent))
+                    else not request.as_recorded(index)
+                )
+            ]
             changed |= self._rebuild(self._thinking.strip_after(edited))
+        self._known = len(request.slots)
         return sorted(changed)
 
     def _rebuild(self, indices: set[int]) -> set[int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -33,7 +33,7 @@ class Services:
     priorities: Sequence[float | None] = ()  # of those chunks
     model: str | None = None  # that the requests go to, where the messages do not name it
     cache_seconds: int | None = None  # the lifetime of their cache, where no usage shows it
-    keep_original: Callable[[str, str], None] | None = None  # given a folder and a text; a replay keeps none
+    binds_thinking: bool = False  # an edit invalidates all the signed thinking after it
 
     def for_requests(self, model: str | None, cache_seconds: int | None = None) -> Services:
         return replace(self, model=model, cache_seconds=cache_seconds)
@@ -67,6 +67,7 @@ class Strategy(BaseModel):
 
     name: ClassVar[str]
     stateless: ClassVar[bool] = True  # its plan is the same whether or not it was run before the earlier turns
+    once: ClassVar[bool] = False  # it cuts a transcript now, so it never waits for a tool loop to end
     repairs: ClassVar[bool] = True
     needs_model: ClassVar[bool] = False  # the tuner leaves these out
 

@@ -103,7 +103,7 @@ class Replayer:
         self, chain: Sequence[Strategy], services: Services | None, pins: Collection[str], kind: type[Context] = Context
     ) -> Context:
         services = (services or Services()).for_requests(self._pricing.model, self._pricing.cache_seconds)
-        return session_context(self.session, chain, services, pins, self.binds, kind)
+        return session_context(self.session, chain, services, pins, self.binds, kind, live=kind is Context)
 
     def describe(self, fault: Fault) -> str:
         return fault.describe(self.indices)

@@ -104,7 +104,11 @@ def candidates(goal: Goal) -> list[str]:
     specs = []
     for name, strategy in strategies().items():
         declared = parameters(strategy)
-        if strategy.needs_model or any(field.is_required() for field in strategy.model_fields.values()):
+        if (
+            strategy.needs_model
+            or strategy.once
+            or any(field.is_required() for field in strategy.model_fields.values())
+        ):
             continue
         tuned = [parameter for parameter in declared if parameter.tune]
         for values in product(*(parameter.tune for parameter in tuned)):

@@ -9,9 +9,11 @@ from importlib.metadata import entry_points
 from ctxlab.core.errors import SpecError
 from ctxlab.core.pruning.strategy import Strategy
 from ctxlab.core.strategies.apoptosis import Apoptosis
+from ctxlab.core.strategies.compact import Compact
 from ctxlab.core.strategies.dedupe import Dedupe
 from ctxlab.core.strategies.distill import Distill
 from ctxlab.core.strategies.mask import Mask
+from ctxlab.core.strategies.memory import Memory
 from ctxlab.core.strategies.none import NoPruning
 from ctxlab.core.strategies.relevance import Relevance
 from ctxlab.core.strategies.summarize import Summarize
@@ -23,7 +25,20 @@ ENTRY_POINT = "ctxlab.strategies"
 
 BUILT_IN: dict[str, type[Strategy]] = {
     strategy.name: strategy
-    for strategy in (NoPruning, Distill, Mask, Window, Apoptosis, Dedupe, Truncate, Relevance, Supersede, Summarize)
+    for strategy in (
+        NoPruning,
+        Distill,
+        Memory,
+        Compact,
+        Mask,
+        Window,
+        Apoptosis,
+        Dedupe,
+        Truncate,
+        Relevance,
+        Supersede,
+        Summarize,
+    )
 }
 
 

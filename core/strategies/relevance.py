@@ -1,23 +1,18 @@
 from __future__ import annotations
 
 import math
-import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from ctxlab.core.model import Message
 from ctxlab.core.placeholders import BRIDGE_TOKENS
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
+from ctxlab.core.strategies.word_index import WordIndex
+from ctxlab.core.text.english import search_terms
 from ctxlab.core.text.literals import shown_texts
 
-# Both bound the work of one turn, so that a replay stays linear in the session's length.
-POSTINGS = 200  # a word leads to its newest so many units; a commoner one says little about relevance anyway
 MISFITS = 30  # filling the budget stops after so many units were too large for what is left
-
-_WORD = re.compile(r"[a-z0-9]{2,}|[^\W\d_a-z]+")
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class Relevance(Strategy):
@@ -37,16 +32,6 @@ class Relevance(Strategy):
         return _Ranking(self)
 
 
-def _words(message: Message) -> set[str]:
-    found = set()
-    for word in _WORD.findall(_CAMEL.sub(" ", "\n".join(shown_texts(message))).lower()):
-        if word[0] < "\u2e80":
-            found.add(word.removesuffix("s") if len(word) > 3 else word)
-        else:  # Chinese and Japanese have no spaces, so pairs of characters stand in for words
-            found.update(word[start : start + 2] for start in range(max(1, len(word) - 1)))
-    return found
-
-
 class _Ranking:
     """Units (a tool round, or a lone message) are named by their first index."""
 
@@ -55,9 +40,8 @@ class _Ranking:
         self._units: list[int] = []
         self._typed: list[int] = []
         self._kept: set[int] = set()
-        self._postings: dict[str, deque[int]] = {}
-        self._frequency: Counter[str] = Counter()
-        self._lengths: Counter[int] = Counter()
+        self._words = WordIndex()
+        self._question: frozenset[str] = frozenset()
         self._scores: dict[int, float] = {}
         self._query: int | None = None
         self._seen = 0
@@ -95,22 +79,14 @@ class _Ranking:
                 self._kept.add(unit)
             if (message.typed or message.holds_answer) and self._typed[-1:] != [unit]:
                 self._typed.append(unit)
-            for word in _words(message):
-                units = self._postings.setdefault(word, deque(maxlen=POSTINGS))
-                if not units or units[-1] != unit:
-                    units.append(unit)
-                    self._frequency[word] += 1
-                    self._lengths[unit] += 1
+            terms = search_terms("\n".join(shown_texts(message)))
+            self._words.add(unit, terms)
+            if message.typed:
+                self._question = terms
         self._seen = len(history)
 
     def _score(self, history: History) -> None:
-        """The sum of the shared words' inverse document frequencies, damped for units with many words."""
-        sums: dict[int, float] = {}
-        for word in sorted(_words(history.recording.messages[self._query])) if self._query is not None else ():
-            rarity = math.log(len(self._units) / self._frequency[word])
-            for unit in self._postings[word]:
-                sums[unit] = sums.get(unit, 0.0) + rarity
-        self._scores = {unit: total / math.log(2 + self._lengths[unit]) for unit, total in sums.items()}
+        self._scores = self._words.scores(self._words.rarities(self._question, len(history)), len(history))
         room = self._params.typed_share * self._params.budget
         for unit in reversed(self._typed):  # a standing instruction shares no word with what it governs
             if (room := room - self._sizes[unit]) < 0:

@@ -51,6 +51,19 @@ _WORD = re.compile(
     r"(?:(?<!\w)[-−](?=[$€£¥₹]?\d))?[$€£¥₹]?\w+(?:(?:[.@/:]|(?<=\d)[,-](?=\d)|(?<=[a-z])-(?=\d))\w+)*(?:\+\+?|#|%)?"
     r"|[,;:<>≤≥$€£¥₹]|!="
 )
+_TERM = re.compile(r"[a-z0-9]{2,}|\d|[^\W\d_a-z]+")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+def search_terms(text: str) -> frozenset[str]:
+    """The terms by which a text is searched: the stems of its content words, with names in code split into theirs."""
+    found = set()
+    for word in set(_TERM.findall(_CAMEL.sub(" ", text).lower())):
+        if word[0] >= "\u2e80":  # Chinese and Japanese have no spaces, so pairs of characters stand in for words
+            found.update([word[start : start + 2] for start in range(max(1, len(word) - 1))])
+        elif word not in FUNCTION_WORDS:
+            found.add(stem(word))
+    return frozenset(found)
 
 
 def words_of(text: str) -> list[str]:

@@ -24,6 +24,11 @@ def text_tokens(text: str) -> int:
     return tokens + int((len(text.encode("utf-8", "surrogatepass")) - len(text)) * EXTRA_BYTE_TOKENS)
 
 
+def piece_tokens(text: str) -> float:
+    """`text_tokens` without its rounding, so that the pieces of a text add up to the whole."""
+    return len(text) / CHARS_PER_TOKEN + (len(text.encode("utf-8", "surrogatepass")) - len(text)) * EXTRA_BYTE_TOKENS
+
+
 def thinking_tokens(part: Thinking) -> int:
     return max(text_tokens(part.text), (part.sealed - SIGNATURE_CHARS) // CHARS_PER_TOKEN)
 

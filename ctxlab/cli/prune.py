@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +22,8 @@ CHOICES_SHOWN = 20
 
 def prune(
     path: Annotated[Path, typer.Argument(help="A transcript, or an id from `ctxlab list`. It is never changed.")],
-    spec: Annotated[str, typer.Option("--strategy", "-s", help="A spec; see `ctxlab strategies`.")],
+    target: Annotated[str | None, typer.Option(help="Cut it to this size: a share, as in 50%, or tokens.")] = None,
+    spec: Annotated[str | None, typer.Option("--strategy", "-s", help="A spec; see `ctxlab strategies`.")] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A new file. Default: standard output.")] = None,
     to: Annotated[
         str | None, typer.Option(help="openai-chat, anthropic, markdown... Default: its own format, if it is written.")
@@ -45,9 +47,12 @@ def prune(
     from ctxlab.core.strategies.spec import parse_spec
     from ctxlab.workspace import exports
 
+    spec = "+".join(filter(None, (spec, target and f"compact:target={_size(target)}")))
+    if not spec:
+        raise SpecError("Say how to prune: --target 50%, or --strategy with a spec from `ctxlab strategies`.")
     parse_spec(spec)
-    for target in filter(None, (out, audit)):
-        writing.check_new(target)
+    for new in filter(None, (out, audit)):
+        writing.check_new(new)
     found = read_sessions([path], db)
     sessions = writing.without_inline(found, to) if choice is None else [_chosen(found, choice, path)]
     if len(sessions) > 1 and (pin or audit):
@@ -92,6 +97,17 @@ def prune(
             warn(note)
     if choice is None and len(sessions) < len(found) and pruned[0].messages != sessions[0].messages:
         warn(f"A pruned log leaves out its inline subagents, which can be pruned on their own. {_choices(found)}")
+
+
+def _size(target: str) -> float:
+    """Read "50%", "0.5", "40000", "40,000" or "40k"."""
+    found = re.fullmatch(r"(\d*\.?\d+) ?([%k]?)", re.sub(r"(?<=\d)[,_](?=\d{3})", "", target.strip().lower()))
+    size = float(found[1]) * {"%": 0.01, "k": 1000, "": 1}[found[2]] if found else 0
+    if not found or not size or (found[2] == "%" and size >= 1):
+        raise SpecError(f"--target {target} is no size. Give a share under 100%, as in 50%, or tokens, as in 40000.")
+    if not found[2] and 1 <= size <= 100:
+        raise SpecError(f"--target {target} would be {size:g} tokens. For a share, write {size:g}%.")
+    return size
 
 
 def _chosen(sessions: list[Session], choice: str, path: Path) -> Session:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -63,9 +62,9 @@ class Replays:
     ) -> tuple[Session, Audit]:
         """The context for the turn after the session's last message."""
         binds = binds_prefix(session.provider, session.model, thinking)
-        services = replace(self.services(session), keep_original=Originals().keep)
-        context = session_context(session, parse_spec(spec), services, pins, binds)
+        context = session_context(session, parse_spec(spec), self.services(session), pins, binds)
         context.advance(session.history())
+        Originals().keep(context.originals)
         return pruned_session(session, context), session_audit(session, context)
 
     def choice(

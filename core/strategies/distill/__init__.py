@@ -1,4 +1,4 @@
-"""`distill`: what can be cut (`pieces`), what stays (`worth`), when (`batches`) and how it reads (`excerpt`)."""
+"""`distill`: what can be cut (`pieces`), what stays (`scoring`), how it reads (`excerpt`) and when (`planner`)."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from ctxlab.core.strategies.distill.settings import DistillSettings
 
 
 class Distill(DistillSettings):
-    """Cut old tool output down to the lines and names that are worth carrying, when the edit pays for itself."""
+    """For agents. At a checkpoint that pays for itself, cut old tool rounds to what is likely to be needed."""
 
     name = "distill"
     stateless = False
 
     def planner(self, services: Services) -> Planner:
-        from ctxlab.core.strategies.distill.batches import Batches  # it loads NumPy, which other strategies do without
+        from ctxlab.core.strategies.distill.planner import DistillPlanner  # `import ctxlab` does without its NumPy
 
-        return Batches(self, services)
+        return DistillPlanner(self, services)

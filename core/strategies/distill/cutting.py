@@ -1,111 +1,182 @@
-"""Cuts pieces, and knows what cutting each of the others would save."""
+"""Drafts and makes the cut of one old round: its thinking goes, and its pieces shrink to excerpts."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ctxlab.core.billing.prompt_cache import PromptCache
+from ctxlab.core.billing.sizes import USUAL_SCALE
+from ctxlab.core.model import Message, Thinking
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.strategies.distill.cache import CacheWatch
-from ctxlab.core.strategies.distill.memory import Memory
-from ctxlab.core.strategies.distill.originals import handle_of, whereabouts
+from ctxlab.core.pruning.strategy import Services
+from ctxlab.core.pruning.thinking import may_drop_thinking
+from ctxlab.core.strategies.distill.activity import Activity
+from ctxlab.core.strategies.distill.originals import handle_of, path_of, whereabouts
 from ctxlab.core.strategies.distill.pieces import Piece, pieces_of, with_cuts
-from ctxlab.core.strategies.distill.scoring import Kept, LineScorer
+from ctxlab.core.strategies.distill.scoring import Kept, LineScorer, Odds
 from ctxlab.core.strategies.distill.settings import FIRST_SHARE, SHARE, DistillSettings
-from ctxlab.core.text.tokens import text_tokens
+from ctxlab.core.strategies.outputs import cuttable
+from ctxlab.core.text.tokens import message_tokens, text_tokens, thinking_tokens
 
-# The price of carrying a token, in turns. It is high because needs come in clusters that one reading mends.
+# The price of carrying a token, in turns. It is high because one re-read recovers many lines, so the cost of a miss per
+# line is overstated.
 CARRIED_TURNS = {"gentle": 90.0, "normal": 270.0, "hard": 810.0}
-YOUNG, GROWN = 10, 20
+YOUNG, GROWN = 10, 20  # turns; a new piece pays a third of that price, and one of this age all of it
 LOSS = 20_000  # tokens; what a miss is taken to cost besides reading again, since an agent may guess instead
 MAX_LEFT = 0.85  # a cut that leaves more than this share is not worth the harder reading
-STILL_FRESH = 2  # turns for which an appraisal is used again
 
 
-class _Offer(NamedTuple):
+@dataclass(eq=False)
+class Round:
+    """A reply with the results of its calls, or any other message alone."""
+
+    start: int
     turn: int
-    kept: Kept
-    text: str
+    pieces: list[Piece] = field(default_factory=list)
+    thinking: int = 0  # the tokens of it that are still sent
+    has_lost_thinking: bool = False
+    appendix: str = ""  # the lines that stand for the rounds folded into this one
+
+    @property
+    def left(self) -> int:
+        """The tokens of its pieces that are still sent."""
+        return sum([piece.left for piece in self.pieces])
+
+
+class Draft(NamedTuple):
+    """A round as it would be after a cut."""
+
+    round: Round
+    messages: dict[int, Message]  # those that would change
+    excerpts: dict[Piece, tuple[Kept, str]]
+    drops_thinking: bool
+    saving: int  # tokens
 
 
 class Cutter:
-    def __init__(
-        self, params: DistillSettings, cache: CacheWatch, keep_original: Callable[[str, str], None] | None
-    ) -> None:
-        self.memory = Memory()
-        self.pieces: dict[int, list[Piece]] = {}  # by message
-        self._params, self._cache, self._keep_original = params, cache, keep_original
-        self._appraisers: dict[Piece, LineScorer] = {}
-        self._offers: dict[Piece, _Offer] = {}
+    """Follows a history. `distill` and `compact` both cut through it."""
 
-    def note(self, history: History, index: int, is_new: bool) -> list[Piece]:
-        """Take in a message that is new, or that an earlier strategy has changed. Returns its pieces."""
-        old, memory = self.forget(index), self.memory
-        when = memory.begin(history.recording.messages[index]) if is_new else (memory.turn, memory.typed)
-        if (message := history.messages[index]) is None:
-            return []
-        when = (old[0].turn, old[0].typed_before) if old else when
-        found = pieces_of(history, index, when, self._params.exclude, self._params.inputs)
-        memory.note(index, message, found, is_new)
-        if found:
-            self.pieces[index] = found
-        return found
+    def __init__(self, params: DistillSettings, services: Services, cache: PromptCache) -> None:
+        self.params = params
+        self.activity = Activity()
+        self.rounds: dict[int, Round] = {}  # by start, in order, less those that are dropped
+        self.opening = 0.0  # the tokens of the system prompt and tools that the messages omit, where usage shows them
+        self._cache, self._binds = cache, services.binds_thinking
+        self._whole: deque[int] = deque(maxlen=params.keep)  # the message of each output that stays whole
+        self._scorers: dict[Piece, LineScorer] = {}
+        self._odds: dict[Piece, Odds] = {}  # of this turn
 
-    def forget(self, index: int) -> list[Piece]:
-        old = self.pieces.pop(index, [])
-        for piece in old:
-            self._appraisers.pop(piece, None)
-            self._offers.pop(piece, None)
+    def add(self, history: History, index: int) -> Round:
+        """Take in a new message, and return its round."""
+        recorded = history.recording.messages[index]
+        when = self.activity.begin(recorded)
+        start = history.recording.rounds.starts[index]
+        round_ = self.rounds.setdefault(start, Round(start, self.activity.turn))
+        self._whole.extend([index] * len(cuttable(history, index, self.params.exclude)))
+        self._odds.clear()
+        if not self.opening and recorded.is_reply and recorded.usage and recorded.usage.prompt:
+            self.opening = max(1.0, recorded.usage.prompt / USUAL_SCALE - sum(history.sizes[:index]))
+        self._read(history, index, round_, when, is_new=True)
+        return round_
+
+    def reread(self, plan: Plan, index: int) -> Round | None:
+        """Take in a message that an earlier strategy has changed. Its round starts afresh."""
+        history = plan.history
+        old = self.rounds.get(history.recording.rounds.starts[index])
+        if old is None:
+            return None
+        when = (old.turn, old.pieces[0].typed_before if old.pieces else self.activity.typed)
+        self._forget(old)
+        old.pieces, old.thinking, old.has_lost_thinking = [], 0, False
+        for member in history.unit(index):
+            plan.keep(member)
+            self._read(history, member, old, when, is_new=False)
         return old
 
-    def saving(self, piece: Piece, plan: Plan) -> int:
-        """The tokens that cutting it now would save."""
-        offer = self._offers[piece] = self._offer(piece, plan, 1)
-        return piece.left - left if (left := text_tokens(offer.text)) <= MAX_LEFT * piece.left else 0
+    def _read(self, history: History, index: int, round_: Round, when: tuple[int, int], is_new: bool) -> None:
+        if (message := history.messages[index]) is not None:
+            found = pieces_of(history, index, when, self.params.exclude, self.params.inputs)
+            self.activity.note(index, message, found, is_new)
+            round_.pieces += found
+            if self.params.thinking:
+                round_.thinking += sum([thinking_tokens(part) for part in message.parts if type(part) is Thinking])
 
-    def cut(self, pieces: Iterable[Piece], plan: Plan, harder: float = 1) -> int | None:
-        """Returns the first message that changed."""
-        changed: dict[int, None] = {}
-        for piece in pieces:
-            offer = self._offers.pop(piece, None)
-            if offer is None or harder != 1 or self.memory.turn - offer.turn > STILL_FRESH:
-                offer = self._offer(piece, plan, harder)
-            if (left := text_tokens(offer.text)) <= MAX_LEFT * piece.left:
-                if piece.text is None and self._keep_original and self._params.folder:
-                    self._keep_original(self._params.folder, piece.whole)
-                self._appraisers[piece].kept, piece.text, piece.left = offer.kept, offer.text, left
-                changed[piece.index] = None
-        for index in changed:
-            message = plan.history.messages[index]
-            assert message is not None
-            what = "arguments" if message.calls else "output"
-            reason = f"old tool {what}, cut to the lines and names likeliest to be needed"
-            plan.replace(index, with_cuts(message, self.pieces[index]), reason)
-        return min(changed, default=None)
+    def drop(self, round_: Round, plan: Plan, reason: str) -> None:
+        self._forget(self.rounds.pop(round_.start))
+        for index in plan.history.unit(round_.start):
+            if plan.history.recording.messages[index].role != "system":
+                plan.drop(index, reason)
 
-    def _offer(self, piece: Piece, plan: Plan, harder: float) -> _Offer:
-        if piece not in self._appraisers:
-            self._appraisers[piece] = LineScorer(piece, self.memory)
-        appraiser, cache, excerpt = self._appraisers[piece], self._cache, piece.excerpt
-        odds = appraiser.odds(plan.result.messages)
-        if (share := self._share(piece)) is not None:
-            kept = appraiser.best_share(odds, share / harder)
-        else:
-            age = self.memory.turn - piece.turn
-            carrying = (
-                harder * cache.read * CARRIED_TURNS[self._params.strength] * min(1, (age + YOUNG) / (GROWN + YOUNG))
-            )
-            reading_again = cache.read * (cache.opening + plan.result.tokens) + cache.write * piece.tokens + LOSS
-            kept = appraiser.worth_keeping(odds, carrying / reading_again)
-        names = [excerpt.names[number].written for number in kept.names]
-        where = whereabouts(handle_of(piece.whole), self._params.folder)
-        return _Offer(self.memory.turn, kept, excerpt.render(piece.what, kept.rows, names, where))
+    def _forget(self, round_: Round) -> None:
+        for piece in round_.pieces:
+            self._scorers.pop(piece, None)
 
-    def _share(self, piece: Piece) -> float | None:
-        """The fixed share of this output to keep, if any."""
-        params = self._params
-        if piece.path is not None or not params.by_hand:
-            return None
-        later = SHARE if params.share is None else params.share
-        first = FIRST_SHARE if params.first_share is None else params.first_share
-        return max(first, later) if piece.text is None else later
+    def work_in_hand(self, history: History) -> int:
+        """Return where the newest outputs, which stay whole, begin. A new prompt does not end that."""
+        return history.unit(self._whole[0]).start if self._whole else len(history)
+
+    def droppable_thinking(self, round_: Round, history: History) -> int:
+        """Return the tokens of the round's thinking, if it may go now."""
+        return round_.thinking if self._binds or may_drop_thinking(history.recording, round_.start) else 0
+
+    def draft(self, round_: Round, plan: Plan, harder: float = 1) -> Draft:
+        """Work out a cut. `harder` multiplies the price of carrying; at 0 only thinking goes."""
+        history, excerpts = plan.history, {}
+        for piece in round_.pieces if harder else ():
+            if not history.protected(piece.index) and piece.is_cuttable(history):
+                kept = self._choose(piece, plan, harder)
+                text = piece.excerpt_of(kept.rows, kept.names, whereabouts(handle_of(piece.whole), self.params.folder))
+                if text_tokens(text) <= MAX_LEFT * piece.left:
+                    excerpts[piece] = kept, text
+        drops_thinking = self.droppable_thinking(round_, history) > 0 and not history.protected(round_.start)
+        if not excerpts and not drops_thinking and not round_.appendix:
+            return Draft(round_, {}, {}, False, 0)
+        texts = {piece: excerpts[piece][1] if piece in excerpts else piece.text for piece in round_.pieces}
+        thinking = not (drops_thinking or round_.has_lost_thinking)
+        messages = with_cuts(history, round_.start, texts, thinking, round_.appendix)
+        sent = plan.result.messages
+        messages = {index: new for index, new in messages.items() if (old := sent[index]) and new.parts != old.parts}
+        saving = sum([message_tokens(sent[index] or new) - message_tokens(new) for index, new in messages.items()])
+        return Draft(round_, messages, excerpts, drops_thinking, saving)
+
+    def apply(self, draft: Draft, plan: Plan) -> None:
+        round_ = draft.round
+        for piece, (kept, text) in draft.excerpts.items():
+            self._scorers[piece].kept, piece.text, piece.left = kept, text, text_tokens(text)
+            self._odds.pop(piece, None)
+            self.keep_original(piece.whole, plan)
+        if draft.drops_thinking:
+            round_.thinking, round_.has_lost_thinking = 0, True
+        for index, message in draft.messages.items():
+            plan.replace(index, message, _reason(round_, index, message))
+
+    def keep_original(self, text: str, plan: Plan) -> None:
+        if self.params.folder:
+            plan.originals[path_of(handle_of(text), self.params.folder)] = text
+
+    def _choose(self, piece: Piece, plan: Plan, harder: float) -> Kept:
+        if piece not in self._scorers:
+            self._scorers[piece] = LineScorer(piece, self.activity)
+        scorer, params = self._scorers[piece], self.params
+        if piece not in self._odds:
+            self._odds[piece] = scorer.odds(plan.result.messages)
+        if piece.path is None and params.by_hand:
+            later = SHARE if params.share is None else params.share
+            first = FIRST_SHARE if params.first_share is None else params.first_share
+            return scorer.best_share(self._odds[piece], (later if piece.text else max(first, later)) / harder)
+        age, (read, write) = self.activity.turn - piece.turn, self._cache.relative_prices
+        carrying = harder * read * CARRIED_TURNS[params.strength] * min(1, (age + YOUNG) / (GROWN + YOUNG))
+        reading_again = read * (self.opening + plan.history.tokens) + write * piece.tokens + LOSS
+        return scorer.worth_keeping(self._odds[piece], carrying / reading_again)
+
+
+def _reason(round_: Round, index: int, message: Message) -> str:
+    cut = [piece for piece in round_.pieces if piece.text is not None]
+    if message.role == "assistant":
+        gone = ["thinking"] * round_.has_lost_thinking + ["long arguments"] * any(p.index == index for p in cut)
+        return f"old {' and '.join(gone)}, left out"
+    if any(piece.index == index for piece in cut):
+        return "old tool output, cut to the lines and names likeliest to be needed"
+    return "it lists the rounds that were folded after it" if round_.appendix else "it notes what its call has lost"

@@ -1,4 +1,4 @@
-"""What the trees are told of each line and name. Changing a signal means fitting them again."""
+"""What the trees are told of each line and name. Changing a feature means fitting them again."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxlab.core.strategies.distill.memory import NEVER, WORD, Memory
+from ctxlab.core.strategies.distill.activity import NEVER, WORD, Activity
 from ctxlab.core.strategies.distill.pieces import Piece
 from ctxlab.core.text.tokens import CHARS_PER_TOKEN
 
@@ -81,13 +81,13 @@ def layout(piece: Piece) -> Layout:
     return Layout(*matrices, list(ids), mentions, np.repeat(rows, counts), weights, tokens)
 
 
-def line_signals(piece: Piece, fixed: Layout, memory: Memory) -> Matrix:
+def line_features(piece: Piece, fixed: Layout, activity: Activity) -> Matrix:
     """A row for each line."""
     exact, count = piece.excerpt.exact, len(piece.excerpt.exact)
-    used, said = _turns(memory.used, fixed.words), _turns(memory.said, fixed.words)
-    asked = np.fromiter(map(memory.asked.__contains__, fixed.words), bool, len(fixed.words))
-    quoted = _turns(memory.quoted, exact)
-    lately = memory.turn - LATELY
+    used, said = _turns(activity.used, fixed.words), _turns(activity.said, fixed.words)
+    asked = np.fromiter(map(activity.asked.__contains__, fixed.words), bool, len(fixed.words))
+    quoted = _turns(activity.quoted, exact)
+    lately = activity.turn - LATELY
     shared = [
         np.bincount(fixed.word_rows, fixed.word_weights * among[fixed.word_ids], count)
         for among in (used >= piece.turn, used > lately, used > NEVER, said > piece.turn, said > lately, asked)
@@ -99,8 +99,8 @@ def line_signals(piece: Piece, fixed: Layout, memory: Memory) -> Matrix:
     for reach in (NEAR, AROUND):
         start, end = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, count)
         nearby.append((sums[:, end] - sums[:, start]) / (end - start))
-    own = [list(map(memory.shown.get, exact, repeat(0))), memory.turn - quoted]
-    whole = np.array([*_about(piece, memory), *sums[:, -1] / count], np.float32)
+    own = [list(map(activity.shown.get, exact, repeat(0))), activity.turn - quoted]
+    whole = np.array([*_about(piece, activity), *sums[:, -1] / count], np.float32)
     varying = np.concatenate([spread, *nearby, own]).T
     return np.concatenate([fixed.lines, varying, np.broadcast_to(whole, (count, len(whole)))], axis=1, dtype=np.float32)
 
@@ -109,36 +109,38 @@ def _turns(last: dict[str, int], keys: Sequence[str]) -> NDArray[np.int64]:
     return np.fromiter(map(last.get, keys, repeat(NEVER)), np.int64, len(keys))
 
 
-def name_signals(piece: Piece, fixed: Layout, memory: Memory, lines: Matrix, numbers: Sequence[int]) -> Matrix:
-    """A row for each of these names, with the signals of the first line that has it."""
+def name_features(piece: Piece, fixed: Layout, activity: Activity, lines: Matrix, numbers: Sequence[int]) -> Matrix:
+    """A row for each of these names, with the features of the first line that has it."""
     names, own = [piece.excerpt.names[number] for number in numbers], []
     for name in names:
         last = name.literals[-1]
-        shown = memory.shown[name.literals[0]], memory.shown[last]
-        own.append((*shown, memory.turn - memory.quoted.get(last, NEVER), memory.turn - memory.said.get(last, NEVER)))
+        shown = activity.shown[name.literals[0]], activity.shown[last]
+        own.append(
+            (*shown, activity.turn - activity.quoted.get(last, NEVER), activity.turn - activity.said.get(last, NEVER))
+        )
     parts = fixed.names[numbers], own, lines[[name.rows[0] for name in names]]
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _about(piece: Piece, memory: Memory) -> list[float]:
-    files, turn = piece.action.file_names, memory.turn
+def _about(piece: Piece, activity: Activity) -> list[float]:
+    files, turn = piece.action.file_names, activity.turn
     edited, read, named = (
         max([turns.get(file, NEVER) for file in files], default=NEVER)
-        for turns in (memory.edited, memory.read, memory.named)
+        for turns in (activity.edited, activity.read, activity.named)
     )
     return [
         *(piece.kind == kind for kind in KINDS),
         len(piece.excerpt.lines),
         piece.is_error,
         turn - piece.turn,
-        memory.typed - piece.typed_before,
-        min(turn - memory.last_edit, 30),
+        activity.typed - piece.typed_before,
+        min(turn - activity.last_edit, 30),
         len(files),
         min(turn - edited, 100),
         min(turn - named, 100),
         edited > piece.turn,
         read > piece.turn,
-        sum(memory.edits[file] for file in files),
+        sum(activity.edits[file] for file in files),
         any("test" in file for file in files),
         any(file.endswith(_PROSE_FILE) for file in files),
     ]

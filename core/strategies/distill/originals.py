@@ -5,8 +5,11 @@ from __future__ import annotations
 import logging
 import os
 import re
+import stat
 import tempfile
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ctxlab.core.text.keys import text_key
@@ -16,6 +19,7 @@ HANDLE = re.compile(rf"[0-9a-f]{{{HANDLE_LENGTH}}}")
 MAX_DAYS = 7
 MAX_BYTES = 200 * 1024**2
 SWEEP_SECONDS = 600
+FRESH_SECONDS = 3600  # a file in use is written again this often, so that a sweep takes others first
 
 log = logging.getLogger("ctxlab")
 
@@ -41,20 +45,29 @@ class Originals:
         self._written = 0  # bytes since then
         self._warned = False
 
-    def keep(self, folder: str, text: str) -> None:
-        """A full disk must not stop a request, so a failure is only logged."""
-        path = path_of(handle_of(text), folder)
-        try:
-            path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.", delete=False) as file:
-                self._written += file.write(text.encode("utf-8", "replace"))
-            os.replace(file.name, path)  # so that a link left in its place is replaced, not followed
-            if time.time() - self._swept > SWEEP_SECONDS or self._written > MAX_BYTES / 10:
-                self._sweep(path.parent)
-        except OSError as error:
-            if not self._warned:
-                log.warning("Context Lab cannot keep cut text in %s: %s.", path.parent, error.strerror)
-            self._warned = True
+    def keep(self, originals: Mapping[Path, str]) -> None:
+        """See that each file exists and is fresh, since any process may have swept it since the last request.
+
+        A full disk must not stop a request, so a failure is only logged.
+        """
+        for path, text in originals.items():
+            try:
+                self._keep(path, text)
+            except OSError as error:
+                if not self._warned:
+                    log.warning("Context Lab cannot keep cut text in %s: %s.", path.parent, error.strerror)
+                self._warned = True
+
+    def _keep(self, path: Path, text: str) -> None:
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG((status := path.lstat()).st_mode) and time.time() - status.st_mtime < FRESH_SECONDS:
+                return
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if time.time() - self._swept > SWEEP_SECONDS or self._written > MAX_BYTES / 10:
+            self._sweep(path.parent)
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.", delete=False) as file:
+            self._written += file.write(text.encode("utf-8", "replace"))
+        os.replace(file.name, path)  # so that a link left in its place is replaced, not followed
 
     def _sweep(self, folder: Path) -> None:
         self._swept, self._written, total = time.time(), 0, 0

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from operator import getitem
 from typing import Any
 
 from msgspec.structs import replace
 
-from ctxlab.core.model import Message, Part, ToolCall, ToolResult
+from ctxlab.core.model import Message, Part, Thinking, ToolCall, ToolResult
 from ctxlab.core.pruning.plan import History
 from ctxlab.core.strategies.distill.excerpt import Excerpt
-from ctxlab.core.strategies.outputs import cuttable, is_excluded, output_tokens, rewritten, with_changes
+from ctxlab.core.strategies.outputs import cuttable, is_excluded, output_tokens, rewritten
 from ctxlab.core.text.literals import decoded
 from ctxlab.core.text.tokens import text_tokens
-from ctxlab.core.tool_calls import Action
+from ctxlab.core.tool_calls import COMMAND_KEYS, Action, reports_failure
 
 SMALL = 60  # tokens; the note on a cut would take most of the saving
+FAILURES_SHOWN = 4  # lines: the first few, and the last, which is often a summary
+LONGEST_TELLING = 300  # characters
 MAX_DEPTH = 4  # of an argument within its call's JSON
 _REPLACED = re.compile(r"old|search|find|before", re.IGNORECASE)
 
@@ -47,11 +49,41 @@ class Piece:
     def __post_init__(self) -> None:
         self.left = self.tokens
 
-    @property
-    def what(self) -> str:
+    def is_cuttable(self, history: History) -> bool:
+        """An argument can go only if its call's result can carry the note on it."""
+        if self.path is None:
+            return True
+        results = [(index, result) for index in history.unit(self.index) for result in _results(history, index)]
+        own = [(index, result) for index, result in results if result.call_id == self.action.call.id]
+        return len(own) == 1 and not own[0][1].typed_text and not history.protected(own[0][0])
+
+    @cached_property
+    def telling_rows(self) -> list[int]:
+        """The rows that always stay: those that say what a command or a patch was, or that a run failed."""
+        lines = self.excerpt.exact
+        if self.path is None:
+            rows = [row for row, line in enumerate(lines) if reports_failure(line)] if self.action.failure else []
+            complaint = self.action.failure.partition("\n")[0].strip()
+            rows = rows or [row for row, line in enumerate(lines) if complaint and line == complaint][:1]
+            rows = rows[: FAILURES_SHOWN - 1] + rows[-1:]
+        else:
+            is_script = not self.path or self.path[0] in COMMAND_KEYS
+            rows = [row for row, line in enumerate(lines) if line.startswith("*** ") or (is_script and row == 0)]
+        return [row for row in rows if len(lines[row]) <= LONGEST_TELLING]
+
+    def excerpt_of(self, rows: Sequence[int], names: Sequence[int], whereabouts: str) -> str:
+        """Return the note that stands for it, with these rows and the names of these numbers."""
         if self.path is not None:
-            return "Shortened after the call"
-        return "Old output, less its pictures" if self.has_media else "Old output"
+            what = f"Left out of the call, its {self.path[-1] if self.path and type(self.path[-1]) is str else 'input'}"
+        else:
+            what = "Old output" + " that reports a FAILURE" * bool(self.action.failure)
+            what += ", less its pictures" * self.has_media
+        written = [self.excerpt.names[number].written for number in names]
+        return self.excerpt.render(what, {*rows, *self.telling_rows}, written, whereabouts)
+
+
+def _results(history: History, index: int) -> list[ToolResult]:
+    return message.results if (message := history.messages[index]) else []
 
 
 def pieces_of(history: History, index: int, when: tuple[int, int], exclude: Sequence[str], inputs: bool) -> list[Piece]:
@@ -68,7 +100,7 @@ def pieces_of(history: History, index: int, when: tuple[int, int], exclude: Sequ
             found.append(piece)
     for position, call in enumerate(message.parts if message and inputs else ()):
         if type(call) is ToolCall and not is_excluded(call.name, exclude):
-            for path, text in _long_arguments(call):
+            for path, text in long_arguments(call):
                 action = Action(call)
                 kind = "new text" if action.kind == "edit" else "other argument"
                 if kind == "new text" and path and _REPLACED.search(str(path[-1])):
@@ -86,10 +118,10 @@ def _identity(position: int, output: Part) -> str | int:
 def cuttable_texts(message: Message) -> Iterator[str]:
     """Every text of a recorded message that a note may stand for."""
     yield from (part.text for _, part in message.outputs)
-    yield from (text for call in message.calls for _, text in _long_arguments(call))
+    yield from (text for call in message.calls for _, text in long_arguments(call))
 
 
-def _long_arguments(call: ToolCall) -> Iterator[tuple[Path, str]]:
+def long_arguments(call: ToolCall) -> Iterator[tuple[Path, str]]:
     """A text of one line is a path or a command, which says what the call did."""
 
     def within(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
@@ -105,21 +137,42 @@ def _long_arguments(call: ToolCall) -> Iterator[tuple[Path, str]]:
         yield from within(call.arguments if data is None else data, ())
 
 
-def with_cuts(message: Message, pieces: Sequence[Piece]) -> Message:
-    """The message with each of its pieces as it has been cut. Arguments stay JSON, of the same shape."""
-    changes: dict[int, Part] = {}
-    arguments: dict[int, Any] = {}
-    for piece in pieces:
-        part: Any = message.parts[piece.position]
-        if piece.text is None:
-            continue
-        if piece.path is None:
-            changes[piece.position] = rewritten(part, piece.text)
-        elif not piece.path:
-            changes[piece.position] = replace(part, arguments=piece.text)
-        else:
-            data = arguments[piece.position] = arguments.get(piece.position) or decoded(part.arguments)
-            reduce(getitem, piece.path[:-1], data)[piece.path[-1]] = piece.text
-    for position, data in arguments.items():
-        changes[position] = replace(message.parts[position], arguments=json.dumps(data, ensure_ascii=False))
-    return with_changes(message, changes)
+def with_cuts(
+    history: History, start: int, texts: Mapping[Piece, str | None], thinking: bool, appendix: str
+) -> dict[int, Message]:
+    """Return the messages of a round, with these texts in place of its pieces.
+
+    Models copy a note that they find in an argument into their next calls. So a cut argument is left out of its call,
+    and its note goes to the end of the call's result.
+    """
+    parts = {index: list(message.parts) for index in history.unit(start) if (message := history.messages[index])}
+    notes: dict[str, str] = {}
+    for piece, text in texts.items():
+        if text is not None:
+            part: Any = parts[piece.index][piece.position]
+            if piece.path is not None:
+                notes[part.id] = f"{notes.get(part.id, '')}\n{text}"
+            parts[piece.index][piece.position] = (
+                rewritten(part, text) if piece.path is None else _without(part, piece.path)
+            )
+    results = [(own, n, part) for own in parts.values() for n, part in enumerate(own) if type(part) is ToolResult]
+    for number, (own, position, result) in enumerate(results, 1):
+        if more := notes.get(result.call_id, "") + appendix * (number == len(results)):
+            own[position] = replace(result, text=result.text + more)
+    return {
+        index: message.with_parts(part for part in own if thinking or type(part) is not Thinking)
+        for index, own in parts.items()
+        if (message := history.messages[index])
+    }
+
+
+def _without(call: ToolCall, path: Path) -> ToolCall:
+    if not path:
+        return replace(call, arguments="")
+    data = decoded(call.arguments)
+    holder = reduce(getitem, path[:-1], data)
+    if isinstance(holder, dict):
+        del holder[path[-1]]
+    else:
+        holder[path[-1]] = ""
+    return replace(call, arguments=json.dumps(data, ensure_ascii=False))

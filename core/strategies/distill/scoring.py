@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from ctxlab.core.model import Message
 from ctxlab.core.strategies.distill import forest
-from ctxlab.core.strategies.distill.features import Matrix, layout, line_signals, name_signals
-from ctxlab.core.strategies.distill.memory import Memory
+from ctxlab.core.strategies.distill.activity import Activity
+from ctxlab.core.strategies.distill.features import Matrix, layout, line_features, name_features
 from ctxlab.core.strategies.distill.pieces import Piece
 from ctxlab.core.text.literals import MIN_LINE
 from ctxlab.core.text.tokens import CHARS_PER_TOKEN
 
 NAME_WORTH = 0.5  # of a name, against a line that is as likely to be needed
 GAP_TOKENS = 0.5  # about every other line brings a gap mark
-ROWS_AT_ONCE = 2000  # given to the trees, which bounds their memory
+ROWS_AT_ONCE = 2000  # given to the trees, which bounds their activity
 
 
 class Kept(NamedTuple):
@@ -35,15 +35,15 @@ class Odds(NamedTuple):
 class LineScorer:
     """Weighs one piece, again and again as it ages. What has been cut is not weighed again."""
 
-    def __init__(self, piece: Piece, memory: Memory) -> None:
-        self._piece, self._memory = piece, memory
+    def __init__(self, piece: Piece, activity: Activity) -> None:
+        self._piece, self._activity = piece, activity
         self._layout = layout(piece)
         self.kept = Kept(range(len(piece.excerpt.lines)), ())
 
     def candidates(self, sent: Sequence[Message | None]) -> Kept:
         """What is left of it that no newer message, and none that is never cut, holds too."""
-        piece, memory, excerpt = self._piece, self._memory, self._piece.excerpt
-        keeper, settled = memory.keeper, memory.settled
+        piece, activity, excerpt = self._piece, self._activity, self._piece.excerpt
+        keeper, settled = activity.keeper, activity.settled
 
         def is_ours(key: str) -> bool:
             return keeper.get(key) is piece and (key not in settled or sent[settled[key]] is None)
@@ -58,10 +58,12 @@ class LineScorer:
             ],
         )
 
-    def signals(self, candidates: Kept) -> tuple[Matrix, Matrix | None]:
-        lines = line_signals(self._piece, self._layout, self._memory)
+    def features(self, candidates: Kept) -> tuple[Matrix, Matrix | None]:
+        lines = line_features(self._piece, self._layout, self._activity)
         names = (
-            name_signals(self._piece, self._layout, self._memory, lines, candidates.names) if candidates.names else None
+            name_features(self._piece, self._layout, self._activity, lines, candidates.names)
+            if candidates.names
+            else None
         )
         return lines[list(candidates.rows)], names
 
@@ -69,7 +71,7 @@ class LineScorer:
         candidates = self.candidates(sent)
         if not candidates.rows and not candidates.names:
             return Odds({}, {})
-        lines, names = self.signals(candidates)
+        lines, names = self.features(candidates)
         return Odds(_chances("line", candidates.rows, lines), _chances("name", candidates.names, names))
 
     def worth_keeping(self, odds: Odds, least: float) -> Kept:
@@ -108,9 +110,9 @@ class LineScorer:
         return names + sum(self._layout.line_tokens[row] + GAP_TOKENS for row in kept.rows)
 
 
-def _chances(kind: str, keys: Sequence[int], signals: Matrix | None) -> dict[int, float]:
+def _chances(kind: str, keys: Sequence[int], features: Matrix | None) -> dict[int, float]:
     chances: list[float] = []
     for start in range(0, len(keys), ROWS_AT_ONCE):
-        assert signals is not None
-        chances += forest.forests()[kind].chances(signals[start : start + ROWS_AT_ONCE])
+        assert features is not None
+        chances += forest.forests()[kind].chances(features[start : start + ROWS_AT_ONCE])
     return dict(zip(keys, chances, strict=True))

@@ -37,15 +37,13 @@ def test_it_edits_rarely_and_saves_money():
     assert summary.instructions_kept == 1
 
 
-def test_old_arguments_are_cut_and_stay_json():
+def test_old_arguments_leave_their_call_and_are_noted_in_its_result():
     old = "\n".join(f"    total = total + price_of(item_{number})" for number in range(40))
     messages = agent_run(120)
     messages[2] = call("c0", "edit", path="cart.py", old=f"{old}\n    return legacy_rounding(total)", new=old)
-    sent = ctxlab.Pruner("distill")(messages).messages[2]
-    arguments = json.loads(sent["tool_calls"][0]["function"]["arguments"])
-    assert (list(arguments), arguments["path"]) == (["path", "old", "new"], "cart.py")
-    assert arguments["old"].startswith("[Shortened after the call")
-    assert "price_of" not in arguments["old"]  # the new text has those lines
+    sent = ctxlab.Pruner("distill")(messages).messages
+    assert json.loads(sent[2]["tool_calls"][0]["function"]["arguments"]) == {"path": "cart.py"}
+    assert "[Left out of the call, its old: " in sent[3]["content"]
     assert ctxlab.Pruner("distill:inputs=false")(messages).messages[2] is messages[2]
 
 

@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import stat
@@ -11,7 +10,7 @@ import pytest
 import ctxlab
 from ctxlab.core.strategies.distill import originals
 from ctxlab.core.strategies.distill.lookup import NOT_FOUND
-from tests.support.chats import agent_run, bulk, call
+from tests.support.chats import agent_run, bulk, call, user
 
 
 def handle_in(text):
@@ -28,8 +27,8 @@ def test_a_handle_brings_back_the_recorded_text_even_after_a_restart(spec):
 def test_a_cut_argument_can_be_looked_up():
     messages, pruner = agent_run(60), ctxlab.Pruner()
     messages[2] = call("c0", "write", path="notes.txt", content=bulk(77))
-    sent = json.loads(pruner(messages).messages[2]["tool_calls"][0]["function"]["arguments"])
-    assert pruner.lookup(handle_in(sent["content"])) == bulk(77)
+    note = pruner(messages).messages[3]["content"].partition("Left out of the call, its content")[2]
+    assert pruner.lookup(handle_in(note)) == bulk(77)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +51,17 @@ def test_with_a_folder_the_note_names_a_file_that_only_its_owner_reads(tmp_path)
     assert [stat.S_IMODE(each.stat().st_mode) for each in (path, path.parent)] == [0o600, 0o700]
 
 
+@pytest.mark.parametrize("spec", ["distill:", "compact:target=0.1,"])
+def test_files_that_another_process_has_swept_are_there_again_for_the_next_request(spec, tmp_path):
+    pruner, messages = ctxlab.Pruner(f"{spec}folder={tmp_path}"), agent_run(60)
+    pruner(messages[:-1])
+    for path in tmp_path.iterdir():
+        path.unlink()
+    named = re.findall(r"all in (\S+\.txt)", str(pruner([*messages, user("And the docs.")]).messages))
+    assert len(named) > 20
+    assert all(Path(path).is_file() for path in named)
+
+
 def test_a_replay_keeps_nothing(tmp_path):
     assert ctxlab.replay(agent_run(60), f"distill:folder={tmp_path / 'cuts'}").summary.relative_tokens < 1
     assert not (tmp_path / "cuts").exists()
@@ -70,10 +80,10 @@ def test_old_and_surplus_originals_go_and_other_files_stay(tmp_path, monkeypatch
         path.touch()
         os.utime(path, (0, time.time() - 8 * 86_400))
     keeper = originals.Originals()
-    keeper.keep(str(tmp_path), bulk(0))
+    keeper.keep({originals.path_of("1" * 12, str(tmp_path)): bulk(0)})
     assert (old.exists(), own.exists()) == (False, True)
     for number in range(40):
-        keeper.keep(str(tmp_path), bulk(number))
+        keeper.keep({originals.path_of(f"{number:012}", str(tmp_path)): bulk(number)})
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 10_000
 
 

@@ -34,7 +34,7 @@ def test_spaces_and_biomas_name_for_the_threshold_are_accepted():
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("maks", "no strategy 'maks'. Choose from: none, distill, mask"),
+        ("maks", "no strategy 'maks'. Choose from: none, distill, memory"),
         ("", "no strategy ''"),
         ("mask:kep=1", "no parameter 'kep'. It takes: keep, step"),
         ("mask:keep", "'keep' should read name=value"),

@@ -16,7 +16,7 @@ WORD = re.compile(r"[^\W\d]\w{3,60}")
 NEVER = -1000  # as a turn
 
 
-class Memory:
+class Activity:
     """A key is a literal or a line. The dicts below give the last turn at which something happened."""
 
     def __init__(self) -> None:

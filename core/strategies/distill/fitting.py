@@ -1,0 +1,126 @@
+"""A checkpoint that reaches a size: ever harder cuts, then old rounds folded into lines, and last of all drops."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cache
+
+from ctxlab.core.pruning.plan import History, Plan
+from ctxlab.core.rounds import take_result
+from ctxlab.core.strategies.distill.cutting import Cutter, Draft, Round
+from ctxlab.core.strategies.distill.originals import handle_of, whereabouts
+from ctxlab.core.strategies.distill.pieces import long_arguments
+from ctxlab.core.strategies.outputs import from_excluded
+from ctxlab.core.tool_calls import Action
+
+HARDER = (0, 1 / 81, 1 / 27, 1 / 9, 1 / 3, 1, 3, 9, 27)  # times the usual price of carrying; at 0 only thinking goes
+OVERSHOOT = 0.03  # of the whole; a cut that would land further under the target is passed over for smaller ones
+SUBJECT_CHARS, OUTCOME_CHARS, SAID_CHARS = 120, 100, 200
+FOLDED = "\n[The next calls, in short:]"
+
+
+def fit(cutter: Cutter, plan: Plan, end: int, target: int, least_harder: float = 0) -> None:
+    """Cut the rounds before `end` until the context is within `target` tokens, or nothing is left to cut."""
+    rounds = [round_ for round_ in cutter.rounds.values() if round_.start < end]
+    levels = [harder for harder in HARDER if harder >= least_harder]
+
+    @cache
+    def drafts(harder: float) -> list[Draft]:
+        return [cutter.draft(round_, plan, harder) for round_ in rounds]
+
+    def reaches(harder: float) -> bool:
+        return not plan.exceeds(target + sum(draft.saving for draft in drafts(harder)))
+
+    # Every round gets the hardest cut that falls short. The oldest then get the next, until the target is met.
+    level = bisect_left(levels, True, key=reaches)
+    chosen = drafts(levels[level - 1]).copy() if level else [Draft(round_, {}, {}, False, 0) for round_ in rounds]
+    saving = sum(draft.saving for draft in chosen)
+    for slack in (OVERSHOOT * plan.history.tokens, math.inf) if level < len(levels) else ():
+        for number, draft in enumerate(drafts(levels[level])):
+            more = draft.saving - chosen[number].saving
+            if more > 0 and plan.exceeds(target + saving) and plan.result.tokens - saving - more >= target - slack:
+                chosen[number], saving = draft, saving + more
+    for draft in chosen:
+        cutter.apply(draft, plan)
+    _fold(cutter, plan, rounds, target)
+
+
+def _fold(cutter: Cutter, plan: Plan, rounds: list[Round], target: int) -> None:
+    """From the oldest on, make each round a few lines at the end of the result before it."""
+    history = plan.history
+    host: Round | None = None
+    for round_ in rounds:
+        if not plan.exceeds(target):
+            return
+        if not _can_fold(cutter, history, round_.start):
+            host = None
+        elif host is not None and not round_.appendix:
+            host.appendix = (host.appendix or FOLDED) + "".join(_lines(cutter, plan, round_.start))
+            cutter.drop(round_, plan, f"an old tool round, folded into a line at message {host.start}")
+            cutter.apply(cutter.draft(host, plan, harder=0), plan)
+            continue
+        else:
+            host = round_
+        cutter.apply(cutter.draft(round_, plan, math.inf), plan)
+
+
+def _can_fold(cutter: Cutter, history: History, start: int) -> bool:
+    members = [history.messages[index] for index in history.unit(start)]
+    if len(members) < 2 or history.recording.rounds.loose.get(start) or _goes_last(cutter, history, start):
+        return False
+    whole = all(message and (message.role == "tool" or message.is_reply) for message in members)
+    return whole and not any(map(history.protected, history.unit(start)))
+
+
+def _goes_last(cutter: Cutter, history: History, start: int) -> bool:
+    """Whether a round holds a person's words, or a result of an excluded tool."""
+    return history.holds_answer(start) or any(
+        from_excluded(history, index, result, cutter.params.exclude)
+        for index in history.unit(start)
+        for result in history.recording.messages[index].results
+    )
+
+
+def _lines(cutter: Cutter, plan: Plan, start: int) -> Iterator[str]:
+    """Say what each call of a round did, whether it failed, and where its texts are."""
+    reply, *answers = (plan.history.recording.messages[index] for index in plan.history.unit(start))
+    results = [result for answer in answers for result in answer.results]
+    if said := _one_line(reply.text, SAID_CHARS):
+        yield f"\n- You said: {said}"
+    for call in reply.calls:
+        result = take_result(results, call.id)
+        action = Action(call, result) if result else Action(call)
+        texts = [text for _, text in long_arguments(call)]
+        outcome = _one_line(action.output, OUTCOME_CHARS)
+        if len(action.output) > OUTCOME_CHARS:
+            texts, outcome = [*texts, action.result.text], "done" if action.kind == "edit" else "ran"
+        if failure := action.failure:
+            outcome = f"FAILED: {_one_line(failure, OUTCOME_CHARS)}"
+        for text in texts:
+            cutter.keep_original(text, plan)
+        where = ", ".join(whereabouts(handle_of(text), cutter.params.folder) for text in texts)
+        subject = _one_line(action.command or action.file or action.subject, SUBJECT_CHARS)
+        yield f"\n- {call.name} {subject} -> {outcome or 'no output'}" + f" ({where})" * bool(where)
+
+
+def _one_line(text: str, most: int) -> str:
+    line = " ".join(text[: 2 * most].split())
+    return line if len(line) <= most and len(text) <= 2 * most else f"{line[:most]}…"
+
+
+def evict(cutter: Cutter, plan: Plan, end: int, target: int, budget: int) -> None:
+    """Drop the oldest rounds, typed messages last. The work in hand is cut only if the budget itself demands it."""
+    history = plan.history
+    for typed, limit in ((False, target), (True, budget)):
+        for round_ in list(cutter.rounds.values()):
+            if round_.start >= end and not typed and plan.exceeds(budget):
+                fit(cutter, plan, len(history), budget, least_harder=1)
+                end = len(history)
+                limit = budget
+            if not plan.exceeds(limit if round_.start < end else budget):
+                break
+            precious = history.recording.messages[round_.start].typed or _goes_last(cutter, history, round_.start)
+            if round_.start in cutter.rounds and (typed or not precious):
+                cutter.drop(round_, plan, f"the oldest left, and over the budget of {budget:,} tokens")
