@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import re
+from datetime import UTC, datetime
 from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +20,7 @@ if TYPE_CHECKING:  # genai-prices is slow to import, and pruning does not always
     from genai_prices.types import ModelInfo
 
 _LOCAL_SERVER = re.compile(r"ollama(?!.?cloud)|lm.?studio|llama.?cpp|llamafile|vllm|mlx|^local|^oss$")
-_FREE_MODEL = re.compile(r":free$|\.gguf$|:(latest|e?[\d.x]+[bm](?!.*cloud)\b.*)$")  # the last are Ollama's tags
+_FREE_MODEL = re.compile(r":free$|\.gguf$|:(latest|(e?[\d.x]+[bm]\b|i?q\d_).*)$")  # the last: Ollama's tags
 _BEDROCK_ID = re.compile(r"(?:^|[./])(?:anthropic|amazon|meta|mistral)\.")
 _DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d")
 _RESELLERS = re.compile(r"openrouter|huggingface|azure|aws|copilot|cursor|databricks|cloudflare")
@@ -33,6 +34,8 @@ class Listing(NamedTuple):
 def is_free(model: str, gateway: str | None) -> bool:
     """Return whether the model runs on the user's own machine, or is a gateway's free one."""
     model = model.lower()
+    if model.endswith("cloud"):  # Ollama passes these on to its own servers
+        return False
     return bool(_FREE_MODEL.search(model) or _LOCAL_SERVER.search(gateway or model.rpartition("/")[0]))
 
 
@@ -54,7 +57,7 @@ def find(model: str, gateway: str | None = None) -> Listing | None:
             return Listing(_snapshot().find_provider_model(reference, None, provider, None)[1], True)
         except LookupError:
             continue
-    return _nearest(name)
+    return _nearest(name.split(":")[1] if name.startswith("ft:") else name)  # a fine-tune is named after its base
 
 
 def _nearest(name: str) -> Listing | None:
@@ -64,7 +67,7 @@ def _nearest(name: str) -> Listing | None:
     for provider in _snapshot().providers:
         for model in provider.models:
             own_words, own_number = _words_and_version(model.id.rpartition("/")[2])
-            if not words or own_words[:1] != words[:1] or ":" in model.id:
+            if not words or own_words[:1] != words[:1] or ":" in model.id or not _is_per_token(model):
                 continue
             is_older = own_number <= number or not number
             rank = (
@@ -79,8 +82,13 @@ def _nearest(name: str) -> Listing | None:
     return Listing(best, False) if best else None
 
 
+def _is_per_token(model: ModelInfo) -> bool:
+    return bool(vars(model.get_prices(datetime.now(UTC))).get("input_mtok"))
+
+
 def _words_and_version(name: str) -> tuple[list[str], list[int]]:
     name = re.sub(r"^(\w+\.)*(anthropic|amazon|meta|mistral)\.|-v\d+(:\d+)?$", "", _DATE.sub("", name.lower()))
+    name = re.sub("^(?=opus|sonnet|haiku)", "claude-", name)
     pieces = re.findall(r"\d+[bk]\b|[a-z]+|\d+", re.sub("-(preview|latest)", "", name))
     return [piece for piece in pieces if not piece.isdigit()], [int(n) for n in pieces if n.isdigit() and len(n) < 3]
 

@@ -51,7 +51,11 @@ _WORKTREES = (
 )
 # These worktrees lie far from the main checkout, and their path tells only the repository's name.
 _MANAGED_WORKTREE = re.compile(r"/(?:\.codex/worktrees/[^/]+|\.cursor/worktrees|conductor/workspaces)/([^/]+)")
-_STATED_FOLDER = re.compile(r"(?:[Ww]orking directory: |<cwd>)((?:/|[A-Za-z]:)[^\n<]*)")  # as agents tell their model
+_STATED_FOLDER = re.compile(
+    r"(?:[Ww]orking [Dd]irectory: |<cwd>)((?:/|[A-Za-z]:)[^\n<]*)"
+)  # as agents tell their model
+# Gemini CLI and Cursor name the project only in the log's path. Older releases of the first have a hash there.
+_FOLDER_IN_SOURCE = re.compile(r"/\.(?:gemini/tmp|cursor/projects)/(?![0-9a-f]{64}/)([^/]+)/")
 _HOME = re.compile(r"^(?:/home/[^/]+|/Users/[^/]+|/root|[A-Za-z]:/Users/[^/]+)(?=/|$)")
 _REPOSITORY = re.compile(r"([\w.-]+/\w[\w.-]*?)(?:\.git)?/?$")
 
@@ -88,13 +92,18 @@ def origin_of(session: Session) -> Origin:
 
 
 def _records(session: Session) -> Iterator[Record]:
-    """Yield the places where logs name a folder or branch: headers first, and then each message's own line."""
+    """Yield the places where logs name a folder or branch: its records, then its prompt, then its own path."""
     yield as_dict(session.meta.get("origin"))
-    if session.format not in AGENT_FORMATS:
-        for message in session.messages[:4] if _agent_in_prompt(session) else ():
-            if not message.is_reply and (stated := _STATED_FOLDER.search(message.text)):
-                yield {"cwd": stated[1].strip()}
-        return
+    if session.format in AGENT_FORMATS:
+        yield from _own_records(session)
+    for message in session.messages[:4] if session.format in AGENT_FORMATS or _agent_in_prompt(session) else ():
+        if message.author == "client" and (stated := _STATED_FOLDER.search(message.text)):
+            yield {"cwd": stated[1].strip()}
+    if named := _FOLDER_IN_SOURCE.search(session.source.replace("\\", "/")):
+        yield {"cwd": named[1]}
+
+
+def _own_records(session: Session) -> Iterator[Record]:
     slots: list[Any] = session.raw if isinstance(session.raw, list) else []
     lines = [message.raw[0] for message in session.messages if isinstance(message.raw, list) and message.raw]
     for record in map(as_dict, [*slots[:1], *lines[:1], *slots[1:], *lines[1:]]):
@@ -103,6 +112,8 @@ def _records(session: Session) -> Iterator[Record]:
             yield as_dict(record.get("payload"))
         elif record.get("type") in ("session.start", "session.resume"):  # Copilot
             yield as_dict(as_dict(record.get("data")).get("context"))
+        elif "info" in record:  # opencode
+            yield as_dict(as_dict(record["info"]).get("path"))
 
 
 def _agent_in_prompt(session: Session) -> str | None:

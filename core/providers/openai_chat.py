@@ -22,7 +22,7 @@ from ctxlab.core.providers.blocks import (
 )
 from ctxlab.core.providers.chat import is_chat_dict, provider_hint, read_message, read_records
 from ctxlab.core.providers.pairing import paired
-from ctxlab.core.providers.usage import response_usage
+from ctxlab.core.providers.usage import RESPONSE_TERMS, response_usage
 from ctxlab.core.text.json_values import Record, as_dict, sdk_to_dict
 
 _FIELDS = ("reasoning_content", "reasoning", "refusal", "function_call", "audio")  # beside a reply's content
@@ -161,7 +161,7 @@ def _read_stream(events: list[Record]) -> ModelResponse:
     response: Record = {}
     choices = []
     for event in events:
-        response |= {name: event[name] for name in ("model", "usage") if event.get(name)}
+        response |= {name: event[name] for name in ("model", *RESPONSE_TERMS) if event.get(name)}
         choices += [choice for choice in event.get("choices", []) if not choice.get("index")]
     deltas = [choice.get("delta", {}) for choice in choices]
     message: Record = {name: "".join(delta.get(name, "") for delta in deltas) for name in _TEXT_FIELDS}

@@ -11,6 +11,7 @@ from ctxlab.core.model import Usage
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, first, sdk_to_dict
 
 MIN_CACHEABLE = 1024  # tokens; for a shorter prompt, missing cache counts hide nothing
+RESPONSE_TERMS = ("usage", "id", "service_tier", "system_fingerprint", "timings")  # the keys that a bill depends on
 _PRICED_TIERS = ("fast", "ultrafast", "priority", "flex", "batch")  # the others cost the standard price
 
 
@@ -53,7 +54,7 @@ def with_terms(
         usage,
         id=as_name(id) or usage.id,
         tier=usage.tier or (tier if tier in _PRICED_TIERS else None),
-        gateway=as_name(gateway) or usage.gateway,
+        gateway=usage.gateway or as_name(gateway),
         agent_usd=as_dollars(agent_usd) or usage.agent_usd,  # agents log 0 for a model that they cannot price
     )
 
@@ -63,8 +64,14 @@ def as_dollars(value: Any) -> float | None:
 
 
 def response_usage(response: Record) -> Usage | None:
-    """Read the usage of a whole API response, with the response's id and service tier."""
-    return with_terms(read_usage(response.get("usage")), id=response.get("id"), tier=response.get("service_tier"))
+    """Read the usage of a whole API response, with the response's id and service tier, and who served it."""
+    usage, id = read_usage(response.get("usage")), as_name(response.get("id"))
+    gateway = "openrouter" if id and id.startswith("gen-") else None
+    if response.get("system_fingerprint") == "fp_ollama":
+        gateway = "ollama"
+    elif "predicted_ms" in as_dict(response.get("timings")):
+        gateway = "llama.cpp"
+    return with_terms(usage, id=id, tier=response.get("service_tier"), gateway=gateway)
 
 
 def read_usage(usage: Any) -> Usage | None:
@@ -147,4 +154,6 @@ def gemini_usage(counts: Record) -> Usage | None:
     output = as_count(counts.get("candidates")) + as_count(counts.get("thoughts"))
     if total := as_count(counts.get("total")):  # behind some gateways, the candidates already include the thinking
         output = max(as_count(counts.get("candidates")), total - prompt)
-    return usage_of(prompt, output, counts.get("cachedcontent") or 0, thinking=counts.get("thoughts"))
+    usage = usage_of(prompt, output, counts.get("cachedcontent") or 0, thinking=counts.get("thoughts"))
+    tier = first(counts, "servicetier", "traffictype")  # Vertex AI has the second, as "ON_DEMAND_FLEX"
+    return with_terms(usage, tier=str(tier).lower().rpartition(".")[2].removeprefix("on_demand_"))

@@ -34,7 +34,7 @@ from ctxlab.workspace.jobs import Job
 from ctxlab.workspace.library import Library
 
 KIND = "cost"
-METHOD = 5  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
+METHOD = 6  # raise it when a change to billing or replays alters the figures, so that stored ones are redone
 EVERYTHING = SessionFilter()
 
 

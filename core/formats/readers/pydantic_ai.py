@@ -16,7 +16,7 @@ from ctxlab.core.formats.readers.shared.log import Log, source_records
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Media, Part, Session, Text, Thinking, ToolCall, ToolResult, Unknown, Usage
 from ctxlab.core.providers.blocks import as_blocks
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.text.tokens import text_tokens
 
@@ -87,7 +87,12 @@ class _History(Log):
             raise FormatError("A record is neither a request nor a response.")
         if record["kind"] == "response":
             parts = [new for part in record["parts"] for new in _parts(part)]
-            usage = _usage(as_dict(record.get("usage")))
+            usage = with_terms(
+                _usage(as_dict(record.get("usage"))),
+                id=record.get("provider_response_id"),
+                tier=as_dict(record.get("provider_details")).get("service_tier"),
+                gateway=record.get("provider_name"),
+            )
             self.add(make_message(id, "assistant", parts, record, time, record.get("model_name"), usage))
             return
         messages = []

@@ -12,6 +12,7 @@ from ctxlab.core.billing.prices import Pricing, parse_price, tariff
 from ctxlab.core.billing.reconcile import ledgers_of
 from ctxlab.core.billing.report import cost_report
 from ctxlab.core.model import Usage
+from ctxlab.core.providers import openai_chat
 from ctxlab.core.providers.usage import gemini_usage, read_usage
 from ctxlab.core.pruning.inputs import as_session
 from tests.support.chats import agent_run, with_replies
@@ -67,7 +68,14 @@ def test_a_guessed_price_is_an_estimate_in_reports_and_replays():
 
 
 @pytest.mark.parametrize(
-    ("model", "sibling"), [("claude-haiku-9", "haiku"), ("gpt-5.95-mini", "mini"), ("gemini-9-flash", "flash")]
+    ("model", "sibling"),
+    [
+        ("claude-haiku-9", "haiku"),
+        ("opus", "opus"),
+        ("ft:gpt-4o-mini:acme::1", "gpt-4o-mini"),
+        ("gpt-5.95-mini", "mini"),
+        ("gemini-9-flash", "flash"),
+    ],
 )
 def test_an_unlisted_model_takes_a_siblings_price(model, sibling):
     assert sibling in tariff(model, Pricing()).guess.stand_in
@@ -164,3 +172,37 @@ def test_a_replay_counts_the_recorded_compaction_call():
     assert summary.bill_usd == pytest.approx(0.47, rel=0.01)
     assert summary.extra_calls_usd == pytest.approx(0.07, rel=0.05)
     assert summary.relative_cost == 1
+
+
+def response_file(tmp_path, model, **more):
+    choices = [{"message": {"role": "assistant", "content": "Nine."}}]
+    response = {"model": model, "choices": choices, "usage": {"prompt_tokens": 100_000}, **more}
+    (path := tmp_path / "call.json").write_text(
+        json.dumps({"messages": [{"role": "user", "content": "Go."}], "response": response})
+    )
+    return ctxlab.load(path)
+
+
+@pytest.mark.parametrize("mark", [{"system_fingerprint": "fp_ollama"}, {"timings": {"predicted_ms": 9.0}}])
+def test_a_local_servers_reply_is_free_whatever_its_model_is_called(tmp_path, mark):
+    assert report_of(response_file(tmp_path, "llama3.2", **mark)).total.usd == 0
+    assert report_of(response_file(tmp_path, "qwen3-coder:480b-cloud", **mark)).total.estimated_usd > 0
+
+
+def test_a_stream_keeps_its_id_and_tier():
+    chunk = {"id": "chatcmpl-1", "model": "gpt-5.4", "service_tier": "flex"}
+    events = [{**chunk, "choices": [{"delta": {"content": "Nine."}}]}, {**chunk, "usage": {"prompt_tokens": 9}}]
+    usage = openai_chat.ENDPOINT.read_stream(events).usage
+    assert (usage.id, usage.tier) == ("chatcmpl-1", "flex")
+
+
+@pytest.mark.parametrize("terms", [{"serviceTier": "flex"}, {"traffic_type": "ON_DEMAND_FLEX"}])
+def test_geminis_tier_is_read(terms):
+    assert gemini_usage({"promptTokenCount": 9, **terms}).tier == "flex"
+
+
+def test_a_run_with_only_a_total_costs_what_its_agent_says(tmp_path):
+    history = [{"role": "user", "content": "Fix it."}, {"role": "assistant", "content": "ls", "action": "ls"}]
+    info = {"model_stats": {"instance_cost": 1.25, "tokens_sent": 120_000, "tokens_received": 1000}}
+    (path := tmp_path / "run.traj").write_text(json.dumps({"history": history, "trajectory": [], "info": info}))
+    assert report_of(ctxlab.load(path)).total.shown_usd == "$1.25"

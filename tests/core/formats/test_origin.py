@@ -4,6 +4,7 @@ import ctxlab
 from ctxlab.core.formats.origin import Origin, name_projects, origin_of
 from ctxlab.core.pruning.inputs import as_session
 from tests.support.projects import write_log
+from tests.support.shared import DATA, needs_data
 
 
 def origin(tmp_path, folder):
@@ -50,3 +51,12 @@ def test_one_remote_is_one_project_and_two_folders_of_one_name_are_two():
 def test_an_agents_recorded_requests_name_it_and_its_folder(system, agent):
     session = as_session([{"role": "system", "content": system}, {"role": "user", "content": "Go."}])
     assert origin_of(session) == Origin(agent, "~/shop")
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "project"),
+    [("teams/opencode", "session-bridge"), ("more-formats/amp", "testing-git-amp"), ("teams/pi", "preloop")],
+)
+def test_other_agents_logs_name_their_project(name, project):
+    assert set(name_projects(map(origin_of, ctxlab.load(DATA / name))).values()) == {project}

@@ -52,9 +52,12 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         events = map(as_dict, as_list(as_dict(record.get("usageLedger")).get("events")))
         ledger = {str(event["toMessageId"]): event for event in events if "toMessageId" in event}
         messages = source.each_numbered(record["messages"], lambda message, id: _message(message, id, ledger))
-        return with_model_rules(
-            make_session(source, NAME, session_id(NAME, record["id"]), messages, record.get("title"))
-        )
+        tree = as_dict(next(iter(as_list(as_dict(as_dict(record.get("env")).get("initial")).get("trees"))), None))
+        git = as_dict(tree.get("repository"))
+        branch = as_text(git.get("ref")).removeprefix("refs/heads/")
+        meta = {"origin": {"uri": tree.get("uri"), "repository": git.get("url"), "branch": branch}}
+        id = session_id(NAME, record["id"])
+        return with_model_rules(make_session(source, NAME, id, messages, record.get("title"), meta=meta))
 
     return source.each(records, thread)
 

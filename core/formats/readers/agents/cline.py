@@ -15,7 +15,7 @@ from ctxlab.core.identity import content_key, session_id
 from ctxlab.core.model import SYSTEM_ID, Compaction, Message, Part, Session, Text, Unknown
 from ctxlab.core.providers.anthropic import anthropic_block, anthropic_dicts
 from ctxlab.core.providers.blocks import as_blocks, read_block, write_content
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_count, as_dict, as_list, as_name, as_text, has
 
 NAME = "cline"
@@ -39,6 +39,7 @@ def _part(block: Any, ref: int) -> Part:
 def _message(record: Record, id: str) -> Message:
     counts = as_dict(record.get("metrics"))
     usage = usage_of(*(counts.get(f"{name}Tokens") for name in ("input", "output", "cacheRead", "cacheWrite")))
+    usage = with_terms(usage, gateway=as_dict(record.get("modelInfo")).get("provider"), agent_usd=counts.get("cost"))
     parts = [_part(block, ref) for ref, block in enumerate(as_blocks(record["content"]))]
     model = as_dict(record.get("modelInfo")).get("id")
     return make_message(id, record.get("role"), parts, record, record.get("ts"), model, usage)

@@ -16,7 +16,7 @@ from ctxlab.core.identity import session_id
 from ctxlab.core.model import Message, Part, Session, Text, Thinking, ToolCall, Usage
 from ctxlab.core.providers.authors import require_role, role_and_author
 from ctxlab.core.providers.blocks import read_content, read_result
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import read_usage, with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.text.times import as_time
 
@@ -72,7 +72,7 @@ class _Steps(Log):
 
 def _usage(metrics: Record) -> Usage | None:
     """The format has no field for cache writes, so agents put the provider's own under `extra`."""
-    return read_usage({**as_dict(metrics.get("extra")), **metrics})
+    return with_terms(read_usage({**as_dict(metrics.get("extra")), **metrics}), agent_usd=metrics.get("cost_usd"))
 
 
 def _trajectories(record: Record, source: Source, spawner: str | None = None, number: int = 0) -> list[Session]:

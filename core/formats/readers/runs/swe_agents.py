@@ -16,8 +16,9 @@ from ctxlab.core.formats.readers.shared.base import Format, make_session
 from ctxlab.core.formats.readers.shared.copies import RemainingText
 from ctxlab.core.formats.readers.shared.log import own_records
 from ctxlab.core.identity import opening, session_id
-from ctxlab.core.model import Message, Session
+from ctxlab.core.model import ExtraCall, Message, Session
 from ctxlab.core.providers.openai_chat import edit_openai, openai_dicts
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_text, has, try_parse_json
 
 # How mini-swe-agent's interactive mode passes on what its user typed.
@@ -68,6 +69,14 @@ def _answering(message: Message) -> Message:
     return replace(message, parts=(replace(message.results[0], call_id=as_text(ids[0])),))
 
 
+def _total(record: Record) -> list[ExtraCall]:
+    """SWE-agent records usage only for the whole run."""
+    stats = as_dict(as_dict(record.get("info")).get("model_stats"))
+    usage = usage_of(stats.get("tokens_sent"), stats.get("tokens_received"))
+    usage = with_terms(usage, agent_usd=stats.get("instance_cost"))
+    return [ExtraCall("total", usage)] if usage else []
+
+
 def _read_swe_agent(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def run(record: Record) -> Session:
         model = as_dict(as_dict(as_dict(try_parse_json(record.get("replay_config"))).get("agent")).get("model")).get(
@@ -82,7 +91,7 @@ def _read_swe_agent(records: Iterable[Any], source: Source) -> Iterator[Session]
             messages,
             source.filename.removesuffix(".traj"),
             raw={**record, "history": len(messages)},
-        )
+        ).with_extra_calls(_total(record))
 
     return source.each(records, run)
 

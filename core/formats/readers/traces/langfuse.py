@@ -10,7 +10,7 @@ from ctxlab.core.formats.io.source import Source
 from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
 from ctxlab.core.model import Session, ToolCall, Usage
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import (
     Record,
     as_count,
@@ -53,7 +53,9 @@ def _usage(observation: Record) -> Usage | None:
     if as_count(details.get("total")) == prompt + output + total("prompt_details"):  # else the input includes those
         prompt += total("prompt_details")
     read, written = total("cached", "cache_read"), total("cache_creation", "cache_write")
-    return usage_of(prompt, output, read, written, hour_write=hour, thinking=total("reasoning"))
+    usage = usage_of(prompt, output, read, written, hour_write=hour, thinking=total("reasoning"))
+    tier = as_dict(try_parse_json(observation.get("modelParameters"))).get("service_tier")
+    return with_terms(usage, tier=tier, agent_usd=as_dict(observation.get("costDetails")).get("total"))
 
 
 def _span(observation: Record) -> spans.Span:

@@ -11,7 +11,7 @@ from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
 from ctxlab.core.model import Session, ToolCall
 from ctxlab.core.providers.normalize import function_output
-from ctxlab.core.providers.usage import read_usage
+from ctxlab.core.providers.usage import read_usage, with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has
 from ctxlab.core.text.times import as_time
 
@@ -49,6 +49,11 @@ def _model_call(place: tuple[str, str, str, float | None], run: Record) -> spans
         or read_usage(as_dict(outputs.get("llm_output")).get("token_usage"))
         or read_usage(run)
     )
+    facts, provider = (
+        as_dict(body.get("response_metadata")) or outputs,
+        as_dict(extra.get("metadata")).get("ls_provider"),
+    )
+    usage = with_terms(usage, id=facts.get("id"), tier=facts.get("service_tier"), gateway=provider)
     model = as_name(
         outputs.get("model") or as_dict(extra.get("metadata")).get("ls_model_name") or settings.get("model")
     )

@@ -10,7 +10,7 @@ from ctxlab.core.formats.readers.shared.base import Format
 from ctxlab.core.formats.readers.traces import payloads, spans
 from ctxlab.core.model import Session, ToolCall, Usage
 from ctxlab.core.providers.normalize import function_output
-from ctxlab.core.providers.usage import usage_of
+from ctxlab.core.providers.usage import usage_of, with_terms
 from ctxlab.core.text.json_values import Record, as_dict, as_list, as_name, as_text, first, has, try_parse_json
 from ctxlab.core.text.times import as_time
 
@@ -99,7 +99,7 @@ def _usage(attributes: Record) -> Usage | None:
     def count(openinference: str, *genai: str) -> Any:
         return first(attributes, f"llm.token_count.{openinference}", *(f"gen_ai.usage.{name}" for name in genai))
 
-    return usage_of(
+    usage = usage_of(
         count("prompt", "input_tokens", "prompt_tokens"),
         count("completion", "output_tokens", "completion_tokens"),
         count("prompt_details.cache_read", "cache_read_input_tokens", "cache_read.input_tokens"),
@@ -110,6 +110,12 @@ def _usage(attributes: Record) -> Usage | None:
             "cache_write.input_tokens",
         ),
         thinking=count("completion_details.reasoning", "reasoning.output_tokens", "reasoning_tokens"),
+    )
+    return with_terms(
+        usage,
+        id=attributes.get("gen_ai.response.id"),
+        tier=first(attributes, "openai.response.service_tier", "gen_ai.openai.response.service_tier"),
+        gateway=first(attributes, "gen_ai.provider.name", "gen_ai.system", "llm.provider"),
     )
 
 
