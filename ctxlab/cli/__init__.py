@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from ctxlab import __version__
-from ctxlab.cli import analyze, compare, cost, decay, library, proxy, prune, serve, verify
+from ctxlab.cli import analyze, claude_code, compare, cost, decay, library, proxy, prune, serve, verify
 from ctxlab.cli.common import Db, warn
 from ctxlab.core.errors import CtxlabError
 
@@ -31,6 +31,7 @@ app.command()(prune.prune)
 app.command()(compare.compare)
 app.command()(compare.tune)
 app.command()(proxy.proxy)
+app.add_typer(claude_code.app, name="claude-code")
 app.command()(verify.verify)
 app.command()(prune.strategies)
 app.command()(decay.check)

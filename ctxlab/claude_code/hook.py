@@ -1,0 +1,82 @@
+"""The program that the plug-in runs: `python -m ctxlab.claude_code.hook TARGET FOLDER`, with JSON in and out."""
+
+from __future__ import annotations
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ctxlab.claude_code.transcript import Transcript
+from ctxlab.core.billing.prices import Pricing, tariff
+from ctxlab.core.pruning.audit import Audit
+from ctxlab.core.text.json_values import Record
+from ctxlab.live.events import OWNER_ONLY
+from ctxlab.pruner import compact
+
+REACHED = 0.5  # a result above both this share and the target frees too little to stand in for a summary
+MAX_API_MESSAGES = 4096  # Claude Code shows a plug-in no more, so a prompt attached to an older one would be missed
+# A compaction that nobody asked for loses detail, so it must be worth something. These are estimated tokens.
+LEAST_CUT_WARM, LEAST_CUT_COLD = 50_000, 20_000
+SURE_SHARE = 0.5  # as many more requests are counted on as this share of those so far
+
+
+class Question(msgspec.Struct):
+    rows: list[Record]
+    model: str
+    api: list[Record] = []
+    log: str = ""  # the path of the session's log, if it keeps one
+    ttl: str | None = None
+    trial: bool = False  # only asks whether a compaction between turns would pay
+    cold: bool = False  # the prompt cache has expired
+
+
+def answer(question: Question, target: float, watched: Path) -> Record:
+    """What to say and, if Claude Code should take them, the compacted rows.
+
+    Args:
+        question: What the plug-in sent.
+        target: The share of the conversation to keep.
+        watched: The folder that the dashboard follows.
+    """
+    if len(question.api) >= MAX_API_MESSAGES:
+        return {"said": "The conversation has too many messages for Context Lab to see them all."}
+    transcript = Transcript(question.rows, question.api)
+    # Claude Code reads its own `tool-results` folder without asking, and deletes it with the session.
+    folder = Path(question.log).with_suffix("") / "tool-results" / "cut" if question.log else None
+    pruned = compact(
+        transcript.messages, target, pins=transcript.pins, provider="anthropic", model=question.model, folder=folder
+    )
+    audit = pruned.audit
+    if (kept := 1 - audit.reduction) > max(REACHED, target + 0.05):
+        return {"said": f"Context Lab cannot cut this conversation below {kept:.0%}."}
+    if question.trial:
+        return {"rows": [], "said": "It pays."} if pays(audit, transcript, question) else {"said": "It does not pay."}
+    if question.log:
+        _show_in_dashboard(Path(question.log), watched)
+    said = f"Context Lab cut ~{audit.tokens_before:,} tokens to ~{audit.tokens_after:,}, and dropped old thinking."
+    return {"rows": transcript.rows_of(pruned.messages), "said": said}
+
+
+def pays(audit: Audit, transcript: Transcript, question: Question) -> bool:
+    """Whether sending less from now on is expected to earn back the rewrite of the cache, which is free when cold."""
+    cut = audit.tokens_before - audit.tokens_after
+    if question.cold:
+        return cut >= LEAST_CUT_COLD
+    price = tariff(question.model, Pricing()).at(audit.tokens_before)
+    write = price.hour_write if question.ttl == "1h" else price.cache_write
+    requests = SURE_SHARE * sum(message["role"] == "assistant" for message in transcript.messages)
+    return cut >= LEAST_CUT_WARM and requests * cut * price.cache_read >= audit.tokens_after * (write - price.cache_read)
+
+
+def _show_in_dashboard(log: Path, watched: Path) -> None:
+    with suppress(OSError):  # the link may be there already, and Windows may allow none
+        watched.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+        (watched / log.name).symlink_to(log)
+
+
+if __name__ == "__main__":
+    asked = msgspec.convert(json.loads(sys.stdin.buffer.read()), Question)
+    print(json.dumps(answer(asked, float(sys.argv[1]), Path(sys.argv[2]))))
