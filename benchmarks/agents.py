@@ -11,7 +11,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import ctxlab
+from benchmarks.claude_code_client import require_loopback_only
 from benchmarks.common import print_table
 from tests.support.provider_server import Reply
 from tests.support.proxy import MASK, proxy_command, sessions_in
@@ -105,8 +105,7 @@ def codex(packages: Path, home: Path) -> list[tuple[object, ...]]:
 
 
 def main(packages: Path) -> None:
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        raise SystemExit(f"This runs only in a network namespace that has nothing but loopback.\n\n{__doc__}")
+    require_loopback_only(__doc__)
     rows = []
     for api in ("anthropic", "chat", "responses"):
         with tempfile.TemporaryDirectory() as home:

@@ -39,6 +39,8 @@ class Script:
     def __call__(self, body: dict[str, Any], headers: Any) -> Blocks:
         if "create a detailed summary" in str(body["messages"][-2:]):
             return [{"type": "text", "text": f"<summary>{self._words(self._files[0], SUMMARY_WORDS)}</summary>"}]
+        if "SUGGESTION MODE" in str(body["messages"][-2:]):  # it guesses the user's next prompt
+            return [{"type": "text", "text": "Go on."}]
         queue = self._subagent if "x-claude-code-agent-id" in headers else self._main
         return queue.popleft() if queue and body.get("tools") else [{"type": "text", "text": "Nothing to add."}]
 

@@ -33,12 +33,13 @@ async function ask($: EngineInterface, rows: readonly SessionMessage[], more: ob
 
 async function compactIfItPays($: EngineInterface, isCold: boolean): Promise<void> {
   try {
-    // Claude Code lets no plug-in start a compaction in a headless session.
+    // In a headless session, the program that drives it would take the compaction's result for a prompt's.
     if (isOurs || (await $.session.surfaces()).length === 0) return
     if (((await $.session.usage()).context.tokens ?? 0) < LEAST_TOKENS) return
     if (!(await ask($, await $.session.messages(), { trial: true, cold: isCold })).rows) return
     isOurs = true
-    await $.session.compact().finally(() => (isOurs = false))
+    // `$.session.compact()` would pass over this plug-in's own hook, and have the model write a summary.
+    await $.command.run({ command: 'compact' }).finally(() => (isOurs = false))
   } catch (error) {
     // A new turn may have begun meanwhile. The next pause is another chance.
     $.ui.log(`Context Lab did not compact between turns: ${error}`, { to: 'debug' })
@@ -65,7 +66,7 @@ export const register: Register = on => {
       $.ui.log(answer.said)
       return { messages: answer.rows.map(row => (typeof row === 'number' ? e.messages[row]! : row)) }
     }
-    if (isOurs && e.trigger === 'plugin') return { skip: answer.said }
+    if (isOurs && e.trigger === 'manual') return { skip: answer.said }
     $.ui.log(`${answer.said} Claude Code's own compaction runs.`)
     return next(e)
   })

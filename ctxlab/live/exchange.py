@@ -149,6 +149,8 @@ class Exchange:
         audit, conversation = self.pruned.audit, self.pruned.conversation
         if conversation and audit and audit.tokens_after and response.usage:
             conversation.whole_prompt = round(response.usage.prompt * audit.tokens_before / audit.tokens_after)
+        if self._capture.pruner and audit and self.endpoint.provider == "anthropic":
+            self._capture.pruner.signatures.note_reply(self.request[self.endpoint.messages_key], response.message)
         if self._capture.record:
             call = self._capture.new_call(self.endpoint, self.request, self._started)
             call.audit, call.thread = self._audit, self._thread

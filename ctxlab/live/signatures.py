@@ -36,16 +36,21 @@ class Signatures:
 
     def __init__(self, path: Path | None) -> None:
         self._noted = EventFile(path)
+        self._openings = EventFile(None)  # by signature, the first message of the request that it answered
 
     def __bool__(self) -> bool:
         return bool(self._noted)
 
     def check(self, whole: list[Any], sent: list[Any]) -> Checked:
         """`sent`, which is what pruning made of `whole`, less the thinking that was signed for other messages."""
-        if sent is whole and not self._noted:
+        if sent is whole and not (self._noted or self._openings):
             return Checked(sent)
         digests = {id(record): text_key(content_of(record)) for record in whole}
         asked, key = _requests(whole, digests)
+        for signature, request in asked.items():  # Claude Code keeps its newest replies behind its own summary
+            opening = self._openings.get(text_key(signature))
+            if opening not in (None, _number(digests[id(whole[0])])) and self._noted.get(request) is None:
+                self._add(request, VOID)
         kept, sent_key, breaks_loop = [], "", False
         for record in sent:
             if _is_prompt(record):
@@ -65,6 +70,11 @@ class Signatures:
         noted = self._noted.get(checked.key)
         if checked.key and (_number(checked.key) if noted is None else noted) != _number(checked.sent_key):
             self._add(checked.key, _number(checked.sent_key))
+
+    def note_reply(self, whole: list[Any], reply: Any) -> None:
+        """Note which conversation a reply's thinking was made in."""
+        for signature in _signatures(reply):
+            self._openings.add(text_key(signature), _number(text_key(content_of(whole[0]))))
 
     def void(self, whole: list[Any]) -> None:
         """Give up all the thinking in these messages, since the provider has refused some and we cannot tell which."""

@@ -13,6 +13,7 @@ from ctxlab.live.failures import warn
 from tests.support.chats import bulk
 from tests.support.proxy import MASK, proxying, sessions_in
 from tests.support.signing_provider import SigningProvider
+from tests.support.workspace import eventually
 
 ASK = "Your task is to create a detailed summary of the conversation so far."
 SUMMARY = "The user asked for the files to be read, and all of them were plain filler."
@@ -131,6 +132,16 @@ def test_claude_codes_session_stays_one_across_a_compaction_and_a_restart(agent,
         with proxying(agent.provider.url, None, folder) as proxy:
             agent.work(proxy, 1)
     assert [len(session.turns) for session in sessions_in(folder)] == [8]
+
+
+def test_a_reply_that_the_agent_keeps_behind_its_summary_loses_its_thinking_once(agent, folder):
+    with proxying(agent.provider.url, "distill", folder) as proxy:
+        agent.work(proxy)
+        eventually(lambda: sum(len(session.turns) for session in sessions_in(folder)) == 4)
+        agent.history = [user(SUMMARY), agent.history[-1]]
+        agent.work(proxy, 1)
+    assert "Thought 4." not in agent.sent and "Thought 5." in agent.sent
+    assert agent.hit_the_cache and not agent.provider.refused
 
 
 def test_count_tokens_counts_what_would_be_sent_and_leaves_no_trace(agent, folder):
