@@ -89,10 +89,9 @@ def codex(packages: Path, home: Path) -> list[tuple[object, ...]]:
 
     (log,) = (home / ".codex" / "sessions").rglob("rollout-*.jsonl")
     (session,) = ctxlab.load(log)
-    whole = log.rename(home / "whole.jsonl")
-    subprocess.run(
-        [sys.executable, "-m", "ctxlab", "prune", whole, "-s", MASK, "-o", log, "--db", home / "db"], check=True
-    )
+    command = [sys.executable, "-m", "ctxlab", "prune", log, "-s", MASK, "--fork", "--db", home / "db"]
+    subprocess.run(command, check=True)
+    (log,) = set(log.parent.glob("*.jsonl")) - {log}
     with StrictProvider() as provider:
         provider.say("Still full.")
         with proxy_command(provider.url, "--no-record") as proxy:

@@ -3,7 +3,7 @@
     npm install --prefix DIR @anthropic-ai/claude-code@2.1.358
     unshare --net --map-root-user sh -c 'ip link set lo up && python -m benchmarks.claude_code DIR'
 
-The provider is a stand-in that keeps a prefix cache and checks signatures. The pause is real, so this takes ten minutes.
+The provider is a stand-in that keeps a prefix cache and checks signatures. The pause is real, so it takes ten minutes.
 """
 
 from __future__ import annotations
@@ -24,13 +24,12 @@ from benchmarks import claude_code_client as client
 from benchmarks.claude_code_script import Script
 from benchmarks.common import print_table
 from ctxlab.core.billing.ledger import ledger
-from ctxlab.core.billing.prices import Price, Pricing
+from ctxlab.core.billing.prices import Pricing
 from tests.support.proxy import proxy_command, sessions_in
 from tests.support.signing_provider import SigningProvider
 
 ROUTES = ("Direct", "Proxy", "Plug-in")
 PAUSE_SECONDS = 330  # the cache lasts 300
-METER_PRICE = Price(4, 0.2, 5, 20)  # what Claude Code's meter charges for its default model
 
 
 class Run(NamedTuple):
@@ -84,7 +83,9 @@ def forecast_saving(direct: Run) -> float:
 def report(runs: dict[str, Run]) -> None:
     direct, rows = runs["Direct"], []
     for route, done in runs.items():
-        prompts = [sum(count for name, count in usage.items() if "input_tokens" in name) for usage in done.provider.usages]
+        prompts = [
+            sum(count for name, count in usage.items() if "input_tokens" in name) for usage in done.provider.usages
+        ]
         row = [route, len(prompts), len(done.provider.refused), f"{max(prompts):,}", f"${done.usd:.2f}", "", "", ""]
         if done is not direct:
             saved = reported_saving(done, route, Pricing())
@@ -92,7 +93,9 @@ def report(runs: dict[str, Run]) -> None:
         if route == "Proxy":
             row[7] = f"{forecast_saving(direct) / direct.usd:.1%}"
         rows.append(row)
-    print_table(("Route", "Requests", "Refused", "Largest prompt", "Its meter", "Saved", "We report", "We forecast"), rows)
+    print_table(
+        ("Route", "Requests", "Refused", "Largest prompt", "Its meter", "Saved", "We report", "We forecast"), rows
+    )
 
 
 def main() -> None:

@@ -84,7 +84,9 @@ def interactive(program: Path, home: Path, url: str, *arguments: str) -> Iterato
     if not (settings := home / ".claude.json").exists():
         trusted = {str(home / "work"): {"hasTrustDialogAccepted": True}}
         key = {"approved": ["dummy"], "rejected": []}
-        settings.write_text(json.dumps({"hasCompletedOnboarding": True, "projects": trusted, "customApiKeyResponses": key}))
+        settings.write_text(
+            json.dumps({"hasCompletedOnboarding": True, "projects": trusted, "customApiKeyResponses": key})
+        )
     terminal, inner = pty.openpty()
 
     def drain() -> None:
@@ -112,7 +114,9 @@ def interactive(program: Path, home: Path, url: str, *arguments: str) -> Iterato
             time.sleep(1)
 
     command, ends = [str(program), *PERMISSIONS, *arguments], dict.fromkeys(("stdin", "stdout", "stderr"), inner)
-    with subprocess.Popen(command, cwd=home / "work", env=environment(home, url), start_new_session=True, **ends) as process:
+    with subprocess.Popen(
+        command, cwd=home / "work", env=environment(home, url), start_new_session=True, **ends
+    ) as process:
         os.close(inner)
         threading.Thread(target=drain, daemon=True).start()
         try:

@@ -14,7 +14,7 @@ from typing import Any
 Blocks = list[dict[str, Any]]
 
 FILE_BYTES = range(14_000, 40_000)  # Claude Code reads a file of this size whole
-SUMMARY_WORDS = 1800  # about what its summaries have in public logs
+SUMMARY_WORDS = 2700  # 15,000 characters, the median of its summaries in the public logs
 THINKING_WORDS = 220
 SUBAGENT_ROUNDS = 4
 

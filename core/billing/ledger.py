@@ -17,6 +17,7 @@ from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import MILLION, Pricing
 from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR, cache_rule, pause
 from ctxlab.core.billing.unpruned import estimate_unpruned
+from ctxlab.core.billing.without_plugin import estimate_without_plugin
 from ctxlab.core.formats.origin import Origin, origin_of
 from ctxlab.core.identity import session_id
 from ctxlab.core.model import Session, Usage
@@ -145,7 +146,7 @@ def ledger(session: Session, pricing: Pricing, copied_turns: int = 0) -> Ledger:
         pricing: The user's prices.
         copied_turns: How many turns were taken out for that reason.
     """
-    bill, whole = Bill(session, pricing), estimate_unpruned(session)
+    bill, whole = Bill(session, pricing), estimate_without_plugin(estimate_unpruned(session))
     days = _days(bill)
     entries = _entries(bill, days)
     notes = [note for note in bill.notes if not (bill.agent_totals and note.kind in ("no usage", "output missing"))]
@@ -186,7 +187,9 @@ def _made_calls(session: Session) -> bool:
 
 
 def _logged_input(bill: Bill) -> float:
-    return sum(turn.input_usd for turn in bill.turns if turn.basis == "recorded")
+    """The cost of what pruning can change: the recorded prompts, and compaction calls."""
+    summaries = sum(one.input_usd + one.output_usd for one in bill.extra_calls if one.call.kind == "compaction")
+    return summaries + sum(turn.input_usd for turn in bill.turns if turn.basis == "recorded")
 
 
 def local_day(time: float | None, default: str = UNDATED) -> str:

@@ -103,7 +103,7 @@ class CostReport(Struct, frozen=True):
             text += f" The cache served {percent(total.hit_rate)} of the prompt tokens."
         if (saved := self.pruning_saved_usd) is not None:
             change = f"saved about {dollars(saved)}" if saved >= 0 else f"lost about {dollars(-saved)}"
-            text += f" Against sending each request whole, the apps' own pruning {change}."
+            text += f" Against not pruning, the apps' own pruning {change}."
         return text
 
     @property

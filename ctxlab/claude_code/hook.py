@@ -56,7 +56,7 @@ def answer(question: Question, target: float, watched: Path) -> Record:
         return {"rows": [], "said": "It pays."} if pays(audit, transcript, question) else {"said": "It does not pay."}
     if question.log:
         _show_in_dashboard(Path(question.log), watched)
-    said = f"Context Lab cut ~{audit.tokens_before:,} tokens to ~{audit.tokens_after:,}, and dropped old thinking."
+    said = f"~{audit.tokens_before:,} tokens became ~{audit.tokens_after:,}, and old thinking was dropped."
     return {"rows": transcript.rows_of(pruned.messages), "said": said}
 
 
@@ -68,7 +68,9 @@ def pays(audit: Audit, transcript: Transcript, question: Question) -> bool:
     price = tariff(question.model, Pricing()).at(audit.tokens_before)
     write = price.hour_write if question.ttl == "1h" else price.cache_write
     requests = SURE_SHARE * sum(message["role"] == "assistant" for message in transcript.messages)
-    return cut >= LEAST_CUT_WARM and requests * cut * price.cache_read >= audit.tokens_after * (write - price.cache_read)
+    return cut >= LEAST_CUT_WARM and requests * cut * price.cache_read >= audit.tokens_after * (
+        write - price.cache_read
+    )
 
 
 def _show_in_dashboard(log: Path, watched: Path) -> None:

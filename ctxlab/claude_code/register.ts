@@ -62,11 +62,13 @@ export const register: Register = on => {
     } catch (error) {
       answer = { said: `Context Lab failed (${error}).` }
     }
+    const isUnasked = isOurs && e.trigger === 'manual'
     if (answer.rows) {
-      $.ui.log(answer.said)
+      // The log keeps this notice, and Cost tells by its opening that Claude Code would not have compacted here.
+      $.ui.log(`Compacted${isUnasked ? ' between turns' : ''}: ${answer.said}`)
       return { messages: answer.rows.map(row => (typeof row === 'number' ? e.messages[row]! : row)) }
     }
-    if (isOurs && e.trigger === 'manual') return { skip: answer.said }
+    if (isUnasked) return { skip: answer.said }
     $.ui.log(`${answer.said} Claude Code's own compaction runs.`)
     return next(e)
   })

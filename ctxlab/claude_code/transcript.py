@@ -90,7 +90,9 @@ class Transcript:
                 shown, own = _text(as_blocks(result.get("content"))), self._result(result)["text"].strip()
                 texts = [shown.partition(own)[2] if own else shown]
                 if result is results[-1]:
-                    texts += [block["text"] for block in _of_type(blocks, "text") if block["text"].strip() not in prompts]
+                    texts += [
+                        block["text"] for block in _of_type(blocks, "text") if block["text"].strip() not in prompts
+                    ]
                 if own not in shown and "<system-reminder>" in shown:
                     texts[0] = shown[shown.index("<system-reminder>") :]
                 if text := "\n\n".join(texts).strip():

@@ -25,6 +25,9 @@ def prune(
     target: Annotated[str | None, typer.Option(help="Cut it to this size: a share, as in 50%, or tokens.")] = None,
     spec: Annotated[str | None, typer.Option("--strategy", "-s", help="A spec; see `ctxlab strategies`.")] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A new file. Default: standard output.")] = None,
+    fork: Annotated[
+        bool, typer.Option("--fork", help="Write it beside the agent's log as a new session, ready to resume.")
+    ] = False,
     to: Annotated[
         str | None, typer.Option(help="openai-chat, anthropic, markdown... Default: its own format, if it is written.")
     ] = None,
@@ -42,7 +45,7 @@ def prune(
     db: Db = None,
 ) -> None:
     """Prune a session as it stands after its last message, and write the result."""
-    from ctxlab.core.formats.export import writing
+    from ctxlab.core.formats.export import forking, writing
     from ctxlab.core.pruning.inputs import pinned_ids
     from ctxlab.core.strategies.spec import parse_spec
     from ctxlab.workspace import exports
@@ -51,6 +54,8 @@ def prune(
     if not spec:
         raise SpecError("Say how to prune: --target 50%, or --strategy with a spec from `ctxlab strategies`.")
     parse_spec(spec)
+    if fork and (out or to or redact or choice):
+        raise SpecError("--fork writes the agent's own kind of log, so it takes no --out, --to, --redact or --session.")
     for new in filter(None, (out, audit)):
         writing.check_new(new)
     found = read_sessions([path], db)
@@ -73,7 +78,10 @@ def prune(
         file = exports.redacted(file)
         found_secrets = count(file.count(MASK.encode()), "secret")
         warn(f"Masked {found_secrets}. Patterns miss some, so read the file before you share it.")
-    if out is None:
+    if fork:
+        forked, command = forking.fork(pruned[0], Path(sessions[0].source))
+        say(f"Wrote {forked}. The original is unchanged. To go on, run this in the project's folder:\n{command}")
+    elif out is None:
         sys.stdout.buffer.write(file)
         sys.stdout.buffer.flush()
     else:

@@ -122,7 +122,9 @@ def followed(workspace: Workspace, session_id: str | None) -> None:
         navigation.link("session", "Open", session=session_id)
     overview.summary(found)
     with st.container():
-        if session.format == "journal":
+        if checkpoints := session.meta.get("checkpoints"):
+            note(f"A plug-in compacted this session {count(len(checkpoints), 'time')}, with no model call.", "muted")
+        if session.format == "journal" or checkpoints:
             sections.bill_and_saving(workspace, session_id)
     with st.container():
         if found.turns:

@@ -7,7 +7,7 @@ from ctxlab.core.formats.io.decoding import HEAD_BYTES
 
 TEXTS = {
     ("cp1252", "Windows-1252"): ["café", "é", "5°C", "£5 and €3", "não, ação", "Hyvää päivää", "It’s “fine” – really…"],
-    ("cp932", "Shift JIS"): ["こんにちは", "はい", "テスト", "東京都", "APIのポートは8080です。"],
+    ("cp932", "Shift JIS"): ["こんにちは", "はい", "テスト", "東京都に住む", "APIのポートは8080です。"],
     ("cp1251", "Windows-1251"): ["Привет", "Я живу в Москве.", "Запусти тесты в папке src"],
     ("gbk", "GBK"): ["你好", "我住在北京。", "API的端口是8080", "请运行测试并修复失败的用例。"],
 }

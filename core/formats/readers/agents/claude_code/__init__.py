@@ -38,6 +38,7 @@ from ctxlab.core.text.times import as_time
 NAME = "claude-code"
 CLIENT_MODEL = "<synthetic>"
 TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}  # the best first
+BETWEEN_TURNS = "ctxlab: Compacted between turns"  # how our plug-in's notice opens, when it chose the moment
 _TYPED_SOURCES = ("typed", "queued")
 _KINDS = ("assistant", "user", "system")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -60,6 +61,8 @@ class _Thread(Log):
         self.absorbed: dict[int, Any] = {}  # see `absorbed_prompts`
         self.summary_due: Record | None = None  # the latest boundary's facts, until its summary comes
         self.calls: set[tuple[str, str]] = set()  # each call's id and arguments, since iFlow repeats calls
+        self.checkpoints: dict[str, str] = {}  # why a plug-in compacted, "asked" or "paid", by the compaction's `at`
+        self.cause = "asked"  # of the next compaction
 
     def take(self, record: Record) -> None:
         kind, uuid = record.get("type"), record.get("uuid")
@@ -108,6 +111,9 @@ class _Thread(Log):
             message = Message(self._id(record), "assistant", tuple(parts), "client", time, raw=[record])
         else:
             message = Message(self._id(record), "assistant", tuple(parts), "model", time, model, usage, raw=[record])
+        if model == CLIENT_MODEL and self.summary_due is not None and self.compactions[-1].kept == ():
+            # A plug-in compacted. What it kept is written out again, with no summary before it.
+            self.checkpoints[str(self.compactions[-1].at)] = self.summary_due["cause"]
         self.reply = self.add(message)
         self.round_end = self.reply + 1
         self.summary_due = None
@@ -198,7 +204,8 @@ class _Thread(Log):
 
     def _boundary(self, record: Record) -> None:
         if record.get("subtype") == "compact_boundary":
-            self.summary_due = facts = as_dict(record.get("compactMetadata"))
+            self.summary_due = facts = as_dict(record.get("compactMetadata")) | {"cause": self.cause}
+            self.cause = "asked"
             self.compact(self._preserved(facts), as_count(facts.get("preTokens")) or None)
             self.reply = None
         elif record.get("subtype") == "microcompact_boundary":
@@ -207,6 +214,12 @@ class _Thread(Log):
             tokens = as_count(facts.get("preTokens")) or None
             self.compactions.append(Compaction(len(self.messages), None, cleared, tokens))
             self.reply = None
+        elif as_text(record.get("content")).startswith(BETWEEN_TURNS):
+            self.cause = "paid"
+
+    def session(self, format: str, id: str, title: Any = None, **fields: Any) -> Session:
+        meta = {"checkpoints": self.checkpoints} if self.checkpoints else {}
+        return super().session(format, id, title, meta=meta, **fields)
 
     def title(self) -> Any:
         titles = {
