@@ -14,7 +14,7 @@ MIN_OCCURRENCES = 2  # empty results, empty replies or gaps; one alone may well 
 # In whole public sessions, prompts grew by at most 3.4 times what was read.
 GROWTH_RATIO = 4
 GROWTH_TOKENS = 2000  # a smaller gap is a tool definition or a reminder
-_OTHER_BLOCKS = ("audio", "encrypted_content", "item_reference", "output_config")
+_OTHER_BLOCKS = ("additional_tools", "audio", "encrypted_content", "item_reference", "output_config")
 _FAMILIAR = frozenset({*SELF_CONTAINED, *ANTHROPIC_BLOCKS, *CLIENT_ITEMS, *_OTHER_BLOCKS})
 _PROVIDER_TOOL = re.compile(r"(?:tool_use|tool_result|_call|_output)$|^(?:mcp_|citable |builtin-tool-)")
 

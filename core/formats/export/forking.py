@@ -24,7 +24,9 @@ def fork(session: Session, original: Path) -> tuple[Path, str]:
         original: The agent's own log. It is only named, never opened.
     """
     if session.format not in RESUME or original.suffix != ".jsonl":
-        raise FormatError(f"{original}: --fork takes the .jsonl log of Claude Code, Codex or pi, in the agent's folder.")
+        raise FormatError(
+            f"{original}: --fork takes the .jsonl log of Claude Code, Codex or pi, in the agent's folder."
+        )
     id = str(uuid.uuid4())
     # Codex and pi put the session's starting time ahead of the id.
     path = original.with_stem(id if session.format == "claude-code" else original.stem[:-UUID_LENGTH] + id)

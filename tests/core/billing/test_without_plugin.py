@@ -15,7 +15,12 @@ SUMMARY = {"type": "user", "isCompactSummary": True, "message": {"role": "user",
 
 
 def reply(read, write, model="claude-sonnet-4-5"):
-    usage = {"input_tokens": 0, "output_tokens": 0, "cache_read_input_tokens": read, "cache_creation_input_tokens": write}
+    usage = {
+        "input_tokens": 0,
+        "output_tokens": 0,
+        "cache_read_input_tokens": read,
+        "cache_creation_input_tokens": write,
+    }
     body = {"id": f"m{read}-{write}", "role": "assistant", "model": model, "content": "Done.", "usage": usage}
     return {"type": "assistant", "message": body}
 
@@ -38,7 +43,9 @@ def test_the_saving_is_against_what_claude_code_would_have_done(tmp_path, compac
     records = [PROMPT, reply(0, 10_000), PROMPT, reply(10_000, 100_000), *compaction]
     records += [PROMPT, reply(10_000, 20_000), PROMPT, reply(30_000, 1000)]
     links = ({"uuid": f"u{n}", "parentUuid": f"u{n - 1}", "sessionId": "s"} for n in range(len(records)))
-    (log := tmp_path / "log.jsonl").write_text("\n".join(json.dumps(a | b) for a, b in zip(records, links, strict=True)))
+    (log := tmp_path / "log.jsonl").write_text(
+        "\n".join(json.dumps(a | b) for a, b in zip(records, links, strict=True))
+    )
     (session,) = ctxlab.load(log)
     assert len(session.turns) == 4
     assert ledger(session, Pricing()).pruning_saved_usd == (saved and pytest.approx(saved / 1000))

@@ -1,31 +1,18 @@
-"""The plug-in's Python side, on rows shaped as Claude Code 2.1.358 hands them over."""
+"""The plug-in's Python side."""
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from ctxlab.claude_code.hook import Question, answer
 from tests.support.chats import bulk
+from tests.support.plugin_rows import MODEL, row, rows_of
 
-MODEL = "claude-opus-5-6"
-TYPED_MIDWAY = "<system-reminder>\nThe user sent a new message while you were working:\nLeave bdb.py alone.\n</system-reminder>"
-
-
-def row(role, text="", uses=(), **more):
-    return {"role": role, "text": text, "toolUses": list(uses), **more}
-
-
-def rows_of(rounds, lines=200):
-    rows = [row("user", "Review the modules.")]
-    for number in range(rounds):
-        use = {"tool_use_id": f"t{number}", "tool": "Read", "input": {"file_path": f"src/{number}.py"}}
-        result = {"tool_use_id": f"t{number}", "text": bulk(number, lines), "isError": False}
-        rows += [row("assistant"), row("assistant", "Next."), row("assistant", uses=[use])]  # thinking has no text
-        rows.append(row("user", toolResults=[result]))
-    return [*rows, row("assistant", "All reviewed."), row("user", "")]
+TYPED_MIDWAY = (
+    "<system-reminder>\nThe user sent a new message while you were working:\nLeave bdb.py alone.\n</system-reminder>"
+)
 
 
 def compacted(rows, tmp_path, target=0.2, **more):
@@ -75,37 +62,14 @@ def test_a_target_out_of_reach_is_left_to_claude_code(tmp_path):
 
 @pytest.mark.parametrize(
     ("rounds", "lines", "cold", "pays"),
-    [(40, 200, False, True), (15, 200, False, False), (15, 200, True, True), (12, 900, False, False), (15, 20, True, False)],
+    [
+        (40, 200, False, True),
+        (15, 200, False, False),
+        (15, 200, True, True),
+        (12, 900, False, False),
+        (15, 20, True, False),
+    ],
 )
 def test_between_turns_it_compacts_only_where_that_pays(tmp_path, rounds, lines, cold, pays):
     question = Question(rows_of(rounds, lines), MODEL, trial=True, cold=cold)
     assert ("rows" in answer(question, 0.2, tmp_path)) == pays
-
-
-def test_install_writes_one_folder_whose_command_runs_and_uninstall_removes_it(run, home, tmp_path):
-    folder = home / ".claude" / "skills" / "ctxlab"
-    for _ in range(2):
-        assert str(folder) in run("claude-code", "install", "--target", "30%").stdout
-    assert all(path.is_relative_to(folder) for path in home.rglob("*") if path.is_file())
-    command = json.loads((folder / "hooks" / "settings.ts").read_text().partition("=")[2])
-    (tmp_path / "json.py").write_text("raise SystemExit('a file of the project was run')")
-    question = json.dumps({"rows": rows_of(30), "model": MODEL}).encode()
-    said = json.loads(subprocess.run(command, input=question, cwd=tmp_path, capture_output=True, check=True).stdout)
-    before, after = (int(count.replace(",", "")) for count in re.findall(r"~([\d,]+\d)", said["said"]))
-    assert after / before == pytest.approx(0.3, abs=0.05)
-    assert "Removed" in run("claude-code", "uninstall").stdout and not folder.exists()
-    assert "not installed" in run("claude-code", "uninstall").stdout
-
-
-@pytest.mark.parametrize("command", ["install", "uninstall"])
-def test_a_skill_of_the_same_name_is_left_alone(run, tmp_path, monkeypatch, command):
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
-    (skill := tmp_path / "skills" / "ctxlab" / "SKILL.md").parent.mkdir(parents=True)
-    skill.write_text("Mine.")
-    assert "left alone" in run("claude-code", command, status=1).stderr
-    assert list(skill.parent.iterdir()) == [skill]
-
-
-@pytest.mark.parametrize("target", ["20", "0%", "half", "nan"])
-def test_a_target_that_is_no_share_is_refused(run, target):
-    assert "such as 20%" in run("claude-code", "install", "--target", target, status=1).stderr

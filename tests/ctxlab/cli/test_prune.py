@@ -3,11 +3,13 @@ import csv
 import io
 import json
 
+import pytest
+
 import ctxlab
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.chats import reply, user
 from tests.support.provider_rules import anthropic_refusals
-from tests.support.transcripts import CLAUDE_CODE, claude_reply, claude_user, jsonl, text, values_in
+from tests.support.transcripts import CLAUDE_CODE, CODEX, PI, claude_reply, claude_user, jsonl, text, values_in
 
 SUPPORT, AGENT = SAMPLES[0].path, SAMPLES[1].path
 
@@ -52,3 +54,27 @@ def test_prune_takes_a_logs_main_session_or_the_one_named(run, tmp_path):
     assert "  2  " in run("prune", log, "-s", "none", "--session", "3", status=1).stderr
     (tmp_path / "other.jsonl").write_bytes(jsonl(*CLAUDE_CODE))
     assert "--session" in run("prune", tmp_path, "-s", "none", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("records", "start", "command"),
+    [
+        (CLAUDE_CODE, "", "claude --resume"),
+        (CODEX, "rollout-2026-01-01T10-00-00-", "codex resume"),
+        (PI, "2026_", "pi"),
+    ],
+)
+def test_each_fork_is_a_new_session_beside_the_untouched_original(run, tmp_path, records, start, command):
+    (logs := tmp_path / "logs").mkdir()
+    (log := logs / f"{start}0a1b2c3d-0000-4000-8000-000000000001.jsonl").write_bytes(jsonl(*records))
+    said = [run("prune", log, "-s", "truncate:max_tokens=20", "--fork").stdout for _ in range(2)]
+    forks = set(logs.iterdir()) - {log}
+    assert log.read_bytes() == jsonl(*records) and len(forks) == 2
+    assert len({ctxlab.load(path)[0].id for path in logs.iterdir()}) == 3
+    for fork in forks:
+        assert fork.name.startswith(start) and fork.stem[-36:] in fork.read_text()
+        assert any(line.startswith(command) and fork.stem[-36:] in line for line in "".join(said).splitlines())
+
+
+def test_only_an_agents_log_can_be_forked(run):
+    assert "--fork takes" in run("prune", SUPPORT, "--target", "50%", "--fork", status=1).stderr

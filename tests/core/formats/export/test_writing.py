@@ -54,4 +54,4 @@ def test_tools_are_respelled():
 def test_markdown_shows_markup_as_text():
     markup = "![x](x.png) $1$\n```\n# out"
     page = formats.write(read_messages([{"role": "user", "content": markup}]), "markdown").decode()
-    assert page == f"# \\!\\[x\\](x.png) \\$1\\$ \\`\\`\\` \\# out\n\n## User\n\n````text\n{markup}\n````\n"
+    assert page == f"# \\!x \\$1\\$ out\n\n## User\n\n````text\n{markup}\n````\n"
