@@ -38,9 +38,13 @@ def pruning_savings(
 
         tried[spend.name] = compare(spend.name, tick)
     savings = []
-    for agent in dict.fromkeys(report.agents[id] for id in tried):
+    for agent in dict.fromkeys(report.agents[one.name] for one in prunable):
         own = [one for one in prunable if report.agents[one.name] == agent]
         ids = [one.name for one in own if one.name in tried]
+        if not ids:
+            untried = f"Pruning was not tried in {agent_name(agent)}: none of its sessions is among the costliest."
+            savings.append(Saving("prune", 0.0, "Prune", untried))
+            continue
         outcomes = [outcome for id in ids for outcome in tried[id].outcomes]
         specs = list(dict.fromkeys(outcome.summary.strategy for outcome in outcomes))
         judged = verdict(gather(specs, outcomes, [failure for id in ids for failure in tried[id].failures]))
@@ -52,7 +56,7 @@ def pruning_savings(
             why = judged.headline.partition(": ")[2] or judged.headline
             savings.append(Saving("prune", 0.0, "Prune", f"{' and '.join(SPECS)} were tried on {scope}: {why}"))
             continue
-        evidence = f"Tried on {scope}, it {judged.evidence}."
+        evidence = f"Tried on {scope}, it {judged.evidence}.".replace("the whole bill", "their bill")
         if judged.evidence.doubt:
             evidence += f" The evidence is thin: {judged.evidence.doubt}."
         best = [outcome for outcome in outcomes if outcome.summary.strategy == judged.best]
