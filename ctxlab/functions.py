@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from ctxlab.core.billing.prices import Price, Pricing
+from ctxlab.core.facts import is_chat
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.inputs import Messages, Pins, as_session, check_thinking, offset_of, pinned_ids
 from ctxlab.core.pruning.strategy import Services
 from ctxlab.core.pruning.thinking import ThinkingMode
+from ctxlab.core.replay.chats import chat_facts, last_history
 from ctxlab.core.replay.results import Replay, shifted
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.strategies.spec import parse_spec
@@ -52,14 +54,33 @@ def replay(
     calibrate: bool = True,
     thinking: ThinkingMode = "auto",
     llm: LLM | None = None,
+    outdated: bool = True,
 ) -> Replay:
-    """Run a strategy before every recorded turn, and measure what it would have cost and lost."""
+    """Run a strategy before every recorded turn, and measure what it would have cost and lost.
+
+    Args:
+        messages: A list of messages in any provider's form, or a `Session`.
+        spec: The strategy.
+        system: The system prompt, if it is not among the messages.
+        tools: The tool definitions.
+        pins: The messages that no strategy may cut.
+        model: Price every turn as this model.
+        price: Use this price, whatever the model.
+        cache_seconds: How long the prompt cache lasts.
+        min_cached_tokens: The shortest prefix that the provider caches.
+        calibrate: Whether sizes follow the recorded usage.
+        thinking: How edits treat thinking that is signed for what precedes it.
+        llm: Writes the summaries of `summarize`.
+        outdated: Whether to look for a chat's outdated facts, which loads the local models.
+    """
     chain = parse_spec(spec)
     session = as_session(messages, system, tools)
     offset = offset_of(session, messages)
     ids = pinned_ids(pins, len(session.messages) - offset, session if isinstance(messages, Session) else None)
     pricing = Pricing(model, {"*": price} if price else {}, cache_seconds, min_cached_tokens, calibrate)
-    result = Replayer(session, pricing, check_thinking(thinking)).run(chain, Services(llm=llm), ids)
+    replayer, services = Replayer(session, pricing, check_thinking(thinking)), Services(llm=llm)
+    facts = chat_facts(last_history(session), services if outdated else None) if is_chat(session.messages) else None
+    result = replayer.run(chain, services, ids, facts=facts)
     return shifted(result, -offset) if offset else result
 
 

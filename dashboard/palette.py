@@ -24,6 +24,7 @@ LEVELS = {"on_track": GREEN, "mild": SKY, "significant": ORANGE, "severe": RED}
 STRATEGIES = {
     "none": GREY,
     "distill": BLUE,
+    "memory": BLUE,
     "mask": ORANGE,
     "window": RED,
     "apoptosis": GREEN,

@@ -67,6 +67,7 @@ class Strategy(BaseModel):
 
     name: ClassVar[str]
     stateless: ClassVar[bool] = True  # its plan is the same whether or not it was run before the earlier turns
+    recalls: ClassVar[bool] = False  # it brings older text back when the newest message bears on it
     once: ClassVar[bool] = False  # it cuts a transcript now, so it never waits for a tool loop to end
     repairs: ClassVar[bool] = True
     needs_model: ClassVar[bool] = False  # the tuner leaves these out

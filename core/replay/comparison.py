@@ -10,13 +10,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxlab.core.billing.bill import CacheBreak
+from ctxlab.core.facts import is_chat
 from ctxlab.core.model import Session
-from ctxlab.core.replay.results import Miss, PinSuggestion, Replay, Summary, pool
+from ctxlab.core.replay.results import Miss, PinSuggestion, QuestionResult, Replay, Summary, pool
 from ctxlab.core.text.literals import shown_texts
 from ctxlab.core.text.secrets import masked, masked_piece, secrets_in
+from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.text.wording import count
 
-USUAL_SPECS = ("none", "distill", "mask:keep=10,step=10", "window:budget=32000")
+AGENT_SPECS = ("none", "distill", "mask:keep=10,step=10", "window:budget=32000")
+CHAT_SHARE = 0.25  # of a typical chat: a budget that is cut to this size shows how strategies differ
+CHAT_BUDGETS = (250, 500, 1_000, 2_000, 4_000, 8_000)
 MISSES_KEPT = 500  # per session and strategy; the totals count them all
 
 
@@ -32,6 +36,7 @@ class Outcome(Struct, frozen=True):
     cache_breaks: tuple[CacheBreak | None, ...] = ()
     misses: tuple[Miss, ...] = ()
     pins: tuple[PinSuggestion, ...] = ()
+    answers: tuple[QuestionResult, ...] = ()
 
 
 class Failure(Struct, frozen=True):
@@ -93,6 +98,19 @@ class Comparison(Struct, frozen=True):
         return median(values) if values else None
 
 
+def usual_specs(sessions: Sequence[Session]) -> tuple[str, ...]:
+    """The strategies to compare unless the user names others. Chats get theirs, at one budget that suits their size."""
+    if not all_chats(sessions):
+        return AGENT_SPECS
+    typical = median(sum(map(message_tokens, session.history())) for session in sessions)
+    budget = min(CHAT_BUDGETS, key=lambda budget: abs(budget - CHAT_SHARE * typical))
+    return "none", *(f"{name}:budget={budget}" for name in ("memory", "relevance", "window"))
+
+
+def all_chats(sessions: Sequence[Session]) -> bool:
+    return bool(sessions) and all(is_chat(session.messages) for session in sessions)
+
+
 def outcome_of(replay: Replay, session: Session, detail: bool) -> Outcome:
     """Outcomes go into reports, so the secrets in what they quote are masked."""
     outcome = Outcome(replay.session_id, masked(session.title), replay.summary, replay.models)
@@ -121,6 +139,10 @@ def outcome_of(replay: Replay, session: Session, detail: bool) -> Outcome:
             replace(pin, examples=tuple(masked_piece(example, secrets(pin.index)) for example in pin.examples))
             for pin in replay.pin_suggestions()
         ),
+        answers=tuple(
+            replace(answer, question=masked(answer.question), lost=tuple(map(masked, answer.lost)))
+            for answer in replay.answers
+        ),
     )
 
 
@@ -142,6 +164,7 @@ def figures_only(comparison: Comparison) -> Comparison:
                 summary=bare(o.summary),
                 misses=(),
                 pins=(),
+                answers=(),
             )
             for o in comparison.outcomes
         ),

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -19,10 +19,13 @@ from msgspec.structs import replace
 from ctxlab.core.billing.copies import billed_once
 from ctxlab.core.billing.prices import Pricing, check_pricing
 from ctxlab.core.errors import CancelledError, CtxlabError, SpecError, import_extra
+from ctxlab.core.facts import is_chat
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.strategy import Services, format_spec
+from ctxlab.core.replay.chats import ChatFacts, chat_facts, last_history
 from ctxlab.core.replay.comparison import Comparison, Failure, Outcome, gather, outcome_of
+from ctxlab.core.replay.questions import Question
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.secrets import masked
@@ -85,6 +88,8 @@ class ReplayTask(NamedTuple):
     specs: tuple[str, ...]
     pricing: Pricing
     detail: bool
+    facts: ChatFacts | None
+    questions: Sequence[Question]
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,8 @@ class Runner:
     services: Callable[[Session], Services] = lambda session: Services()
     jobs: int = 1
     dask: str | None = None  # a scheduler's address
+    questions: Mapping[str, Sequence[Question]] = field(default_factory=dict)  # by session id
+    outdated: bool = True  # whether the local models look for the outdated facts of chats
 
     def compare(
         self, sessions: Sequence[Session], specs: Sequence[str], progress: Progress = no_progress, detail: bool = True
@@ -116,15 +123,23 @@ class Runner:
         def report(label: str = "", done: int = 0, of: int = 0) -> None:
             progress("Replaying", min(len(scored), total), total)
 
+        def task(session: Session, specs: tuple[str, ...]) -> ReplayTask:
+            if session.id not in facts and is_chat(session.messages):
+                services = self.services(session) if self.outdated else None
+                facts[session.id] = chat_facts(last_history(session), services, report)
+            questions = self.questions.get(session.id, ())
+            return ReplayTask(session, specs, self.pricing, detail, facts.get(session.id), questions)
+
+        facts: dict[str, ChatFacts] = {}
         report()
         if remote:
-            tasks = [ReplayTask(_without_records(session), remote, self.pricing, detail) for session in sessions]
+            tasks = [task(_without_records(session), remote) for session in sessions]
             tasks.sort(key=lambda task: -len(task.session.messages))  # so that the longest does not finish alone
             for results in self._on_dask(tasks) if self.dask else self._in_processes(tasks):
                 scored += results
                 report()
         for session in sessions if local else ():
-            for result in _score(ReplayTask(session, local, self.pricing, detail), self.services(session), report):
+            for result in _score(task(session, local), self.services(session), report):
                 scored.append(result)
                 report()
         order = {session.id: number for number, session in enumerate(sessions)}
@@ -189,7 +204,8 @@ def _score(task: ReplayTask, services: Services, progress: Progress) -> Iterator
     for spec in task.specs:
         try:
             replayer = replayer or Replayer(session, task.pricing)
-            yield outcome_of(replayer.run(parse_spec(spec), services, progress=progress), session, task.detail)
+            replay = replayer.run(parse_spec(spec), services, (), progress, facts=task.facts, questions=task.questions)
+            yield outcome_of(replay, session, task.detail)
         except CancelledError:
             raise
         except Exception as error:  # one odd session or faulty plug-in must not cost the user the whole run

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,11 @@ class Measure(NamedTuple):
     help: str
     show: Callable[[Summary], str]
     field: str = ""  # of `Summary`, where its median over sessions is worth showing too
+    suits: Callable[[Summary], bool] = lambda summary: True
+
+
+def _on_agents(summary: Summary) -> bool:
+    return not summary.on_chats
 
 
 def _cost(summary: Summary, usd: float, ratio: float | None) -> str:
@@ -43,6 +48,7 @@ MEASURES = (
         "The cost if the agent first read again whatever a reply needed and the strategy had cut.",
         lambda s: "n/a" if s.relative_net_cost is None else _cost(s, s.net_cost_usd, s.relative_net_cost),
         "relative_net_cost",
+        _on_agents,
     ),
     Measure("Peak", "The largest single prompt, in tokens.", lambda s: f"{s.peak_tokens:,}"),
     Measure(
@@ -50,17 +56,52 @@ MEASURES = (
         "Of the identifiers, paths and numbers that replies took from their history, the share still in the context.",
         lambda s: percent(s.literal_recall),
         "literal_recall",
+        _on_agents,
     ),
     Measure(
         "Line recall",
         "Of the whole lines that replies quoted from their history, the share still in the context.",
         lambda s: percent(s.line_recall),
         "line_recall",
+        _on_agents,
     ),
     Measure(
         "Instructions kept",
         "The share of the messages typed by a person that are still there in full, over all turns.",
         lambda s: percent(s.instructions_kept),
+        suits=_on_agents,
+    ),
+    Measure(
+        "Thinking kept",
+        "The share of the model's earlier thinking that is still sent, over all turns. Recall cannot see this loss.",
+        lambda s: percent(s.thinking_kept),
+        suits=lambda s: s.thinking_dropped > 0,
+    ),
+    Measure(
+        "Answerable",
+        "The share of your questions for which the context still holds all the text that they need.",
+        lambda s: percent(s.answerable),
+        "answerable",
+        lambda s: s.questions > 0,
+    ),
+    Measure(
+        "Fact recall",
+        "The share of the chat's current facts that the last turn's context holds, or recalls when asked about them.",
+        lambda s: percent(s.fact_recall),
+        "fact_recall",
+        lambda s: s.facts > 0,
+    ),
+    Measure(
+        "Outdated kept",
+        "Of the facts that a later one replaced, the share in the last turn's context. Lower is better.",
+        lambda s: percent(s.outdated_kept),
+        suits=lambda s: s.outdated > 0,
+    ),
+    Measure(
+        "Standing instructions",
+        "Of the instructions for all later replies, the share in the last turn's context.",
+        lambda s: percent(s.standing_kept),
+        suits=lambda s: s.on_chats and s.standing > 0,
     ),
     Measure("Cache breaks", "Turns on which an edit changed the cached prefix.", lambda s: f"{s.cache_breaks:,}"),
     Measure(
@@ -71,12 +112,30 @@ MEASURES = (
 )
 
 
-TRACKED = ("relative_net_cost", "relative_cost", "literal_recall", "line_recall", "instructions_kept", "invalid_turns")
+def measures_for(summaries: Sequence[Summary]) -> list[Measure]:
+    """The measures that say something about these sessions."""
+    return [measure for measure in MEASURES if any(map(measure.suits, summaries))]
+
+
+def shown_median(measure: Measure, median: float | None) -> str:
+    return (times if measure.field.startswith("relative") else percent)(median)
+
+
+TRACKED = {
+    "relative_net_cost": "Net cost",
+    "relative_cost": "Cost",
+    "literal_recall": "Literal recall",
+    "line_recall": "Line recall",
+    "instructions_kept": "Instructions kept",
+    "fact_recall": "Fact recall",
+    "answerable": "Answerable",
+    "invalid_turns": "Invalid turns",
+}
 
 
 class Limits(Struct, frozen=True):
     max_cost: float | None = None  # net, against no pruning
-    min_recall: float | None = None  # of literals, lines and instructions, each
+    min_recall: float | None = None  # for each of the measures that suit the sessions
     max_invalid_turns: int | None = None
 
     def __post_init__(self) -> None:
@@ -89,7 +148,8 @@ class Limits(Struct, frozen=True):
         cost = summary.relative_net_cost
         if self.max_cost is not None and cost is not None and cost > self.max_cost + 1e-9:
             yield f"its net cost is {cost:.3f} times that of no pruning, over the limit of {self.max_cost:g}"
-        for name in ("literal_recall", "line_recall", "instructions_kept") if self.min_recall else ():
+        names = ["standing_kept"] if summary.on_chats else ["literal_recall", "line_recall", "instructions_kept"]
+        for name in [*names, "answerable" if summary.questions else "fact_recall"] if self.min_recall else ():
             if (share := getattr(summary, name)) is not None and share < self.min_recall:
                 yield f"{name.replace('_', ' ')} is {percent(share)}, under the limit of {percent(self.min_recall)}"
         if self.max_invalid_turns is not None and summary.invalid_turns > self.max_invalid_turns:

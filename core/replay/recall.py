@@ -1,17 +1,46 @@
-"""Follows what a pruned context still holds: needs, and the messages that a person typed."""
+"""Follows what a pruned context still holds: needs, passages, thinking, and the messages that a person typed."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from ctxlab.core.model import Message
+from ctxlab.core.model import Message, Thinking
 from ctxlab.core.pruning.audit import AuditEdit
 from ctxlab.core.pruning.request import Request
 from ctxlab.core.replay.needs import Need, Needs
 from ctxlab.core.replay.results import Miss
+from ctxlab.core.text.literals import shown_texts
+from ctxlab.core.text.sentences import split_sentences
+from ctxlab.core.text.tokens import thinking_tokens
 
 INSTRUCTION_PREVIEW = 200
+
+
+class ContextText:
+    """The text of some messages, to look passages up in. Case, spacing and the style of quotation marks are ignored."""
+
+    def __init__(self, messages: Iterable[Message]) -> None:
+        self._text = _plain("\n".join(text for message in messages for text in shown_texts(message, thinking=False)))
+
+    def holds(self, passage: str) -> bool:
+        """Whether it is there in one piece, or all its sentences are."""
+        if _plain(passage) in self._text:
+            return True
+        sentences = [_plain(passage[each.start : each.end]) for each in split_sentences(passage)]
+        is_all_prose = len("".join(sentences).replace(" ", "")) == len(_plain(passage).replace(" ", ""))
+        return is_all_prose and all(sentence in self._text for sentence in sentences)
+
+    def lacks(self, passages: Iterable[str]) -> list[str]:
+        return [passage for passage in passages if not self.holds(passage)]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().replace("’", "'").replace("“", '"').replace("”", '"').split())
+
+
+def thinking_in(messages: Iterable[Message]) -> int:
+    return sum(thinking_tokens(part) for message in messages for part in message.parts if type(part) is Thinking)
 
 
 def held_in(needs: Needs, sent: Iterable[Message]) -> frozenset[str]:
@@ -35,7 +64,9 @@ class RecallWatch:
         self._held: dict[int, frozenset[str]] = {}
         self._counts: Counter[str] = Counter()
         self._lost: set[int] = set()
+        self._thinking_sent: dict[int, int] = {}
         self.instructions = 0
+        self.thinking = self.thinking_kept = 0  # tokens
 
     @property
     def instructions_kept(self) -> int:
@@ -50,6 +81,11 @@ class RecallWatch:
             if recorded.id not in self._slots:
                 self._slots[recorded.id] = slot
                 self.instructions += bool(text)
+                self.thinking += thinking_in([recorded])
+            if self.thinking and recorded.role == "assistant":
+                thought = thinking_in(sent)
+                self.thinking_kept += thought - self._thinking_sent.get(slot, 0)
+                self._thinking_sent[slot] = thought
             before, after = self._held.get(slot, frozenset()), held_in(self._needs, sent)
             self._held[slot] = after
             self._counts.update(after - before)

@@ -30,6 +30,15 @@ class Miss(Struct, frozen=True):
     reason: str
 
 
+class QuestionResult(Struct, frozen=True):
+    """What a pruned context held for a question that was put to it as the newest message."""
+
+    question: str
+    lost: tuple[str, ...]  # of the passages that it needs; it is answerable if there is none
+    tokens: int  # of that context, by our estimate
+    unpruned_tokens: int
+
+
 class Change(Struct, frozen=True):
     """From this turn on, `sent` stands in for a message. No edits means that it is back as recorded."""
 
@@ -58,6 +67,8 @@ class Turn(Struct, frozen=True):
     restart: bool  # earlier changes no longer count: the recording compacted its context
     notes: tuple[str, ...]
     net_cost_usd: float = 0.0  # with what it takes to read its misses again
+    thinking_tokens: int = 0  # in its unpruned history
+    thinking_dropped: int = 0
 
     def lost(self, kind: str) -> int:
         return sum(miss.kind == kind for miss in self.misses)
@@ -90,6 +101,18 @@ class Totals(Struct, frozen=True):
     turns_with_misses: int = 0
     extra_calls_usd: float = 0.0  # recorded calls that are no turn, such as compactions; no strategy changes them
     turns_left_out: int = 0  # those without usage, in a log that has it elsewhere
+    thinking_tokens: int = 0
+    thinking_dropped: int = 0
+    # Facts are counted in chats alone, at the last turn.
+    chats: int = 0
+    facts: int = 0  # current ones
+    facts_lost: int = 0
+    standing: int = 0  # those of the facts that are standing instructions
+    standing_lost: int = 0
+    outdated: int = 0
+    outdated_left: int = 0
+    questions: int = 0
+    questions_lost: int = 0
 
 
 class Summary(Totals, frozen=True, kw_only=True):
@@ -105,6 +128,11 @@ class Summary(Totals, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     relative_net_cost: float | None = None
     certainty: Certainty = "recorded"  # that of the unpruned cost, which every replay starts from
+    thinking_kept: float | None = None
+    fact_recall: float | None = None
+    standing_kept: float | None = None
+    outdated_kept: float | None = None  # lower is better
+    answerable: float | None = None
 
     @property
     def bill_usd(self) -> float:
@@ -116,9 +144,27 @@ class Summary(Totals, frozen=True, kw_only=True):
         return self.unpruned_cost_usd - self.net_cost_usd
 
     @property
+    def on_chats(self) -> bool:
+        """Whether the measures for chats judge it. A chat's replies quote little, and folding it is no loss as such."""
+        return self.chats == self.sessions and bool(self.facts or self.questions)
+
+    @property
+    def recalls(self) -> dict[str, float]:
+        """The shares that suit these sessions, by what they count. Questions outrank our own extraction of facts."""
+        shares = {"questions": self.answerable} if self.questions else {"facts": self.fact_recall}
+        if not self.on_chats:
+            shares = {"literals": self.literal_recall, "lines": self.line_recall, **shares}
+        return {name: share for name, share in shares.items() if share is not None}
+
+    @property
     def recall(self) -> float | None:
-        """The lower of the two recalls."""
-        return min((share for share in (self.literal_recall, self.line_recall) if share is not None), default=None)
+        """The lowest of `recalls`."""
+        return min(self.recalls.values(), default=None)
+
+    @property
+    def instruction_recall(self) -> float | None:
+        """In chats, that of the standing instructions. Elsewhere, that of all typed messages."""
+        return self.standing_kept if self.on_chats else self.instructions_kept
 
 
 class PinSuggestion(Struct, frozen=True):
@@ -135,6 +181,7 @@ class Replay(Struct, frozen=True):
     calibration: Calibration
     models: tuple[str, ...]  # what the turns were priced as
     recorded_faults: tuple[str, ...]
+    answers: tuple[QuestionResult, ...] = ()
 
     def __repr__(self) -> str:
         return f"Replay({self.session_id!r}, {len(self.turns)} turns, {self.summary!r})"
@@ -171,6 +218,11 @@ def summarise(strategy: str, parts: Sequence[Totals], peak_tokens: int, notes: I
         instructions_kept=_share(total.instructions - total.instructions_lost, total.instructions),
         notes=tuple(dict.fromkeys([*notes, *_left_out_note(total)])),
         certainty=certainty_of(total.simulated_sessions, total.turns_left_out),
+        thinking_kept=_share(total.thinking_tokens - total.thinking_dropped, total.thinking_tokens),
+        fact_recall=_share(total.facts - total.facts_lost, total.facts),
+        standing_kept=_share(total.standing - total.standing_lost, total.standing),
+        outdated_kept=_share(total.outdated_left, total.outdated),
+        answerable=_share(total.questions - total.questions_lost, total.questions),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.meter import Meter
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.billing.unpruned import estimate_unpruned
-from ctxlab.core.model import Session, Usage
+from ctxlab.core.model import Message, Session, Usage
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.context import Context
 from ctxlab.core.pruning.outcome import session_context
@@ -19,10 +19,12 @@ from ctxlab.core.pruning.plan import Charge
 from ctxlab.core.pruning.strategy import Services, Strategy, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.pruning.validity import Fault, FaultWatch, recorded_faults
+from ctxlab.core.replay.chats import Asked, ChatFacts, ask_each
 from ctxlab.core.replay.needs import Needs
 from ctxlab.core.replay.net_cost import NetCost
+from ctxlab.core.replay.questions import Question
 from ctxlab.core.replay.recall import RecallWatch
-from ctxlab.core.replay.results import Change, Replay, Totals, Turn, summarise
+from ctxlab.core.replay.results import Change, QuestionResult, Replay, Totals, Turn, summarise
 from ctxlab.core.text.wording import dollars
 from ctxlab.core.turns import TurnStep
 
@@ -57,8 +59,21 @@ class Replayer:
         pins: Collection[str] = (),
         progress: Progress = no_progress,
         net: bool = True,
+        facts: ChatFacts | None = None,
+        questions: Sequence[Question] = (),
     ) -> Replay:
-        """`net=False` spares the second run that net cost takes, and leaves it equal to the cost."""
+        """Replay one chain of strategies.
+
+        Args:
+            chain: The strategies.
+            services: What they need from the caller.
+            pins: The ids of the pinned messages.
+            progress: Is told how far it is.
+            net: False spares the second run that net cost takes, and leaves it equal to the cost. So does a chat,
+                whose model has no tool with which to read anything again.
+            facts: Those of `last_history`, if the session is a chat.
+            questions: To put to the final context, one at a time.
+        """
         spec, bill, steps = format_spec(chain), self.bill, self.bill.sizes.steps
         new_context = partial(self.context, chain, services, pins)
 
@@ -71,7 +86,7 @@ class Replayer:
         for turn, step in enumerate(steps):
             tick(turn)
             turns.append(run.turn(turn, step))
-        if net and any(turn.lost("literal") or turn.lost("line") for turn in turns):
+        if net and facts is None and any(turn.lost("literal") or turn.lost("line") for turn in turns):
             pruned_again = not any(strategy.needs_model for strategy in chain)
             costs = NetCost(bill, self.needs, new_context, pruned_again).costs(tick)
             turns = [
@@ -89,14 +104,33 @@ class Replayer:
             simulated_sessions=int(bill.certainty == "estimated" or bill.session is not self.session),
             turns_left_out=bill.left_out,
         )
+
+        def ask(some: Sequence[Question]) -> Iterator[Asked]:
+            for done, asked in enumerate(ask_each(self.session.history(), some, new_context)):
+                progress(f"Putting questions to {spec}", done, len(some))
+                yield asked
+
+        answers = []
+        for asked in ask(questions) if questions else ():
+            request = asked.context.request
+            answers.append(
+                QuestionResult(asked.question.question, tuple(asked.lost), request.tokens, request.unpruned_tokens)
+            )
+        totals = [*map(_totals, turns), whole_session]
+        totals.append(Totals(questions=len(answers), questions_lost=sum(bool(answer.lost) for answer in answers)))
+        notes = self._notes(chain, turns)
+        if facts is not None and turns:
+            totals.append(facts.totals(run.sent, ask if any(strategy.recalls for strategy in chain) else None))
+            notes += filter(None, [facts.note])
         peak = max((turn.tokens for turn in turns), default=0)
         return Replay(
             session_id=self.session.id,
             turns=tuple(turns),
-            summary=summarise(spec, [*map(_totals, turns), whole_session], peak, self._notes(chain, turns)),
+            summary=summarise(spec, totals, peak, notes),
             calibration=bill.sizes.calibration,
             models=tuple(dict.fromkeys(turn.tariff.model for turn in bill.turns)),
             recorded_faults=tuple(map(self.describe, self.recorded_faults)),
+            answers=tuple(answers),
         )
 
     def context(
@@ -127,6 +161,10 @@ class _Run:
         self._replayer = replayer
         self._new_context = new_context
         self.own_costs: list[float] = []  # of the strategy's model calls, by turn
+
+    @property
+    def sent(self) -> list[Message]:
+        return self._context.request.messages
 
     def _restart(self) -> None:
         self._context = self._new_context()
@@ -173,6 +211,8 @@ class _Run:
             restart=step.restart,
             notes=tuple(self._context.notes),
             net_cost_usd=reading.usd + self.own_costs[-1],
+            thinking_tokens=self._recall.thinking,
+            thinking_dropped=max(0, self._recall.thinking - self._recall.thinking_kept),
         )
 
     def _price(self, charge: Charge) -> float:
@@ -203,6 +243,8 @@ def _totals(turn: Turn) -> Totals:
         instructions=turn.instructions,
         instructions_lost=turn.instructions - turn.instructions_kept,
         turns_with_misses=int(bool(turn.lost("literal") or turn.lost("line"))),
+        thinking_tokens=turn.thinking_tokens,
+        thinking_dropped=turn.thinking_dropped,
         invalid_turns=int(bool(turn.faults)),
         turns_with_recorded_faults=int(bool(turn.recorded_faults)),
         cache_breaks=int(turn.cache_break == "edit"),

@@ -12,10 +12,11 @@ from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.strategy import format_spec
-from ctxlab.core.replay.comparison import Failure
+from ctxlab.core.replay.comparison import Failure, all_chats
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import (
+    CHAT_FLOOR,
     INSTRUCTION_FLOOR,
     RECALL_FLOOR,
     Evidence,
@@ -23,23 +24,26 @@ from ctxlab.core.replay.verdict import (
     evidence,
     keeps_enough,
     saves,
+    unmeasured,
     what_it_keeps,
 )
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.strategies.spec import build_strategy, parameters
 from ctxlab.core.text.keys import text_key
-from ctxlab.core.text.wording import times
+from ctxlab.core.text.tokens import message_tokens
+from ctxlab.core.text.wording import count, times
 
 HOLD_OUT_FROM = 6  # sessions; with fewer, a third would be too few to say anything
 CHAINS = ("dedupe+mask:keep=10,step=10", "truncate:max_tokens=2000+distill")
 # A budget is in estimated tokens and a ceiling in recorded ones, which are up to three times as many.
 BUDGET_SHARES = (1.0, 0.8, 0.65, 0.5, 0.35, 0.2)
+CHAT_SHARES = (0.6, 0.4, 0.25, 0.16, 0.08)  # of the largest chat
 
 
 class Goal(Struct, frozen=True):
     """With neither field, it is the verdict's own."""
 
-    min_recall: float | None = None  # of literals, lines and instructions, each
+    min_recall: float | None = None  # for each of the measures that suit the sessions
     max_tokens: int | None = None  # in any one turn
 
     def __post_init__(self) -> None:
@@ -56,7 +60,8 @@ class Goal(Struct, frozen=True):
     def __str__(self) -> str:
         floor = [] if self.min_recall is None else [f"a recall of {self.min_recall * 100:g}% or more"]
         ceiling = [f"at most {self.max_tokens:,} tokens a turn"] if self.max_tokens else []
-        usual = f"a recall of {RECALL_FLOOR:.0%} or more, with {INSTRUCTION_FLOOR:.0%} of the instructions"
+        usual = f"a recall of {RECALL_FLOOR:.0%} or more ({CHAT_FLOOR:.0%} in chats)"
+        usual += f", with {INSTRUCTION_FLOOR:.0%} of the instructions"
         return " and ".join(floor + ceiling) or usual
 
 
@@ -70,10 +75,25 @@ class Tuning(Struct, frozen=True):
     evidence: Evidence | None = None  # over all the sessions, as a comparison of them gives it
 
     @property
+    def table(self) -> list[Summary]:
+        """The frontier and the recommended spec, which may be off it since it also has to meet the goal."""
+        off = [self.recommended] if self.recommended and self.recommended not in self.frontier else []
+        return sorted([*self.frontier, *off], key=lambda summary: summary.net_cost_usd)
+
+    @property
+    def scope(self) -> str:
+        """What `table` covers, as a sentence."""
+        tuned = count(self.candidates[0].sessions if self.candidates else 0, "session")
+        held = f", with {self.held_out.sessions:,} more held out" if self.held_out else ""
+        return f"The frontier of net cost against recall, from {count(len(self.candidates), 'spec')} on {tuned}{held}."
+
+    @property
     def doubt(self) -> str | None:
         """Why the spec that did best should not be shipped yet."""
         if self.held_out and not self.goal.met_by(self.held_out):
             return "it misses the goal on the held-out sessions"
+        if self.recommended and self.recommended.strategy != "none" and (why := unmeasured(self.recommended)):
+            return why
         if self.goal.max_tokens or not self.evidence or not self.recommended or self.recommended.strategy == "none":
             return None  # no saving is claimed
         if self.held_out and not saves(self.held_out):
@@ -124,6 +144,17 @@ def candidates(goal: Goal) -> list[str]:
     return list(dict.fromkeys([*specs, *CHAINS]))
 
 
+def chat_candidates(goal: Goal, chats: Sequence[Session]) -> list[str]:
+    """The strategies that suit chats, at budgets that fit the goal or else the largest chat."""
+    largest = max(sum(map(message_tokens, chat.history())) for chat in chats)
+    size, shares = (goal.max_tokens, BUDGET_SHARES) if goal.max_tokens else (largest, CHAT_SHARES)
+    budgets = [
+        max(1, int(share * size)) if goal.max_tokens else max(100, int(round(share * size, -2))) for share in shares
+    ]
+    forms = "memory:budget={budget}", "relevance:budget={budget}", "window:budget={budget},step={step}"
+    return ["none", *dict.fromkeys(form.format(budget=n, step=n // 4) for n in budgets for form in forms)]
+
+
 def frontier(summaries: Sequence[Summary]) -> list[Summary]:
     found: list[Summary] = []
     for summary in sorted(
@@ -142,7 +173,8 @@ def tune(sessions: Sequence[Session], goal: Goal, runner: Runner, progress: Prog
     if not usable:
         raise SpecError("None of these sessions holds a reply, so there is nothing to tune on.")
     held = usable[: len(usable) // 3] if len(usable) >= HOLD_OUT_FROM else []
-    tried = runner.compare(usable[len(held) :], candidates(goal), progress, detail=False)
+    specs = chat_candidates(goal, usable) if all_chats(usable) else candidates(goal)
+    tried = runner.compare(usable[len(held) :], specs, progress, detail=False)
     best = _best([summary for summary in tried.summaries if goal.met_by(summary)], tried.summaries, goal)
     check = runner.compare(held, [best.strategy], progress, detail=False) if best and held else None
     outcomes = [*tried.of(best.strategy), *(check.outcomes if check else ())] if best else []

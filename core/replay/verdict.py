@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ctxlab.core.replay.comparison import Comparison
 from ctxlab.core.replay.results import Summary
-from ctxlab.core.text.wording import dollars, percent
+from ctxlab.core.text.wording import count, dollars, percent
 
 LEAST_SESSIONS = 5  # with fewer, even a saving in every one of them is chance more than one time in twenty
 NO_CHANGE = 0.005  # a change in cost smaller than this share rounds to none
@@ -68,6 +68,10 @@ def interval(parts: Sequence[float], wholes: Sequence[float]) -> tuple[float, fl
 # Net cost prices only the needs that a reply quoted. A strategy that loses many of those loses much else unseen.
 RECALL_FLOOR = 0.90
 INSTRUCTION_FLOOR = 0.95  # higher, since an agent cannot read an instruction again
+CHAT_FLOOR = 0.80  # lower, since this counts all that a chat has said, and not only what a reply went on to use
+# With fewer than these, a share of 100% could be luck. There must also be a need for each turn, or a fact for every
+# second one: an agent has several needs a turn, and a chat of long explanations has hardly any of either.
+LEAST_NEEDS, LEAST_FACTS, LEAST_QUESTIONS = 40, 15, 5
 SAME_COST = 1.02  # strategies this close to the cheapest are told apart by recall: replayed costs are no finer
 
 CAVEAT = (
@@ -84,10 +88,25 @@ class ComparisonVerdict(NamedTuple):
     evidence: Evidence | None = None  # for `best`
 
 
+def recall_floor(summary: Summary) -> float:
+    return CHAT_FLOOR if summary.on_chats else RECALL_FLOOR
+
+
+def unmeasured(summary: Summary) -> str | None:
+    """Why these sessions cannot show what a strategy loses, or None if they can."""
+    needs = summary.literal_needs + summary.line_needs
+    by_facts = summary.facts >= max(LEAST_FACTS, summary.turns / 2)
+    by_needs = not summary.on_chats and needs >= max(LEAST_NEEDS, summary.turns)
+    if summary.questions >= LEAST_QUESTIONS or by_facts or by_needs:
+        return None
+    found = f"{count(needs, 'need')} and {count(summary.facts, 'fact')} in {count(summary.turns, 'turn')}"
+    return f"too little was measured to see a loss ({found}). Give {LEAST_QUESTIONS} or more questions about them"
+
+
 def keeps_enough(summary: Summary, floor: float | None = None) -> bool:
-    """`floor` is for literals, lines and instructions alike. By default each has its own."""
-    floors = (RECALL_FLOOR, INSTRUCTION_FLOOR) if floor is None else (floor, floor)
-    shares = zip((summary.recall, summary.instructions_kept), floors, strict=True)
+    """`floor` is for recall and instructions alike. By default each has its own."""
+    floors = (recall_floor(summary), INSTRUCTION_FLOOR) if floor is None else (floor, floor)
+    shares = zip((summary.recall, summary.instruction_recall), floors, strict=True)
     return not summary.invalid_turns and all(share is None or share >= least for share, least in shares)
 
 
@@ -101,8 +120,9 @@ def best_value(summaries: Sequence[Summary]) -> Summary:
     return min(
         close,
         key=lambda s: (
-            s.instructions_lost,
-            s.literals_lost + s.lines_lost,
+            s.standing_lost if s.on_chats else s.instructions_lost,
+            s.questions_lost,
+            s.facts_lost if s.on_chats else s.literals_lost + s.lines_lost,
             s.net_cost_usd,
             s.tokens < s.unpruned_tokens,
             len(s.strategy),
@@ -115,9 +135,15 @@ def evidence_for(comparison: Comparison, spec: str) -> Evidence:
 
 
 def what_it_keeps(summary: Summary) -> str:
-    shares = ((summary.literal_recall, "literals"), (summary.line_recall, "lines"))
-    kept = [f"{percent(share)} of the {what}" for share, what in shares if share is not None]
-    return f"It keeps {' and '.join(kept)} that replies went on to use." if kept else "No reply quoted its history."
+    shares = summary.recalls
+    kept = [f"{percent(shares[what])} of the {what}" for what in ("literals", "lines") if what in shares]
+    said = [f"It keeps {' and '.join(kept)} that replies went on to use."] if kept else []
+    if summary.questions:
+        said.append(f"It could still answer {percent(summary.answerable)} of {count(summary.questions, 'question')}.")
+    if summary.facts:
+        outdated = f", and {summary.outdated_left:,} of {summary.outdated:,} outdated ones" if summary.outdated else ""
+        said.append(f"It keeps {percent(summary.fact_recall)} of {count(summary.facts, 'current fact')}{outdated}.")
+    return " ".join(said) or "No reply quoted its history."
 
 
 def notes(summaries: Sequence[Summary]) -> list[str]:
@@ -148,6 +174,8 @@ def verdict(comparison: Comparison) -> ComparisonVerdict:
             "none", f"Do not prune these sessions: {_why_not(comparison, saving)}", warnings, firm=True
         )
     best = best_value(safe)
+    if why := unmeasured(best):
+        return ComparisonVerdict(None, f"No verdict on these sessions: {why}.", warnings)
     found = evidence_for(comparison, best.strategy)
     figures = f"{found}. {what_it_keeps(best)}"
     if found.doubt:
@@ -168,19 +196,22 @@ def _beats(comparison: Comparison, best: Summary, other: Summary) -> bool:
 
 def _why_not(comparison: Comparison, saving: Sequence[Summary]) -> str:
     if saving:
+        counted = next(iter(saving[0].recalls)) if saving[0].on_chats else "needs"
         why = (
-            f"every strategy that saves money keeps less than {RECALL_FLOOR:.0%} of the needs or "
+            f"every strategy that saves money keeps less than {recall_floor(saving[0]):.0%} of the {counted} or "
             f"{INSTRUCTION_FLOOR:.0%} of the instructions, or makes invalid requests."
         )
         if valid := [summary for summary in saving if not summary.invalid_turns]:
             nearest = max(
-                valid, key=lambda s: min(share for share in (s.recall, s.instructions_kept) if share is not None)
+                valid, key=lambda s: min(share for share in (s.recall, s.instruction_recall) if share is not None)
             )
             found = evidence_for(comparison, nearest.strategy)
             why += f" The nearest, {nearest.strategy}, {found}. {what_it_keeps(nearest)}"
         return why
     if all(summary.tokens == summary.unpruned_tokens for summary in comparison.summaries):
         return "these strategies find nothing to cut."
+    if comparison.summaries[0].on_chats:
+        return "no strategy here saves money, since a cached history is cheap to send. Prune only to fit a window."
     return "no strategy here saves money once prompt caching and reading again are counted."
 
 
@@ -194,5 +225,9 @@ def _warnings(summary: Summary) -> Iterator[str]:
         yield f"{summary.strategy} costs {change:.0%} more than not pruning, for input: {', and '.join(why)}."
     if summary.invalid_turns:
         yield f"{summary.strategy} makes {summary.invalid_turns:,} requests that a provider would refuse."
-    if summary.instructions_lost:
+    if summary.thinking_dropped:
+        yield f"{summary.strategy} keeps {percent(summary.thinking_kept)} of the thinking, which recall cannot see."
+    if summary.on_chats and summary.standing_lost:
+        yield f"{summary.strategy} loses {count(summary.standing_lost, 'standing instruction')}."
+    if not summary.on_chats and summary.instructions_lost:
         yield f"{summary.strategy} keeps only {percent(summary.instructions_kept)} of what a person typed."

@@ -19,6 +19,7 @@ class Relevance(Strategy):
     """Within a budget, keep the newest messages and those that share rare words with the newest typed one."""
 
     name = "relevance"
+    recalls = True
     stateless = False
 
     budget: int = param(32_000, "The most tokens to send.", ge=1, tune=(8_000, 16_000, 32_000, 64_000))

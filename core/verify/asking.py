@@ -121,7 +121,8 @@ class VerifyTrial:
         sample, notes = self._sample, []
         total, missing = sum(sample.population.values()), sample.population.get(True, 0)
         if sample.changed:
-            notes.append(f"The figures stand for {count(total, 'pruned turn')}, {missing:,} with a miss.")
+            noun = "question" if sample.probes[0].question else "pruned turn"
+            notes.append(f"The figures stand for {count(total, noun)}, {missing:,} with a miss.")
         else:
             notes.append(f"{self._spec} changed no request, so any difference is the model's own variation.")
         if sample.too_long:
@@ -152,15 +153,14 @@ class VerifyTrial:
 
 
 def _where(probe: Probe) -> str:
-    return f"Turn {probe.turn} of “{probe.session.title}”"
+    return f"“{probe.question}”" if probe.question else f"Turn {probe.turn} of “{probe.session.title}”"
 
 
 def _pair(probe: Probe, steps: list[Step]) -> AnswerPair:
     mark, replies = Marker(probe), [Message("", "assistant", (Text(s.text), *s.calls), "model") for s in steps]
     whole, pruned = (ModelAnswer(_written(reply), mark(reply)) for reply in replies)
-    return AnswerPair(
-        probe.session.id, probe.session.title, probe.turn, probe.misses, _written(probe.recorded), whole, pruned
-    )
+    session, recorded = probe.session, _written(probe.recorded)
+    return AnswerPair(session.id, session.title, probe.turn, probe.misses, recorded, whole, pruned, probe.question)
 
 
 def _written(reply: Message) -> str:

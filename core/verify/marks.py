@@ -108,6 +108,8 @@ def _gist(probe: Probe) -> set[str]:
     """
     said = _content(probe.recorded.text)
     new = said - _content(_text(probe.whole[-1:]))
+    if probe.question:  # the whole of a given answer counts, though the chat may have put it in other words
+        return new or said
     return new & _content(_text(probe.whole[:-1])) or new or said
 
 

@@ -42,10 +42,12 @@ class AnswerPair(Struct, frozen=True):
     recorded: str
     whole: ModelAnswer
     pruned: ModelAnswer
+    question: str = ""  # the user's own, if that was asked; `recorded` is then its right answer
 
     @property
     def heading(self) -> str:
-        return f"Turn {self.turn} of “{self.title}”, {'with' if self.misses else 'without'} a miss"
+        where = f"“{self.question}”" if self.question else f"Turn {self.turn} of “{self.title}”"
+        return f"{where}, {'with' if self.misses else 'without'} a miss"
 
 
 class Difference(Struct, frozen=True):
@@ -114,19 +116,26 @@ class Verification(Struct, frozen=True):
         """The figures come first, and then what can be concluded from them."""
         if not self.pairs:
             return "No turn got both answers, so nothing was checked."
-        target, turns = self._target, count(len(self.pairs), "turn")
+        noun, does = (
+            ("question", "answers rightly") if self.pairs[0].question else ("turn", "matches the recorded step")
+        )
+        target, turns = self._target, count(len(self.pairs), noun)
         scope = (
-            f"On {turns}" if self.complete else f"Incomplete. On the {len(self.pairs)} answered of {self.planned} turns"
+            f"On {turns}"
+            if self.complete
+            else f"Incomplete. On the {len(self.pairs)} answered of {self.planned} {noun}s"
         )
         against = "down from" if target.pruned < target.whole else "against"
         return (
-            f"{scope}, {self.model} matches the recorded step {target.pruned:.0%} of the time with {self.strategy}, "
+            f"{scope}, {self.model} {does} {target.pruned:.0%} of the time with {self.strategy}, "
             f"{against} {target.whole:.0%} with the whole context. {self._conclusion()}"
         )
 
     def _conclusion(self) -> str:
         if worse := [LABELS[each.measure].lower() for each in self.differences if each.is_worse]:
             return f"It does worse with {self.strategy}, beyond chance, by: {'; '.join(worse)}."
+        if self._target.whole < LEAST_CONTROL and self.pairs[0].question:
+            return "It misses most answers even with the whole context, so it cannot show a loss."
         if self._target.whole < LEAST_CONTROL:
             return (
                 "Its replies cannot be judged, since most differ from the recorded ones anyway. Read them, or give "

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
 from ctxlab.core.billing.prices import Pricing
-from ctxlab.core.model import Message, Session, ToolCall
+from ctxlab.core.model import Message, Session, ToolCall, new_message
 from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.strategy import Services, Strategy
+from ctxlab.core.replay.chats import ask_each
+from ctxlab.core.replay.questions import Question
 from ctxlab.core.replay.results import Turn
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.rounds import Rounds
 from ctxlab.core.text.keys import text_key
 from ctxlab.core.text.literals import shown_texts
+from ctxlab.core.text.tokens import message_tokens
 
 
 class Probe(NamedTuple):
@@ -27,6 +31,7 @@ class Probe(NamedTuple):
     whole: list[Message]
     pruned: list[Message]
     cut_calls: list[ToolCall]  # those whose results were shortened or dropped
+    question: str = ""  # the user's own, if it follows the last turn; `recorded` is then its right answer
 
 
 class Sample(NamedTuple):
@@ -70,6 +75,36 @@ def sample(
     drawn = [each for pair in zip_longest(*kinds) for each in pair if each is not None][:turns]
     population = Counter(bool(each.misses) for each in fitting)
     return Sample(list(map(_probe, drawn)), dict(population), bool(changed), len(changed or found) - len(fitting))
+
+
+def question_sample(
+    questions: Mapping[str, Sequence[Question]],
+    sessions: Sequence[Session],
+    chain: Sequence[Strategy],
+    pricing: Pricing,
+    services: Callable[[Session], Services],
+    turns: int,
+    max_tokens: int | None,
+    progress: Progress,
+) -> Sample:
+    """Up to `turns` of the user's questions, which go by session id, drawn by their hashes."""
+    own = [(session, question) for session in sessions for question in questions.get(session.id, ())]
+    sizes = {session.id: sum(map(message_tokens, session.history())) for session in sessions}
+    fitting = [pair for pair in own if max_tokens is None or sizes[pair[0].id] <= max_tokens]
+    drawn = sorted(fitting, key=lambda pair: text_key(pair[0].id, pair[1].question))[:turns]
+    probes: list[Probe] = []
+    for session in sessions:
+        if chosen := [question for owner, question in drawn if owner is session]:
+            history = session.history()
+            new_context = partial(Replayer(session, pricing).context, chain, services(session), ())
+            for asked in ask_each(history, chosen, new_context):
+                progress("Pruning for each question", len(probes), len(drawn))
+                question, pruned = asked.question, asked.context.request.messages
+                answer = new_message("answer", "assistant", question.answer or " ".join(question.needs), "model")
+                number, whole = len(session.turns) + 1, [*history, asked.message]
+                probes.append(Probe(session, number, answer, tuple(asked.lost), whole, pruned, [], question.question))
+    changed = any(_words(probe.whole) != _words(probe.pruned) for probe in probes)
+    return Sample(probes, dict(Counter(bool(probe.misses) for probe in probes)), changed, len(own) - len(fitting))
 
 
 def _candidates(timeline: Timeline) -> Iterator[_Candidate]:

@@ -16,11 +16,13 @@ import typer
 from ctxlab.core.errors import FormatError
 from ctxlab.core.progress import Progress
 from ctxlab.core.text.secrets import masked
+from ctxlab.core.text.wording import count
 
 if TYPE_CHECKING:
     from ctxlab.core.billing.prices import Pricing
     from ctxlab.core.formats import ReadReport
     from ctxlab.core.model import Session
+    from ctxlab.core.replay.questions import Question
     from ctxlab.workspace import Workspace
 
 Db = Annotated[Path | None, typer.Option("--db", help="The store. Default: CTXLAB_DB, or your data folder.")]
@@ -171,6 +173,24 @@ OwnPrice = Annotated[
 CacheSeconds = Annotated[
     int | None, typer.Option(min=0, help="How long the prompt cache lasts. Default: as in the log.")
 ]
+
+
+Questions = Annotated[
+    Path | None, typer.Option("--questions", help="A CSV or JSON file of questions, each with the text that it needs.")
+]
+
+
+def questions_for(sessions: Sequence[Session], path: Path | None) -> dict[str, list[Question]]:
+    """The file's questions, by the id of each session that holds what they need."""
+    from ctxlab.core.replay.questions import assign, load_questions
+
+    if path is None:
+        return {}
+    found, left_out = assign(load_questions(path), sessions)
+    if left_out:
+        example = left_out[0].question[:80]
+        warn(f"Left out {count(len(left_out), 'question')} whose text no session here holds, such as “{example}”")
+    return found
 
 
 def pricing_of(stored: Pricing, model: str | None, price: str | None, cache_seconds: int | None = None) -> Pricing:

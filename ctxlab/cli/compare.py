@@ -15,16 +15,18 @@ from ctxlab.cli.common import (
     Db,
     Model,
     OwnPrice,
+    Questions,
     open_workspace,
     pricing_of,
     print_table,
     progress_bar,
+    questions_for,
     say,
     warn,
     warn_if_no_store,
 )
 from ctxlab.core.errors import SpecError
-from ctxlab.core.text.wording import count, percent, times
+from ctxlab.core.text.wording import count, first_few
 
 if TYPE_CHECKING:
     from ctxlab.core.replay.comparison import Comparison
@@ -41,8 +43,10 @@ PAST_LIMITS = 3  # the exit status; 1 is an error, and 2 a wrong command line
 def compare(
     paths: Sources = None,
     specs: Annotated[
-        list[str] | None, typer.Option("--strategy", "-s", help="A spec; repeat it. Default: four common ones.")
+        list[str] | None,
+        typer.Option("--strategy", "-s", help="A spec; repeat it. Default: four that suit."),
     ] = None,
+    questions: Questions = None,
     model: Model = None,
     price: OwnPrice = None,
     cache_seconds: CacheSeconds = None,
@@ -54,7 +58,7 @@ def compare(
         float | None, typer.Option(help="Fail if a net cost is over this ratio to no pruning, such as 0.8.")
     ] = None,
     min_recall: Annotated[
-        float | None, typer.Option(help="Fail if literal recall, line recall or instructions kept is under this.")
+        float | None, typer.Option(help="Fail if a recall, or the share of instructions kept, is under this.")
     ] = None,
     max_invalid_turns: Annotated[int | None, typer.Option(min=0, help="Fail on more invalid turns than this.")] = None,
     baseline: Annotated[Path | None, typer.Option(help="Show the change since this saved output of --json.")] = None,
@@ -70,21 +74,21 @@ def compare(
     """Replay strategies over recorded sessions: what each would have cost and lost."""
     from ctxlab.core.formats import write_new
     from ctxlab.core.pruning.strategy import format_spec
-    from ctxlab.core.replay.comparison import USUAL_SPECS, figures_only
+    from ctxlab.core.replay.comparison import figures_only, usual_specs
     from ctxlab.core.replay.measures import Limits, change, read_baseline
     from ctxlab.core.strategies.spec import parse_spec
     from ctxlab.workspace import exports
 
-    given = {spec: format_spec(parse_spec(spec)) for spec in specs or USUAL_SPECS}
+    given = {spec: format_spec(parse_spec(spec)) for spec in specs or ()}
     limits = Limits(max_cost, min_recall, max_invalid_turns)
     earlier = {summary.strategy: summary for summary in read_baseline(baseline)} if baseline else {}
     if not paths and warn_if_no_store(db):
         raise typer.Exit(1)
     with open_workspace(db) as workspace:
-        runner = workspace.replays.runner(
-            pricing_of(workspace.settings.pricing, model, price, cache_seconds), jobs, dask
-        )
+        pricing = pricing_of(workspace.settings.pricing, model, price, cache_seconds)
         sessions = chosen_sessions(workspace, paths, filter_of(since, until, project, branch, used_model, tag))
+        runner = workspace.replays.runner(pricing, jobs, dask, questions_for(sessions, questions))
+        given = given or {spec: format_spec(parse_spec(spec)) for spec in usual_specs(sessions)}
         with progress_bar() as progress:
             comparison = runner.compare(sessions, list(given), progress)
     comparison = figures_only(comparison) if bare else comparison
@@ -142,7 +146,7 @@ def _broken(limits: Limits, comparison: Comparison) -> dict[str, list[str]]:
 
 
 def _print_change(before: dict[str, Summary], after: dict[str, Summary]) -> None:
-    from ctxlab.core.replay.measures import change
+    from ctxlab.core.replay.measures import TRACKED, change, measures_for
 
     def shown(name: str, by: float | None) -> str:
         if by is None:
@@ -152,9 +156,11 @@ def _print_change(before: dict[str, Summary], after: dict[str, Summary]) -> None
         )
 
     say("\nThe change since the baseline:\n")
+    labels = {measure.label for measure in measures_for(list(after.values()))}
+    names = [name for name, label in TRACKED.items() if label in labels]
     print_table(
-        ("Strategy", "Net cost", "Cost", "Literal recall", "Line recall", "Instructions kept", "Invalid turns"),
-        ((spec, *(shown(*item) for item in change(old, after[spec]).items())) for spec, old in before.items()),
+        ("Strategy", *(TRACKED[name] for name in names)),
+        ((spec, *(shown(name, change(old, after[spec])[name]) for name in names)) for spec, old in before.items()),
     )
 
 
@@ -162,7 +168,7 @@ def tune(
     paths: Sources = None,
     min_recall: Annotated[
         float | None,
-        typer.Option(help="The least literal recall, line recall and instructions kept. Default: as the verdict."),
+        typer.Option(help="The least recall, and share of instructions kept. Default: as the verdict."),
     ] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The most tokens in any one turn.")] = None,
     route: Annotated[
@@ -172,6 +178,7 @@ def tune(
             "context-editing. Default: python, and the route that the logs suggest."
         ),
     ] = None,
+    questions: Questions = None,
     model: Model = None,
     price: OwnPrice = None,
     cache_seconds: CacheSeconds = None,
@@ -192,7 +199,7 @@ def tune(
     from ctxlab.core.replay import tuning
     from ctxlab.core.text.tokens import message_tokens
     from ctxlab.workspace import exports
-    from ctxlab.workspace.recipes import ROUTES, recipes
+    from ctxlab.workspace.recipes import ROUTES, recipes, typical
 
     if route not in (None, *ROUTES):
         raise SpecError(f"Unknown route {route!r}. Choose from: {', '.join(ROUTES)}.")
@@ -200,14 +207,14 @@ def tune(
     if not paths and warn_if_no_store(db):
         raise typer.Exit(1)
     with open_workspace(db) as workspace:
-        runner = workspace.replays.runner(
-            pricing_of(workspace.settings.pricing, model, price, cache_seconds), jobs, dask
-        )
+        pricing = pricing_of(workspace.settings.pricing, model, price, cache_seconds)
         sessions = chosen_sessions(workspace, paths, filter_of(since, until, project, branch, used_model, tag))
+        runner = workspace.replays.runner(pricing, jobs, dask, questions_for(sessions, questions))
         with progress_bar() as progress:
             result = tuning.tune(sessions, goal, runner, progress)
         best = result.recommended
-        largest = max(sessions, key=lambda session: sum(map(message_tokens, session.messages)))
+        sessions.sort(key=lambda session: -sum(map(message_tokens, session.messages)))
+        largest = sessions[typical([session.format for session in sessions])]
         choice = workspace.replays.choice(best.strategy, largest, model=model) if best else None
     for failure in result.failures:
         warn(f"Left out {failure}")
@@ -226,8 +233,8 @@ def tune(
         }
         print(exports.as_json({**extra, **asdict(result)}), end="")
     else:
-        say(f"The frontier of net cost against recall, from {count(len(result.candidates), 'spec')}:\n")
-        _print_summaries(result.frontier)
+        say(f"{result.scope}\n")
+        _print_summaries(result.table)
         say(f"\n{result.advice}")
         for recipe in (offered[name] for name in dict.fromkeys(shown)):
             say("\n".join([f"\nUse this strategy: {recipe.label}\n", recipe.code, *recipe.notes]).rstrip())
@@ -245,15 +252,17 @@ def _warn_of_notes(summaries: Sequence[Summary]) -> None:
 
 
 def _print_summaries(summaries: Sequence[Summary]) -> None:
-    from ctxlab.core.replay.measures import MEASURES
+    from ctxlab.core.replay.measures import measures_for
 
+    measures = measures_for(summaries)
     print_table(
-        ("Strategy", *(measure.label for measure in MEASURES)),
-        ((summary.strategy, *(measure.show(summary) for measure in MEASURES)) for summary in summaries),
+        ("Strategy", *(measure.label for measure in measures)),
+        ((summary.strategy, *(measure.show(summary) for measure in measures)) for summary in summaries),
     )
 
 
 def _print_comparison(comparison: Comparison) -> None:
+    from ctxlab.core.replay.measures import measures_for, shown_median
     from ctxlab.core.replay.verdict import CAVEAT, verdict
 
     judged, first = verdict(comparison), comparison.summaries[0]
@@ -262,21 +271,20 @@ def _print_comparison(comparison: Comparison) -> None:
     _print_summaries(comparison.summaries)
     if first.sessions > 1:
         say("\nMedians over the sessions:\n")
-        columns = (
-            ("relative_tokens", times),
-            ("relative_cost", times),
-            ("relative_net_cost", times),
-            ("literal_recall", percent),
-            ("line_recall", percent),
-        )
+        measures = [measure for measure in measures_for(comparison.summaries) if measure.field]
         print_table(
-            ("Strategy", "Tokens", "Cost", "Net cost", "Literal recall", "Line recall"),
+            ("Strategy", *(measure.label for measure in measures)),
             (
-                (summary.strategy, *(show(comparison.median(summary.strategy, name)) for name, show in columns))
+                (summary.strategy, *(shown_median(m, comparison.median(summary.strategy, m.field)) for m in measures))
                 for summary in comparison.summaries
             ),
         )
     for summary in comparison.summaries:
+        lost = [answer for outcome in comparison.of(summary.strategy) for answer in outcome.answers if answer.lost]
+        if lost:
+            say(f"\n{summary.strategy} could no longer answer:")
+            say("\n".join(f"  {line}" for line in first_few([one.question[:100] for one in lost], MISSES_SHOWN)))
+    for summary in () if first.on_chats else comparison.summaries:
         if pins := comparison.pin_suggestions(summary.strategy)[:MISSES_SHOWN]:
             say(f"\nWorth pinning with {summary.strategy}:")
         for outcome, pin in pins:

@@ -15,11 +15,13 @@ from ctxlab.cli.common import (
     Db,
     OwnPrice,
     Paths,
+    Questions,
     open_workspace,
     pricing_of,
     print_table,
     printable,
     progress_bar,
+    questions_for,
     read_sessions,
     say,
     warn,
@@ -38,7 +40,8 @@ def verify(
     paths: Paths,
     llm: Annotated[str, typer.Option(metavar="PROVIDER:MODEL", help="The model to ask: anthropic, openai or ollama.")],
     spec: Annotated[str, typer.Option("--strategy", "-s", help="A spec; see `ctxlab strategies`.")] = "distill",
-    turns: Annotated[int, typer.Option(min=1, help="How many turns to sample. Each takes two requests.")] = USUAL_TURNS,
+    questions: Questions = None,
+    turns: Annotated[int, typer.Option(min=1, help="How many turns or questions to ask, twice each.")] = USUAL_TURNS,
     max_spend: Annotated[float, typer.Option(min=0, help="The most dollars that this run may spend.")] = USUAL_CAP,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="Pass over turns with a longer prompt.")] = None,
     price: OwnPrice = None,
@@ -60,8 +63,9 @@ def verify(
     with open_workspace(db) as workspace:
         pricing = pricing_of(workspace.settings.pricing, None, price)
         sessions = read_sessions(paths, db)
+        own = questions_for(sessions, questions)
         with progress_bar() as progress:
-            trial = workspace.verifying.trial(sessions, spec, asked, turns, max_tokens, pricing, progress)
+            trial = workspace.verifying.trial(sessions, spec, asked, turns, max_tokens, pricing, progress, own)
         for note in trial.notes:
             warn(note)
         if statement := trial.statement(max_spend):

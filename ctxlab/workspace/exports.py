@@ -15,13 +15,14 @@ from ctxlab.core.billing.ledger import Spend
 from ctxlab.core.billing.report import CostReport
 from ctxlab.core.pruning.audit import Audit, AuditEdit
 from ctxlab.core.replay.comparison import Comparison
+from ctxlab.core.replay.measures import MEASURES
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import evidence_for
 from ctxlab.core.text.secrets import masked
 
 # Where a spreadsheet may start a cell. One that splits on semicolons or tabs does not see our quotes.
 _FORMULA = re.compile(r'(?:\A|(?<=[;\t\r\n]))(?=[^\S\t\r\n]*+"*+[-=+@＝＋－＠])|\A(?=[\t\r\n])')
-_MEDIANS = ("relative_tokens", "relative_cost", "relative_net_cost", "literal_recall", "line_recall")
+_MEDIANS = [measure.field for measure in MEASURES if measure.field]
 
 
 def as_json(value: Any) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from statistics import mode
 from typing import Any, Literal, NamedTuple
 
 from ctxlab.core.formats.export.request import api_of, has_system_apart, positions
@@ -67,6 +68,12 @@ class RouteChoice:
     def route(self) -> str:
         """The likeliest, by where the session came from."""
         return "python" if self.pins else _BY_FORMAT.get(self.session.format, "python")
+
+
+def typical(formats: Sequence[str]) -> int:
+    """The position of the first of these formats whose route is the one that most of them need."""
+    routes = [_BY_FORMAT.get(format, "python") for format in formats]
+    return routes.index(mode(routes))
 
 
 def recipes(choice: RouteChoice) -> dict[str, Recipe]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 
 import msgspec
@@ -20,8 +20,9 @@ from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.outcome import pruned_session, session_audit, session_context
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
-from ctxlab.core.replay.comparison import Comparison
+from ctxlab.core.replay.comparison import Comparison, usual_specs
 from ctxlab.core.replay.corpus import Runner
+from ctxlab.core.replay.questions import Question, assign
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.replay.tuning import Goal, Tuning, tune
@@ -31,17 +32,21 @@ from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.strategies.summarize import Summarize
 from ctxlab.core.verify.asking import VerifyTrial, able_to_verify
 from ctxlab.core.verify.report import Verification
-from ctxlab.core.verify.sampling import sample
+from ctxlab.core.verify.sampling import question_sample, sample
 from ctxlab.workspace.analyses import Analyses
 from ctxlab.workspace.jobs import Job, Lane
 from ctxlab.workspace.library import Library
-from ctxlab.workspace.recipes import RouteChoice
+from ctxlab.workspace.recipes import RouteChoice, typical
+from ctxlab.workspace.saved import SavedWork
+
+SESSIONS_LOOKED_AT = 8  # to choose the strategies that a page opens on; loading more would hold it up
 
 
 class Replays:
     def __init__(self, library: Library, analyses: Analyses) -> None:
         self._library = library
         self._analyses = analyses
+        self._saved = SavedWork(library.store)
 
     def services(self, session: Session) -> Services:
         library = self._library
@@ -54,8 +59,29 @@ class Replays:
             conflict_settings=library.settings.conflicts,
         )
 
-    def runner(self, pricing: Pricing | None = None, jobs: int = 1, dask: str | None = None) -> Runner:
-        return Runner(pricing or self._library.settings.pricing, self.services, jobs, dask)
+    def runner(
+        self,
+        pricing: Pricing | None = None,
+        jobs: int = 1,
+        dask: str | None = None,
+        questions: Mapping[str, Sequence[Question]] | None = None,
+    ) -> Runner:
+        """`questions` go by session id."""
+        return Runner(pricing or self._library.settings.pricing, self.services, jobs, dask, questions or {})
+
+    def questions(self, session_ids: Sequence[str]) -> dict[str, list[Question]]:
+        """The stored questions of those sessions that have any."""
+        return {id: found for id in session_ids if (found := self._saved.questions(id))}
+
+    def add_questions(self, session_ids: Sequence[str], questions: Sequence[Question]) -> int:
+        """Store each question with the sessions that hold what it needs. Returns how many fit none."""
+        found, left_out = assign(questions, self._load(session_ids))
+        for session_id, own in found.items():
+            self._saved.add_questions(session_id, own)
+        return len(left_out)
+
+    def usual_specs(self, session_ids: Sequence[str]) -> tuple[str, ...]:
+        return usual_specs(self._load(session_ids[:SESSIONS_LOOKED_AT]))
 
     def prune(
         self, session: Session, spec: str, pins: Collection[str] = (), thinking: ThinkingMode = "auto"
@@ -84,9 +110,11 @@ class Replays:
         )
 
     def largest(self, comparison: Comparison) -> Session:
-        """The comparison's largest session that is still stored, or an empty one."""
-        held = self._library.store.held(comparison.largest_first)
-        return self._library.session(held[0]) if held else Session("", ())
+        """The largest stored session on the route that most of the comparison's sessions need, or an empty one."""
+        store = self._library.store
+        formats = {info.id: info.format for info in store.infos(comparison.largest_first)}
+        held = [id for id in comparison.largest_first if id in formats]
+        return self._library.session(held[typical([formats[id] for id in held])]) if held else Session("", ())
 
     def checked(self, spec: str) -> str:
         """A spec from a page or its URL, in its standard form. A link must not be able to choose a provider."""
@@ -137,15 +165,21 @@ class Replays:
 
     def comparison(self, session_ids: Sequence[str], specs: Sequence[str]) -> Job[Comparison]:
         def work(progress: Progress) -> Comparison:
-            return self.runner().compare(self._load(session_ids), specs, progress)
+            return runner.compare(self._load(session_ids), specs, progress)
 
-        return self._library.jobs.submit(self.key("compare", session_ids, specs), "Replaying", self.lane(specs), work)
+        runner, key = self._runner_and_key("compare", session_ids, specs)
+        return self._library.jobs.submit(key, "Replaying", self.lane(specs), work)
 
     def tuning(self, session_ids: Sequence[str], goal: Goal) -> Job[Tuning]:
         def work(progress: Progress) -> Tuning:
-            return tune(self._load(session_ids), goal, self.runner(), progress)
+            return tune(self._load(session_ids), goal, runner, progress)
 
-        return self._library.jobs.submit((self.key("tune", session_ids, []), goal), "Tuning", "replay", work)
+        runner, key = self._runner_and_key("tune", session_ids, [])
+        return self._library.jobs.submit((key, goal), "Tuning", "replay", work)
+
+    def _runner_and_key(self, kind: str, session_ids: Sequence[str], specs: Sequence[str]) -> tuple[Runner, Hashable]:
+        questions = self.questions(session_ids)
+        return self.runner(questions=questions), (self.key(kind, session_ids, specs), msgspec.json.encode(questions))
 
     def _load(self, session_ids: Sequence[str]) -> list[Session]:
         return [self._library.session(session_id) for session_id in session_ids]
@@ -153,7 +187,8 @@ class Replays:
     def key(self, kind: str, session_ids: Sequence[str], specs: Sequence[str]) -> Hashable:
         """Everything that a result depends on."""
         library = self._library
-        needs_rulings = any(strategy.needs_model for spec in specs for strategy in parse_spec(spec))
+        counts_facts = kind in ("compare", "tune")
+        needs_rulings = counts_facts or any(strategy.needs_model for spec in specs for strategy in parse_spec(spec))
         states = [
             (id, library.store.info(id).digest, *(self._analyses.rulings(id).items() if needs_rulings else ()))
             for id in session_ids
@@ -175,21 +210,27 @@ class Verifying:
         max_tokens: int | None,
         pricing: Pricing,
         progress: Progress,
+        questions: Mapping[str, Sequence[Question]] | None = None,
     ) -> VerifyTrial:
-        drawn = sample(sessions, parse_spec(spec), pricing, self._replays.services, turns, max_tokens, progress)
+        """With `questions`, which go by session id, those are asked in place of recorded turns."""
+        replayed = sessions, parse_spec(spec), pricing, self._replays.services, turns, max_tokens, progress
+        drawn = question_sample(questions, *replayed) if questions else sample(*replayed)
         return VerifyTrial(spec, drawn, llm, pricing, self._library.store.cache)
 
     # The rest runs in the background, on stored sessions and with the LLM of the settings.
 
-    def planned(self, session_ids: Sequence[str], spec: str, turns: int, max_tokens: int | None) -> Job[VerifyTrial]:
-        library = self._library
+    def planned(
+        self, session_ids: Sequence[str], spec: str, turns: int, max_tokens: int | None, own: bool
+    ) -> Job[VerifyTrial]:
+        """With `own`, the sessions' stored questions are asked."""
+        library, questions = self._library, self._replays.questions(session_ids) if own else {}
         llm = able_to_verify(library.llm)
 
         def work(progress: Progress) -> VerifyTrial:
             sessions = [library.session(session_id) for session_id in session_ids]
-            return self.trial(sessions, spec, llm, turns, max_tokens, library.settings.pricing, progress)
+            return self.trial(sessions, spec, llm, turns, max_tokens, library.settings.pricing, progress, questions)
 
-        key = self._replays.key("verify", session_ids, [spec]), turns, max_tokens
+        key = self._replays.key("verify", session_ids, [spec]), turns, max_tokens, msgspec.json.encode(questions)
         return library.jobs.submit(key, "Choosing turns", self._replays.lane([spec]), work)
 
     def ask(self, trial: VerifyTrial, cap: float) -> Job[Verification]:

@@ -1,8 +1,8 @@
-"""Saved plans and comparisons. They are stored as JSON, so their fields are only ever added, with defaults."""
+"""Saved plans, questions and comparisons. They are stored as JSON, so fields are only ever added, with defaults."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,6 +10,7 @@ import msgspec
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.errors import SpecError, StoreError
 from ctxlab.core.replay.comparison import Comparison
+from ctxlab.core.replay.questions import Question
 from ctxlab.storage.documents import COMPARISON, COMPARISON_NAME
 from ctxlab.storage.store import Store
 
@@ -58,6 +59,27 @@ class SavedWork:
     def delete_plan(self, session_id: str, name: str) -> list[int]:
         """Move it to the trash, and return its key there."""
         return self._store.trash.put_doc("plan", name, session_id)
+
+    def questions(self, session_id: str) -> list[Question]:
+        """The user's questions about this session. Every comparison of it puts them to its strategies."""
+        return decode(self._store.get_doc("questions", "all", session_id) or [], list[Question], "questions")
+
+    def add_questions(self, session_id: str, questions: Sequence[Question]) -> None:
+        self._change_questions(session_id, lambda old: list(dict.fromkeys([*old, *questions])))
+
+    def remove_questions(self, places: Collection[tuple[str, int]]) -> None:
+        """Each place is a session's id and a position among its questions."""
+        for session_id in {id for id, _ in places}:
+
+            def rest(old: list[Question], id: str = session_id) -> list[Question]:
+                return [question for at, question in enumerate(old) if (id, at) not in places]
+
+            self._change_questions(session_id, rest)
+
+    def _change_questions(self, session_id: str, make: Callable[[list[Question]], list[Question]]) -> None:
+        self._store.change_doc(
+            "questions", "all", lambda doc: make(decode(doc or [], list[Question], "questions")), session_id
+        )
 
     def comparison_names(self) -> list[str]:
         return list(self._store.docs(COMPARISON_NAME))

@@ -67,29 +67,45 @@ def _by_turn(
 
 
 def cost_against_recall(summaries: Sequence[Summary], frontier: Sequence[Summary] = ()) -> go.Figure:
+    return _recall_against("relative_net_cost", "Net cost against no pruning", summaries, frontier)
+
+
+def kept_against_tokens(summaries: Sequence[Summary]) -> go.Figure:
+    return _recall_against("relative_tokens", "Tokens against no pruning", summaries, ())
+
+
+def _recall_against(field: str, title: str, summaries: Sequence[Summary], frontier: Sequence[Summary]) -> go.Figure:
     """One point for each spec. With a frontier there are many, so the legend names strategies instead."""
     groups: dict[str, list[Summary]] = {}
     for summary in summaries:
         groups.setdefault(strategy_name(summary.strategy) if frontier else summary.strategy, []).append(summary)
     traces: list[Trace] = []
     if frontier:
-        traces.append(_points("frontier", frontier, "lines", line={"color": GREY, "width": 1}))
+        traces.append(_points("frontier", field, frontier, "lines", line={"color": GREY, "width": 1}))
     for at, (name, group) in enumerate(groups.items()):
         marker = {"size": 9 if frontier else 13, "color": strategy_colour(name), "symbol": SYMBOLS[at % len(SYMBOLS)]}
-        traces.append(_points(escaped(name), group, "markers", marker=marker, cliponaxis=False, hoverinfo="text"))
+        traces.append(
+            _points(escaped(name), field, group, "markers", marker=marker, cliponaxis=False, hoverinfo="text")
+        )
+    counted = list(summaries[0].recalls) if summaries else []
+    kept = {"questions": "Questions answerable", "facts": "Current facts kept"}.get(
+        "".join(counted), "The lowest recall"
+    )
     return figure(
         traces,
         HEIGHT,
         shapes=[upright(1, DOTTED)],
         showlegend=True,
-        xaxis=axis("Net cost against no pruning", ticksuffix="×"),
-        yaxis=axis("Recall (the lower one)", tickformat=".1~%"),
+        xaxis=axis(title, ticksuffix="×"),
+        yaxis=axis(kept, tickformat=".1~%"),
     )
 
 
-def _points(name: str, summaries: Sequence[Summary], mode: str, **more: Any) -> Trace:
-    costs, recalls = [summary.relative_net_cost for summary in summaries], [summary.recall for summary in summaries]
+def _points(name: str, field: str, summaries: Sequence[Summary], mode: str, **more: Any) -> Trace:
     texts = [
-        f"{escaped(s.strategy)}<br>net cost {times(s.relative_net_cost)}, recall {percent(s.recall)}" for s in summaries
+        f"{escaped(s.strategy)}<br>tokens {times(s.relative_tokens)}, net cost {times(s.relative_net_cost)}, "
+        f"recall {percent(s.recall)}"
+        for s in summaries
     ]
-    return scatter(name, costs, recalls, mode, hovertext=texts, **more)
+    ratios, recalls = [getattr(summary, field) for summary in summaries], [summary.recall for summary in summaries]
+    return scatter(name, ratios, recalls, mode, hovertext=texts, **more)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from ctxlab.core.errors import SpecError
-from ctxlab.core.replay.comparison import USUAL_SPECS, Comparison
+from ctxlab.core.replay.comparison import AGENT_SPECS, Comparison
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
@@ -36,7 +36,8 @@ def chosen(workspace: Workspace) -> Shown | None:
     narrowed = filtering.filter_bar(workspace)
     for name in ("session", "cleared"):
         navigation.ends_with(name, *filtering.PARAMETERS)
-    ids, specs = [] if cleared else picker.filtered_ids(workspace, narrowed), _specs(workspace)
+    ids = [] if cleared else picker.filtered_ids(workspace, narrowed)
+    specs = _specs(workspace, ids)
     labels = picker.options(workspace, ids)
     with st.container(horizontal=True, vertical_alignment="top"):
         st.multiselect(
@@ -49,7 +50,7 @@ def chosen(workspace: Workspace) -> Shown | None:
         )
         st.multiselect(
             "Strategies",
-            list(dict.fromkeys([*specs, *USUAL_SPECS, "mask:keep=10", *strategies()])),
+            list(dict.fromkeys([*specs, *AGENT_SPECS, "mask:keep=10", *strategies()])),
             max_selections=MOST,
             accept_new_options=True,
             select_all=False,
@@ -77,16 +78,14 @@ def _choose_sessions(ids: list[str]) -> None:
     navigation.update(session=ids, cleared=None if ids else "yes")
 
 
-def _specs(workspace: Workspace) -> list[str]:
+def _specs(workspace: Workspace, ids: list[str]) -> list[str]:
     specs = []
-    for spec in st.query_params.get_all("s") or USUAL_SPECS:
+    for spec in st.query_params.get_all("s") or workspace.replays.usual_specs(ids):
         try:
             specs.append(workspace.replays.checked(spec))
         except SpecError as error:
             note(str(error), "error")
-    specs = list(dict.fromkeys(specs))[:MOST]
-    navigation.imply("s", specs)
-    return specs
+    return list(dict.fromkeys(specs))[:MOST]
 
 
 def add_spec(specs: list[str], spec: str) -> None:

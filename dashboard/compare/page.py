@@ -1,7 +1,7 @@
 """Which strategy should I ship?"""
 
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.compare import inputs, results, tuner, verify_tab
+from ctxlab.dashboard.compare import inputs, questions_tab, results, tuner, verify_tab
 from ctxlab.dashboard.components.text import note
 from ctxlab.workspace import shared_workspace
 
@@ -13,11 +13,12 @@ if shown is not None:
     comparison = shown.comparison
     results.verdict_and_table(workspace, shown)
     if comparison.summaries:
-        section = navigation.switch(
-            "show", "Details", ["Charts", "Context at a turn", "What was lost", "By session", "Tune", "Verify"]
-        )
+        sections = ["Charts", "Questions", "Context at a turn", "What was lost", "By session", "Tune", "Verify"]
+        section = navigation.switch("show", "Details", sections)
         if section == "Charts":
             results.charts(comparison)
+        elif section == "Questions":
+            questions_tab.questions(workspace, shown)
         elif section == "Context at a turn":
             results.contexts(workspace, comparison)
         elif section == "What was lost":

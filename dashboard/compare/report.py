@@ -8,10 +8,10 @@ from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
 from ctxlab.core.replay.comparison import Comparison
-from ctxlab.core.replay.measures import MEASURES
+from ctxlab.core.replay.measures import measures_for, shown_median
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
-from ctxlab.dashboard.charts.comparison import cost_against_recall, cost_by_turn, tokens_by_turn
+from ctxlab.dashboard.charts.comparison import cost_against_recall, cost_by_turn, kept_against_tokens, tokens_by_turn
 from ctxlab.dashboard.components.text import escaped, snippet
 
 CHARTED_SESSIONS = 10  # the largest; the others get their table alone
@@ -38,8 +38,16 @@ def report(comparison: Comparison) -> bytes:
     parts += [_p(warning, "warning") for warning in judged.warnings]
     parts += [_p(f"Left out {failure}", "warning") for failure in comparison.failures]
     parts.append(_figures(comparison.summaries))
-    parts.append(_p(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)]), "muted"))
-    parts += ["<h2>Net cost against recall</h2>", _chart(cost_against_recall(comparison.summaries))]
+    summaries, measures = comparison.summaries, measures_for(comparison.summaries)
+    parts += [_p(text, "muted") for text in (comparison.scope, CAVEAT, *notes(summaries))]
+    if summaries[0].sessions > 1:
+        own = [measure for measure in measures if measure.field]
+        medians = (
+            (s.strategy, *(shown_median(m, comparison.median(s.strategy, m.field)) for m in own)) for s in summaries
+        )
+        parts += ["<h2>Medians over the sessions</h2>", _table(("Strategy", *(m.label for m in own)), medians)]
+    charts = _chart(kept_against_tokens(summaries)) + _chart(cost_against_recall(summaries))
+    parts += ["<h2>What is kept, against tokens and cost</h2>", f'<div class="pair">{charts}</div>']
     for rank, session_id in enumerate(comparison.largest_first):
         outcomes = comparison.of(session_id=session_id)
         parts.append(f"<h2>{escaped(outcomes[0].title)}</h2>")
@@ -58,7 +66,7 @@ def report(comparison: Comparison) -> bytes:
                 title += f" (the first {MISSES_LISTED})"
             listing = _table(("Turn", "Kind", "What was lost", "Message", "Removed by"), rows)
             parts.append(f"<details><summary>{escaped(title)}</summary>{listing}</details>")
-    parts += ["<h2>The measures</h2>", _table(("Measure", "Meaning"), ((m.label, m.help) for m in MEASURES))]
+    parts += ["<h2>The measures</h2>", _table(("Measure", "Meaning"), ((m.label, m.help) for m in measures))]
     return "\n".join(parts).encode()
 
 
@@ -74,8 +82,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _figures(summaries: Sequence[Summary]) -> str:
-    rows = ((summary.strategy, *(measure.show(summary) for measure in MEASURES)) for summary in summaries)
-    return _table(("Strategy", *(measure.label for measure in MEASURES)), rows)
+    measures = measures_for(summaries)
+    rows = ((summary.strategy, *(measure.show(summary) for measure in measures)) for summary in summaries)
+    return _table(("Strategy", *(measure.label for measure in measures)), rows)
 
 
 def _chart(figure: Figure) -> str:

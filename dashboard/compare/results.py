@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from ctxlab.core.replay.comparison import MISSES_KEPT, Comparison, figures_only
-from ctxlab.core.replay.measures import MEASURES, Measure
+from ctxlab.core.replay.measures import Measure, measures_for, shown_median
 from ctxlab.core.replay.results import Summary
 from ctxlab.core.replay.verdict import CAVEAT, notes, verdict
 from ctxlab.core.text.wording import first_few, percent, times
@@ -45,7 +45,7 @@ def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
     summary_table("Comparison", comparison.summaries, judged.best, medians)
     with st.container(horizontal=True, vertical_alignment="top"):
         with readable("scope"):
-            note(" ".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
+            note("\n".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
         if set(_specs(comparison)) != {"none"}:
             shipping.use_strategy("compared", lambda: _chosen(workspace, comparison, judged.best))
         with st.popover("Save or export", icon=":material/download:"), st.container(width=420):
@@ -57,13 +57,14 @@ def summary_table(
 ) -> None:
     def cell(summary: Summary, measure: Measure) -> Cell:
         median = medians.median(summary.strategy, measure.field) if medians and measure.field else None
-        sub = "" if median is None else f"median {(times if measure.field.startswith('relative') else percent)(median)}"
+        sub = "" if median is None else f"median {shown_median(measure, median)}"
         return Cell(measure.show(summary), sub)
 
-    columns = [Column("Strategy", "wide"), *(Column(measure.label, "right", measure.help) for measure in MEASURES)]
+    measures = measures_for(summaries)
+    columns = [Column("Strategy", "wide"), *(Column(measure.label, "right", measure.help) for measure in measures)]
     rows = []
     for summary in summaries:
-        spec, cells = summary.strategy, [cell(summary, measure) for measure in MEASURES]
+        spec, cells = summary.strategy, [cell(summary, measure) for measure in measures]
         rows.append(Row(spec, [Cell(spec, colour=strategy_colour(spec)), *cells], current=spec == best))
     table(label, columns, rows)
 
@@ -107,6 +108,17 @@ def _one_session(comparison: Comparison) -> str:
 
 
 def charts(comparison: Comparison) -> None:
+    summaries = comparison.summaries
+    if summaries[0].recall is None:
+        note("These sessions have no need, fact or question, so there is no recall to plot.", "info")
+    else:
+        left, right = st.columns(2)
+        with left:
+            heading("What is kept against tokens", "Over all the sessions. Up and to the left is better.")
+            chart(figures.kept_against_tokens(summaries), "kept", "What is kept against tokens")
+        with right:
+            heading("What is kept against cost", "To the right of the dotted line, pruning costs more than it saves.")
+            chart(figures.cost_against_recall(summaries), "recall", "Cost against recall")
     outcomes = comparison.of(session_id=_one_session(comparison))
     left, right = st.columns(2)
     with left:
@@ -117,12 +129,6 @@ def charts(comparison: Comparison) -> None:
             "Cumulative cost", "A cross marks a cache break. A step that all strategies share is the cache expiring."
         )
         chart(figures.cost_by_turn(outcomes), "cost", "Cumulative cost by turn")
-    with left:
-        heading("Net cost against recall", "Over all the sessions. Up and to the left is better.")
-        if comparison.summaries[0].recall is None:
-            note("No reply quoted its history, so there is no recall to plot.", "info")
-        else:
-            chart(figures.cost_against_recall(comparison.summaries), "recall", "Cost against recall")
 
 
 def contexts(workspace: Workspace, comparison: Comparison) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import streamlit as st
 
 from ctxlab.core.replay.tuning import Goal
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.charts.common import chart
 from ctxlab.dashboard.charts.comparison import cost_against_recall
 from ctxlab.dashboard.compare.inputs import MOST, Shown, add_spec
@@ -19,31 +21,11 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
     if not shown.session_ids:
         note("Its sessions are no longer in the store, so there is nothing to tune on.", "info")
         return
-    note(
-        "The tuner replays some sixty specs over these sessions, for the lowest net cost that meets your goal.",
-        "muted",
-    )
-    key = f"goal-{'-'.join(shown.session_ids)}"
-    with st.form("tune", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        floor = st.number_input(
-            "Least recall, %",
-            min_value=0.0,
-            max_value=100.0,
-            value=None,
-            placeholder="as the verdict",
-            step=0.5,
-            format="%.1f",
-            width=190,
-            help="Of literals, of lines and of instructions, each.",
-        )
-        ceiling = st.number_input(
-            "Most tokens in a turn", 1, LARGEST_NUMBER, value=None, step=1000, placeholder="no limit", width=190
-        )
-        if st.form_submit_button("Run the tuner", type="primary"):
-            st.session_state[key] = Goal(None if floor is None else floor / 100, ceiling)
-    if key not in st.session_state:
+    note("The tuner replays many specs over these sessions, for the lowest net cost that meets your goal.", "muted")
+    goal = _goal()
+    if goal is None:
         return
-    tuning = progress.outcome(workspace.replays.tuning(shown.session_ids, st.session_state[key]), "tuning")
+    tuning = progress.outcome(workspace.replays.tuning(shown.session_ids, goal), "tuning")
     if tuning is None:
         return
     best = tuning.recommended.strategy if tuning.recommended else None
@@ -66,5 +48,36 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
                 on_click=add_spec,
                 args=(shown.specs, best),
             )
-    heading("The frontier", "No other spec tried is both cheaper and better at recall.")
-    summary_table("Frontier", tuning.frontier, best)
+    heading("The frontier", "No other spec tried is both cheaper and better at recall. The recommended one is added.")
+    summary_table("Frontier", tuning.table, best)
+    note(tuning.scope, "muted")
+
+
+def _goal() -> Goal | None:
+    """Draws the form, and returns the goal once the tuner is to run. It is in the URL, to outlast a reload."""
+
+    def run() -> None:
+        least = None if form["floor"] is None else round(form["floor"] * 10)
+        navigation.update(tune="yes", permille=least, ceiling=form["ceiling"])
+
+    navigation.ends_with("tune", "session")
+    permille, ceiling = navigation.number("permille", -1, -1, 1000), navigation.number("ceiling", 0, 0, LARGEST_NUMBER)
+    form = Form("tune", {"floor": None if permille < 0 else permille / 10, "ceiling": ceiling or None})
+    with st.form("tune", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        st.number_input(
+            "Least recall, %",
+            0.0,
+            100.0,
+            placeholder="as the verdict",
+            step=0.5,
+            format="%.1f",
+            width=190,
+            help="For each recall in the table, and for the instructions.",
+            **form.field("floor", value=None),
+        )
+        limit = form.field("ceiling", value=None)
+        st.number_input(
+            "Most tokens in a turn", 1, LARGEST_NUMBER, step=1000, placeholder="no limit", width=190, **limit
+        )
+        st.form_submit_button("Run the tuner", type="primary", on_click=run)
+    return Goal(None if permille < 0 else permille / 1000, ceiling or None) if "tune" in st.query_params else None

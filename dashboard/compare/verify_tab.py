@@ -40,12 +40,14 @@ def verify(workspace: Workspace, shown: Shown) -> None:
     turns = navigation.number("turns", USUAL_TURNS, 1, MOST_TURNS)
     longest = navigation.number("longest", 0, 0, MOST_TOKENS) or None
     with st.container(horizontal=True, vertical_alignment="bottom"):
+        own = bool(workspace.replays.questions(shown.session_ids))
+        own = own and navigation.switch("ask", "What to ask", ["My questions", "Recorded turns"]) == "My questions"
         spec = navigation.select("verify", "Strategy", specs, clean, width=280)
         st.number_input("Turns to ask", 1, MOST_TURNS, width=160, **navigation.bound("turns", turns, value=turns))
         limit = navigation.bound("longest", longest, value=None)
         st.number_input("Longest prompt (tokens)", 1, MOST_TOKENS, step=1000, placeholder="any", width=200, **limit)
         cap = st.number_input("Spend at most ($)", 0.0, value=USUAL_CAP, step=1.0, width=160, key="verify-cap")
-    planning = workspace.verifying.planned(shown.session_ids, workspace.replays.checked(spec), turns, longest)
+    planning = workspace.verifying.planned(shown.session_ids, workspace.replays.checked(spec), turns, longest, own)
     if (trial := progress.outcome(planning, "verify-plan")) is not None:
         _run(workspace, trial, cap)
 
@@ -92,9 +94,8 @@ def _show(result: Verification) -> None:
 def _card(pair: AnswerPair) -> Card:
     missed = f"missed {snippet('; '.join(pair.misses), 80)}" if pair.misses else "no miss"
     panes = [Pane([("code", pair.recorded)]), _pane(pair.whole), _pane(pair.pruned)]
-    return Card(
-        f"{pair.session_id}-{pair.turn}", pair.turn, snippet(pair.title, 60), CLASSES["assistant"], missed, panes
-    )
+    id, title = f"{pair.session_id}-{pair.turn}-{pair.question}", snippet(pair.question or pair.title, 90)
+    return Card(id, pair.turn, title, CLASSES["assistant"], missed, panes)
 
 
 def _pane(answer: ModelAnswer) -> Pane:

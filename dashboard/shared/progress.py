@@ -64,7 +64,8 @@ def _follow(job: Job[Any], key: str) -> None:
 
 def describe(job: Job[Any]) -> tuple[str, float]:
     """What is going on, and how far it is. A model that is still on its way comes first."""
-    for name, state in model_states().items() if job.lane in ("models", "batch", "llm", "llm batch") else ():
+    uses_models = job.lane in ("models", "batch", "llm", "llm batch", "replay")
+    for name, state in model_states().items() if uses_models else ():
         if state.status == "downloading":
             size = f" of {state.total / 1e6:,.0f}" if state.total else ""
             text = f"{job.label}: downloading {name}, {state.downloaded / 1e6:,.0f}{size} MB. This happens once."

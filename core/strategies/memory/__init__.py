@@ -9,6 +9,7 @@ class Memory(Strategy):
     """For chats. Keep the newest messages, the facts of older ones, and the passages that bear on the question."""
 
     name = "memory"
+    recalls = True
 
     budget: int = param(8_000, "The most tokens to send.", ge=1, tune=(2_000, 4_000, 8_000, 16_000, 32_000))
     embedding: bool = param(True, "Recall by meaning too, and remove what is surely outdated. This loads local models.")

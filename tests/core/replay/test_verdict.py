@@ -10,7 +10,7 @@ def comparison(**net_costs):
     outcomes = []
     for spec, costs in net_costs.items():
         for number, net in enumerate(costs):
-            totals = Totals(1, 10, 5, 10, net / 2, 8.0, net_cost_usd=net, output_cost_usd=2.0)
+            totals = Totals(1, 10, 5, 10, net / 2, 8.0, net_cost_usd=net, output_cost_usd=2.0, literal_needs=50)
             outcomes.append(Outcome(str(number), "", summarise(spec, [totals], 1, ()), ()))
     return gather(list(net_costs), outcomes, [])
 
