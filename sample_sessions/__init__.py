@@ -10,6 +10,7 @@ class Sample(NamedTuple):
     path: Path
     title: str
     description: str
+    has_questions: bool = False  # its file also holds questions about it
 
 
 FOLDER = Path(__file__).parent
@@ -49,5 +50,6 @@ SAMPLES = (
         FOLDER / "long-chat.json",
         "Opening a bakery café",
         "A long chat with an allergy, standing instructions and five values that change. See what pruning keeps.",
+        has_questions=True,
     ),
 )

@@ -130,6 +130,11 @@ class Importer:
 
         imported = self._import([partial(titled, sample) for sample in samples])
         self._store.change_tags(imported.ids, add=["sample"])
+        for sample, session_id in zip(samples, imported.ids, strict=True):
+            if sample.has_questions and self._store.get_doc("questions", "all", session_id) is None:
+                from ctxlab.core.replay.questions import load_questions  # an import does without the replay's modules
+
+                self._store.put_doc("questions", "all", load_questions(sample.path), session_id)
         return imported
 
     def again(self, ids: Sequence[str] | None = None, progress: Progress = no_progress) -> Imported:

@@ -13,14 +13,16 @@ from ctxlab.core.billing.bill import Bill
 from ctxlab.core.billing.prices import MILLION, Pricing
 from ctxlab.core.editor.context import EditableContext
 from ctxlab.core.editor.hand_plan import Choice, HandPlan
+from ctxlab.core.facts import Fact, is_chat
 from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.outcome import pruned_session, session_audit
 from ctxlab.core.pruning.strategy import Services
 from ctxlab.core.pruning.validity import FaultWatch
+from ctxlab.core.replay.chats import chat_facts
 from ctxlab.core.replay.needs import Need
-from ctxlab.core.replay.recall import cause, held_in, says
+from ctxlab.core.replay.recall import ContextText, cause, held_in, says
 from ctxlab.core.replay.results import Miss
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Entry, Timeline
@@ -29,10 +31,8 @@ from ctxlab.core.text.tokens import tools_tokens
 
 
 class Figures(NamedTuple):
-    tokens_before: int  # as the provider would count them, where the log has usage
+    tokens_before: int  # of the conversation, which is all but the system text, by the estimate that targets use
     tokens: int
-    estimated: bool  # the log has no usage
-    budget_tokens: int  # the estimate of the messages and tools, which is what a budget counts
     cost_before: float  # of one more call, with the context read from the cache
     cost: float
     write_cost: float  # of the first call after the cut, which writes the cache anew
@@ -45,16 +45,11 @@ class Figures(NamedTuple):
     notes: list[str]
 
 
-class Trial(NamedTuple):
-    share: float  # of the unpruned size
-    waiting: bool
-
-
 class Workbench:
     """Works on what is in the context now: the messages since the recording's last compaction.
 
-    Misses come from a replay of the strategy. A cut by hand counts from the turn after the one that first saw the
-    message, as the earliest that an app could have made it.
+    Misses come from a replay of the strategy. A cut by hand, or by `compact`, counts from the turn after the one that
+    first saw the message, as the earliest that an app could have made it.
     """
 
     def __init__(
@@ -66,7 +61,7 @@ class Workbench:
         progress: Progress = no_progress,
     ) -> None:
         """Run the plan's spec with its pins. Call `apply` for its other choices."""
-        self.session, self._services = session, services
+        self.session = session
         live = replace(session, messages=tuple(session.history()), compactions=())
         self.messages = live.messages
         indices = {message.id: index for index, message in enumerate(session.messages)}
@@ -74,15 +69,22 @@ class Workbench:
         self._bill = Bill(session, pricing, what_if=True)
         self._replayer = replayer = Replayer(live, pricing, plan.thinking)
         chain, pins = parse_spec(plan.spec), plan.pins
-        self._timeline = Timeline(live, replayer.run(chain, services, pins, progress, net=False))
+        once = any(strategy.once for strategy in chain)
+        replayed = parse_spec("none") if once else chain
+        self._timeline = Timeline(live, replayer.run(replayed, services, pins, progress, net=False))
+        uses_models = any(strategy.needs_model for strategy in chain)
+        self.facts = (
+            chat_facts(self.messages, services if uses_models else None, progress) if is_chat(self.messages) else None
+        )
         self._context = cast(EditableContext, replayer.context(chain, services, pins, EditableContext))
         self._faults = FaultWatch(self._context.request)
         self._faults.update(self._context.advance(self.messages))
         self._context.apply({})
         self._planned = list(self._context.request.slots)
+        self._replayed = [(message,) for message in self.messages] if once else self._planned
         self._sizes = [self._size(sent) for sent in self._planned]
         sizes = self._bill.sizes
-        self._overhead = max(0, sizes.prompts[-1] - sizes.logged[-1]) if sizes.prompts else tools_tokens(session.tools)
+        self._overhead = sizes.calibration.overhead or tools_tokens(session.tools)
         self._tokens_before = self._overhead + self._size(self.messages)
         self.fates = [self.entry(slot).fate for slot in range(len(self.messages))]
         self._replies = live.turns
@@ -92,6 +94,8 @@ class Workbench:
         self._holders: dict[str, set[int]] = {}
         self._misses: dict[str, list[Miss]] = {}
         self._index_needs()
+        if once:
+            self._misses = {key: list(self._missed(key)) for key in self._uses}
 
     def apply(self, choices: Mapping[str, Choice]) -> None:
         """Take these choices in place of the last ones. Those for messages that are no longer here are ignored."""
@@ -112,16 +116,6 @@ class Workbench:
         for key in affected:
             self._misses[key] = list(self._missed(key))
 
-    def trial(self, spec: str, plan: HandPlan) -> Trial:
-        """How much would be left under another spec. It makes no replay, and changes nothing here."""
-        context = cast(
-            EditableContext, self._replayer.context(parse_spec(spec), self._services, plan.pins, EditableContext)
-        )
-        context.advance(self.messages)
-        context.apply(plan.choices)
-        tokens = self._overhead + self._size(context.request.messages)
-        return Trial(tokens / self._tokens_before if self._tokens_before else 1.0, context.waiting)
-
     def entry(self, slot: int) -> Entry:
         return Entry(
             self.positions[slot],
@@ -131,8 +125,13 @@ class Workbench:
         )
 
     @property
-    def unpruned_tokens(self) -> int:
-        return self._context.request.unpruned_tokens
+    def unlogged_tokens(self) -> int:
+        """The system prompt and tools that every request opens with, less what the messages hold, in their units."""
+        return round(self._overhead / self._bill.sizes.scale)
+
+    def lost_facts(self) -> list[Fact]:
+        """The current facts of a chat that this plan loses. Their indices are slots."""
+        return self.facts.lost_from(ContextText(self._context.request.messages)) if self.facts else []
 
     @property
     def recorded_sizes(self) -> list[int]:
@@ -171,14 +170,13 @@ class Workbench:
         tariff = bill.tariff(bill.pricing.model or self.session.model)
         before, after = self._tokens_before, self._overhead + sum(self._sizes)
         price = tariff.at(after)
+        system = sum(size for size, one in zip(self.recorded_sizes, self.messages, strict=True) if one.role == "system")
         faults = [self._replayer.describe(fault) for fault in self._faults.faults]
         if context.waiting and context.request.slots != self._planned:
             faults.append("the thinking in the unfinished tool loop is signed for the messages as they were")
         return Figures(
-            tokens_before=before,
-            tokens=after,
-            estimated=bill.sizes.calibration.error is None,
-            budget_tokens=context.request.tokens,
+            tokens_before=sum(self.recorded_sizes) - system,
+            tokens=max(0, sum(self.sent_sizes) - system),
             cost_before=before * tariff.at(before).cache_read / MILLION,
             cost=after * price.cache_read / MILLION,
             write_cost=after * (price.hour_write if bill.cache.is_long else price.cache_write) / MILLION,
@@ -210,7 +208,7 @@ class Workbench:
     def _ever_held(self, slot: int) -> frozenset[str]:
         """A summary or a moved result can make a slot hold what its own message never did."""
         versions = [message for _, change in self._timeline.changes.get(slot, ()) for message in change.sent]
-        return held_in(self._replayer.needs, [self.messages[slot], *versions])
+        return held_in(self._replayer.needs, [self.messages[slot], *versions, *self._planned[slot]])
 
     def _placed(self, miss: Miss) -> Miss:
         """The miss, with its message and turn counted in the whole session."""
@@ -236,7 +234,7 @@ class Workbench:
         """The stretches of turns, as (first, last + 1), in which this slot holds the key."""
         first = bisect_right(self._replies, slot) + 1
         versions: list[tuple[int, tuple[Message, ...]]] = [(first, (self.messages[slot],))]
-        if self._context.request.slots[slot] != self._planned[slot]:
+        if self._context.request.slots[slot] != self._replayed[slot]:
             versions.append((first + 1, self._context.request.slots[slot]))
         else:
             versions += [(turn, change.sent) for turn, change in self._timeline.changes.get(slot, ())]

@@ -6,8 +6,10 @@ import re
 from itertools import pairwise
 
 from ctxlab.core.model import SELF_CONTAINED, Session, Unknown
+from ctxlab.core.placeholders import CUT_NOTE
 from ctxlab.core.providers.chat import ANTHROPIC_BLOCKS
 from ctxlab.core.providers.responses import CLIENT_ITEMS
+from ctxlab.core.text.literals import shown_texts
 from ctxlab.core.text.tokens import message_tokens
 
 MIN_OCCURRENCES = 2  # empty results, empty replies or gaps; one alone may well be a quiet command
@@ -28,9 +30,14 @@ def signs_of_misreading(session: Session) -> list[str]:
     replies = [message for message in session.messages if message.is_reply]
     if len(replies) >= MIN_OCCURRENCES and not any(reply.parts for reply in replies):
         found.append(f"all {len(replies):,} of its replies are empty")
-    if growth := _unexplained_growth(session):
+    if (growth := _unexplained_growth(session)) and not _was_pruned(session):
         found.append(growth)
     return found
+
+
+def _was_pruned(session: Session) -> bool:
+    """Whether it has our own notes on cuts. Such a log keeps the usage that was recorded for the whole messages."""
+    return any(CUT_NOTE.search(text) for message in session.messages for text in shown_texts(message))
 
 
 def _unexplained_growth(session: Session) -> str | None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from typing import ClassVar, Literal
 
 from msgspec.structs import replace
 
@@ -36,11 +37,38 @@ BUDGET_NOTE = (
 )
 
 
-class Replayer:
-    """Replays strategies over one session, sharing the work that does not depend on them."""
+Inputs = Literal["log", "timed request", "request"]
 
-    def __init__(self, session: Session, pricing: Pricing | None = None, thinking: ThinkingMode = "auto") -> None:
-        self.session = session
+
+class _RequestContext(Context):
+    """Is given only what a request holds, as a `Pruner` in an app is."""
+
+    unseen: ClassVar[dict[str, None]] = {"usage": None, "model": None, "time": None}
+
+    def advance(self, messages: Iterable[Message]) -> list[int]:
+        return super().advance([replace(message, **self.unseen) for message in messages])
+
+
+class _TimedRequestContext(_RequestContext):
+    """The proxy also knows when each request came."""
+
+    unseen: ClassVar[dict[str, None]] = {"usage": None, "model": None}
+
+
+class Replayer:
+    """Replays strategies over one session, sharing the work that does not depend on them.
+
+    Args:
+        session: The recording.
+        pricing: The prices, and the rules of the prompt cache.
+        thinking: How edits treat thinking that is signed for what precedes it.
+        sees: What the strategies are given. The bill always follows the whole log.
+    """
+
+    def __init__(
+        self, session: Session, pricing: Pricing | None = None, thinking: ThinkingMode = "auto", sees: Inputs = "log"
+    ) -> None:
+        self.session, self._sees = session, sees
         pricing = pricing or Pricing()
         self._pricing = pricing
         whole = estimate_unpruned(session)  # strategies start from the whole history, whatever the app cut from it
@@ -137,7 +165,11 @@ class Replayer:
         self, chain: Sequence[Strategy], services: Services | None, pins: Collection[str], kind: type[Context] = Context
     ) -> Context:
         services = (services or Services()).for_requests(self._pricing.model, self._pricing.cache_seconds)
-        return session_context(self.session, chain, services, pins, self.binds, kind, live=kind is Context)
+        live = kind is Context
+        if live and self._sees != "log":
+            services = services.for_requests(self._pricing.model or self.session.model)
+            kind = _RequestContext if self._sees == "request" else _TimedRequestContext
+        return session_context(self.session, chain, services, pins, self.binds, kind, live=live)
 
     def describe(self, fault: Fault) -> str:
         return fault.describe(self.indices)

@@ -174,8 +174,8 @@ def tune(
     route: Annotated[
         str | None,
         typer.Option(
-            help="How you will ship it: python, langchain, pydantic-ai, openai-agents, claude-code, codex, sdk or "
-            "context-editing. Default: python, and the route that the logs suggest."
+            help="How you will ship it: python, langchain, pydantic-ai, openai-agents, claude-code, "
+            "claude-code-proxy, codex, sdk or context-editing. Default: python, and what most logs need."
         ),
     ] = None,
     questions: Questions = None,
@@ -216,18 +216,25 @@ def tune(
         sessions.sort(key=lambda session: -sum(map(message_tokens, session.messages)))
         largest = sessions[typical([session.format for session in sessions])]
         choice = workspace.replays.choice(best.strategy, largest, model=model) if best else None
+        offered = recipes(choice) if choice else {}
+        shown = [] if choice is None else [route] if route and route in offered else ["python", choice.route]
+        with progress_bar() as progress:
+            figures = {
+                name: workspace.replays.on_route(choice, sessions, offered[name].sees, pricing, progress)
+                for name in dict.fromkeys(shown)
+                if choice and choice.spec != "none"
+            }
     for failure in result.failures:
         warn(f"Left out {failure}")
     _warn_of_notes([best] if best else [])
-    offered = recipes(choice) if choice else {}
     if choice and route and route not in offered:
         warn(f"The route {route} is for mask alone, so here is the Python.")
-    shown = [] if choice is None else [route] if route and route in offered else ["python", choice.route]
     if as_json:
         extra = {
             "spec": best.strategy if best else None,
             "code": offered[shown[0]].code if shown else None,
             "routes": {name: recipe._asdict() for name, recipe in offered.items()},
+            "route_figures": figures,
             "advice": result.advice,
             "doubt": result.doubt,
         }
@@ -236,8 +243,10 @@ def tune(
         say(f"{result.scope}\n")
         _print_summaries(result.table)
         say(f"\n{result.advice}")
-        for recipe in (offered[name] for name in dict.fromkeys(shown)):
-            say("\n".join([f"\nUse this strategy: {recipe.label}\n", recipe.code, *recipe.notes]).rstrip())
+        for name in dict.fromkeys(shown):
+            recipe = offered[name]
+            lines = [f"\nUse this strategy: {recipe.label}\n", recipe.code, figures.get(name), *recipe.notes]
+            say("\n".join(filter(None, lines)).rstrip())
         if shown and route is None:
             say(f"\nFor another way to ship it, give --route {'|'.join(offered)}.")
     if best is None:

@@ -14,16 +14,15 @@ from ctxlab.core.errors import SpecError
 from ctxlab.core.model import Message
 from ctxlab.workspace.saved import SavedWork
 
-FIRST_PLAN = HandPlan("distill")
-
 Step = tuple[HandPlan, HandPlan]  # before and after
 
 
 class Editing:
     """The plan lives in the store. Each change is made to it as it is there, so that two tabs add to each other."""
 
-    def __init__(self, saved: SavedWork, session_id: str) -> None:
+    def __init__(self, saved: SavedWork, session_id: str, first_spec: str) -> None:
         self.session_id = session_id
+        self.first = HandPlan(first_spec)  # the plan until one is stored
         self.owner = uuid.uuid4().hex
         self.past: list[Step] = []
         self.future: list[Step] = []
@@ -37,7 +36,7 @@ class Editing:
 
     @property
     def plan(self) -> HandPlan:
-        return self._shown(self.stored or FIRST_PLAN)
+        return self._shown(self.stored or self.first)
 
     def change(self, make: Callable[[HandPlan], HandPlan]) -> None:
         previewed = self.previewed
@@ -90,7 +89,7 @@ class Editing:
         return replace(plan, spec=self.previewed or plan.spec)
 
     def _store(self, make: Callable[[HandPlan], HandPlan]) -> Step:
-        before, after = self._saved.change_draft(self.session_id, make, FIRST_PLAN)
+        before, after = self._saved.change_draft(self.session_id, make, self.first)
         if self.previewed or before.spec != after.spec:
             self.on_spec(after.spec)
         self.previewed = None

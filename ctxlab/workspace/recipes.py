@@ -12,14 +12,27 @@ from ctxlab.core.formats.export.request import api_of, has_system_apart, positio
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.strategy import Strategy, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
+from ctxlab.core.replay.run import Inputs
+from ctxlab.core.strategies.compact import Compact
 from ctxlab.core.strategies.distill import Distill
 from ctxlab.core.strategies.mask import Mask
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.strategies.summarize import Summarize
 from ctxlab.core.strategies.supersede import Supersede
 
-ROUTES = ("python", "langchain", "pydantic-ai", "openai-agents", "claude-code", "codex", "sdk", "context-editing")
+ROUTES = (
+    "python",
+    "langchain",
+    "pydantic-ai",
+    "openai-agents",
+    "claude-code",
+    "claude-code-proxy",
+    "codex",
+    "sdk",
+    "context-editing",
+)
 
+PLUGIN_TARGET = 0.25
 PROXY = "http://127.0.0.1:8787"
 ANTHROPIC, OPENAI = "https://api.anthropic.com", "https://api.openai.com"
 _BY_FORMAT = {
@@ -49,6 +62,7 @@ class Recipe(NamedTuple):
     language: Literal["python", "bash"]
     code: str
     notes: tuple[str, ...] = ()
+    sees: Inputs | None = "request"  # what its code is given; None for the plug-in, which takes no spec
 
 
 @dataclass(frozen=True)
@@ -67,7 +81,18 @@ class RouteChoice:
     @property
     def route(self) -> str:
         """The likeliest, by where the session came from."""
-        return "python" if self.pins else _BY_FORMAT.get(self.session.format, "python")
+        route = "python" if self.pins else _BY_FORMAT.get(self.session.format, "python")
+        return route if route == "claude-code" or not self.once else "python"
+
+    @property
+    def once(self) -> bool:
+        """Whether the spec cuts a transcript now, rather than before every request."""
+        return any(strategy.once for strategy in parse_spec(self.spec))
+
+    @property
+    def plugin_target(self) -> float:
+        last = parse_spec(self.spec)[-1]
+        return last.target if isinstance(last, Compact) and last.target < 1 else PLUGIN_TARGET
 
 
 def typical(formats: Sequence[str]) -> int:
@@ -83,8 +108,6 @@ def recipes(choice: RouteChoice) -> dict[str, Recipe]:
     if choice.dismissed and any(isinstance(strategy, Supersede) for strategy in chain):
         options["dismissed"] = sorted(choice.dismissed)
     shared = [_DROP_BLOCK] if choice.thinking == "drop_block" else []
-    if any(message.usage or message.time for message in choice.session.messages):
-        shared += dict.fromkeys(_timing(strategy) for strategy in chain if isinstance(strategy, Distill))
     if choice.by_hand:
         shared.append("Choices by hand, other than pins, apply to this session only.")
     if any(isinstance(strategy, Supersede) for strategy in chain):
@@ -95,24 +118,17 @@ def recipes(choice: RouteChoice) -> dict[str, Recipe]:
         bare.append("Give distill folder=DIR, and an agent can read the whole of a cut text with its own file tool.")
     if choice.thinking == "wait":
         bare.append("The proxy goes by each request's model to decide whether edits wait for a tool loop's end.")
+    if choice.once:
+        return {"python": _python(choice, spec, options, shared), "claude-code": _plugin(choice)}
     found = {
         "python": _python(choice, spec, options, shared),
         **_adapters(_arguments(spec, options), unpinned),
+        "claude-code": _plugin(choice),
         **_proxies(spec, choice.session.provider == "anthropic", bare),
     }
     if len(chain) == 1 and isinstance(chain[0], Mask):
         found["context-editing"] = _context_editing(chain[0], bool(choice.pins))
     return found
-
-
-def _timing(distill: Distill) -> str:
-    text = "The replay timed distill's edits by the log's usage, which no request holds, so it may edit on other turns."
-    if distill.clock:
-        text += (
-            " Only the proxy, while it records, and a Pruner that is given times= see the pauses that let a cache "
-            "expire. For the other routes, replay with clock=false."
-        )
-    return text
 
 
 def _with_llm(strategy: Strategy, llm: str | None) -> Strategy:
@@ -138,7 +154,8 @@ def _python(choice: RouteChoice, spec: str, options: dict[str, Any], notes: list
     made = _arguments(spec, ({"model": model} if model else {}) | options)
     given = ["messages", *["system=system"] * has_system_apart(session), *["tools=tools"] * bool(session.tools)]
     lines = ["import ctxlab", "", f"pruner = ctxlab.Pruner({made})", ""]
-    lines.append(f"# Before each model call, with the whole history as {_LISTS[api]}:")
+    when = "Once, when the history has grown too long" if choice.once else "Before each model call"
+    lines.append(f"# {when}, with the whole history as {_LISTS[api]}:")
     if pins := positions(session, choice.pins):
         lines.append(f"pins = [index for index in {pins} if index < len(messages)]")
         given.append("pins=pins")
@@ -146,6 +163,8 @@ def _python(choice: RouteChoice, spec: str, options: dict[str, Any], notes: list
     if api in ("openai", "anthropic") and session.messages:  # the other lists show their API
         given.append(f"provider={api!r}")
     lines.append(f"to_send = pruner({', '.join(given)}).messages")
+    if choice.once:
+        lines[-1] = lines[-1].replace("to_send", "shorter_history")
     if not model:
         notes = [*notes, "The session names no model. Pass yours as model=, since prices and thinking rules go by it."]
     return Recipe("Python", "python", "\n".join(lines) + "\n", tuple(notes))
@@ -182,19 +201,28 @@ def _adapters(arguments: str, notes: list[str]) -> dict[str, Recipe]:
     }
 
 
+def _plugin(choice: RouteChoice) -> Recipe:
+    notes = (
+        "The plug-in needs no proxy and takes no spec. It answers /compact and automatic compaction with compact, and "
+        "starts one between turns when that pays.",
+        "It takes effect in the next session, and `ctxlab claude-code uninstall` removes it.",
+    )
+    code = f"ctxlab claude-code install --target {choice.plugin_target:.0%}\n"
+    return Recipe("Claude Code, with the plug-in", "bash", code, notes, None)
+
+
 def _proxies(spec: str, anthropic: bool, notes: list[str]) -> dict[str, Recipe]:
     def proxy(label: str, upstream: str, setting: str, *own: str) -> Recipe:
         code = f"ctxlab proxy --upstream {upstream} --prune {shlex.quote(spec)}\n\n# In another terminal:\n{setting}\n"
-        return Recipe(label, "bash", code, (*own, *notes))
+        return Recipe(label, "bash", code, (*own, *notes), "timed request")
 
     variable = f"ANTHROPIC_BASE_URL={PROXY}" if anthropic else f"OPENAI_BASE_URL={PROXY}/v1"
     return {
-        "claude-code": proxy(
+        "claude-code-proxy": proxy(
             "Claude Code, through the proxy",
             ANTHROPIC,
             f"ANTHROPIC_BASE_URL={PROXY} claude",
-            "With any custom base URL, Claude Code is reported to send all its tool definitions and to lose its 1M "
-            "window. Run without --prune first, and compare the recorded bill with your usual one.",
+            "Run without --prune first, and compare the recorded bill with your usual one.",
         ),
         "codex": proxy(
             "Codex, through the proxy",

@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 
 import msgspec
 
 from ctxlab.core.backends.llm.sdk import SdkLLM
+from ctxlab.core.billing.copies import billed_once
 from ctxlab.core.billing.prices import Pricing
-from ctxlab.core.editor.fitting import Fit, Strength, fit
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.errors import SpecError
+from ctxlab.core.facts import is_chat
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.outcome import pruned_session, session_audit, session_context
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
+from ctxlab.core.replay.chats import chat_facts, last_history
 from ctxlab.core.replay.comparison import Comparison, usual_specs
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.questions import Question, assign
-from ctxlab.core.replay.run import Replayer
+from ctxlab.core.replay.results import pool
+from ctxlab.core.replay.run import Inputs, Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.replay.tuning import Goal, Tuning, tune
-from ctxlab.core.strategies.distill import Distill
+from ctxlab.core.replay.verdict import evidence, what_it_keeps
 from ctxlab.core.strategies.distill.originals import Originals
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.strategies.summarize import Summarize
@@ -124,7 +126,7 @@ class Replays:
                 raise SpecError("In the dashboard, summarize uses the LLM chosen in Settings. Leave out llm=.")
             if isinstance(strategy, Summarize) and self._library.settings.llm is None:
                 raise SpecError("summarize needs an LLM. Choose one in Settings.")
-            if isinstance(strategy, Distill) and strategy.folder is not None:
+            if getattr(strategy, "folder", None) is not None:
                 raise SpecError("The dashboard keeps no cut text. Leave out folder= here, and add it where you prune.")
         return format_spec(chain)
 
@@ -159,9 +161,43 @@ class Replays:
         key = self.key("workbench", [session.id], [plan.spec]), plan.pins, plan.thinking, owner
         return self._library.jobs.submit(key, "Planning", self.lane([plan.spec]), work)
 
-    def fit(self, bench: Workbench, plan: HandPlan, target: float, strength: Strength) -> Job[Fit]:
-        work = partial(fit, bench, plan, target, strength)
-        return self._library.jobs.submit(("fit", time.monotonic_ns()), "Fitting", "replay", work)
+    def route_figures(self, choice: RouteChoice, session_ids: Sequence[str], sees: Inputs | None) -> Job[str]:
+        def work(progress: Progress) -> str:
+            return self.on_route(choice, self._load(session_ids), sees, self._library.settings.pricing, progress)
+
+        key = self.key("route", session_ids, [choice.spec]), sees, choice.thinking, frozenset(choice.pins)
+        return self._library.jobs.submit(key, "Replaying this route", self.lane([choice.spec]), work)
+
+    def on_route(
+        self,
+        choice: RouteChoice,
+        sessions: Sequence[Session],
+        sees: Inputs | None,
+        pricing: Pricing,
+        progress: Progress,
+    ) -> str:
+        """What a route comes to, in words.
+
+        Args:
+            choice: The strategy, with its pins and its rule for thinking.
+            sessions: The sessions to replay.
+            sees: What the route's code is given. None stands for the plug-in, which compacts and takes no spec.
+            pricing: The prices.
+            progress: Is told how far the replays are.
+        """
+        if sees is None:
+            _, audit = self.prune(choice.session, f"compact:target={choice.plugin_target}")
+            share = audit.tokens_after / max(1, audit.tokens_before)
+            which = "this session" if len(sessions) == 1 else "the largest of these sessions"
+            return f"Compacting {which} now would leave {share:.0%} of it. No saving is forecast for the plug-in."
+        summaries = []
+        for session in (session for session in billed_once(sessions) if session.turns):
+            replayer = Replayer(session, pricing, choice.thinking, sees)
+            pins = choice.pins if session.id == choice.session.id and sees == "request" else ()
+            facts = chat_facts(last_history(session), None) if is_chat(session.messages) else None
+            run = replayer.run(parse_spec(choice.spec), self.services(session), pins, progress, facts=facts)
+            summaries.append(run.summary)
+        return f"On this route it {evidence(summaries)}. {what_it_keeps(pool(choice.spec, summaries))}"
 
     def comparison(self, session_ids: Sequence[str], specs: Sequence[str]) -> Job[Comparison]:
         def work(progress: Progress) -> Comparison:

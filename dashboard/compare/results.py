@@ -47,7 +47,7 @@ def verdict_and_table(workspace: Workspace, shown: Shown) -> None:
         with readable("scope"):
             note("\n".join([comparison.scope, CAVEAT, *notes(comparison.summaries)[:4]]), "muted")
         if set(_specs(comparison)) != {"none"}:
-            shipping.use_strategy("compared", lambda: _chosen(workspace, comparison, judged.best))
+            shipping.use_strategy("compared", shown.session_ids, lambda: _chosen(workspace, comparison, judged.best))
         with st.popover("Save or export", icon=":material/download:"), st.container(width=420):
             _take_away(workspace, shown)
 

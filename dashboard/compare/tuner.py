@@ -40,7 +40,9 @@ def tuner(workspace: Workspace, shown: Shown) -> None:
         with right:
             replays = workspace.replays
             st.code(best, None, wrap_lines=True)
-            shipping.use_strategy("tuned", lambda: replays.choice(best, replays.largest(shown.comparison)))
+            shipping.use_strategy(
+                "tuned", shown.session_ids, lambda: replays.choice(best, replays.largest(shown.comparison))
+            )
             st.button(
                 "Add it to the comparison",
                 disabled=best in shown.specs or bool(shown.saved_as) or len(shown.specs) >= MOST,

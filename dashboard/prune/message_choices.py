@@ -21,6 +21,7 @@ from ctxlab.dashboard import navigation
 from ctxlab.dashboard.components.errors import guarded, keeping_error, show_error, tell
 from ctxlab.dashboard.components.messages import as_sent, card, message_list, recorded
 from ctxlab.dashboard.components.mount import Event
+from ctxlab.dashboard.components.table import Column, Row, table
 from ctxlab.dashboard.components.text import clean, note, side_by_side, snippet
 from ctxlab.dashboard.prune import plan_summary
 from ctxlab.dashboard.prune.context_map import context_map
@@ -30,6 +31,7 @@ from ctxlab.workspace import shared_workspace
 from ctxlab.workspace.editing import Editing
 
 PAGE = 15
+FACTS = 5  # on a page
 MOST_MISSES = 500
 MOST_TOKENS = 1_000_000  # that a text can be shortened to
 ACTIONS = ("Keep", "Drop", "Pin", "Shorten", "Edit")
@@ -61,6 +63,7 @@ def messages(editing: Editing, plan: HandPlan, bench: Workbench, now: Figures) -
     shown = [slots[row] for row in navigation.pager("page", len(slots), PAGE, ends=["list"])]
     with above:
         context_map(bench, set(shown), go_to)
+        _lost_facts(bench, go_to)
     with place:
         show_error("choices")
         if listing == "Missed" and now.misses:
@@ -86,6 +89,22 @@ def messages(editing: Editing, plan: HandPlan, bench: Workbench, now: Figures) -
         _edit(editing, message, texts)
         return True
     return False
+
+
+def _lost_facts(bench: Workbench, go_to: Callable[[str], None]) -> None:
+    lost = bench.lost_facts()
+    if not lost:
+        return
+    with st.expander("Facts that this plan loses", expanded=True):
+        note("Click one to go to its message, and pin that to keep it.", "muted")
+        place, rows = st.container(), []
+        for row in navigation.pager("facts-page", len(lost), FACTS, ends=["s"]):
+            fact = lost[row]
+            rows.append(Row(str(row), [str(bench.positions[fact.index]), fact.kind, snippet(fact.text, 200)]))
+        with place:
+            columns = Column("Message", "right"), Column("Kind"), Column("Fact", "wide")
+            ids = [bench.messages[fact.index].id for fact in lost]
+            table("Lost facts", columns, rows, opens=True, on_event=lambda event: go_to(ids[int(event.id)]))
 
 
 def _listed(listing: str, bench: Workbench, now: Figures) -> Sequence[int]:
@@ -115,7 +134,8 @@ def _toolbar(editing: Editing, plan: HandPlan, bench: Workbench) -> None:
         if plan.choices:
             st.button(f"Clear {count(len(plan.choices), 'choice')}", key="clear", type="tertiary", on_click=clear)
         st.space("stretch")
-        shipping.use_strategy("plan", partial(shared_workspace().replays.choice, plan.spec, bench.session, plan))
+        choice = partial(shared_workspace().replays.choice, plan.spec, bench.session, plan)
+        shipping.use_strategy("plan", [bench.session.id], choice)
         with st.popover("Export", icon=":material/download:", type="primary", key="export"), st.container(width=440):
             plan_summary.export(plan, bench)
 

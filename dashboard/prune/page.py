@@ -9,10 +9,9 @@ from ctxlab.dashboard.shared.strategy import may_run
 from ctxlab.workspace import shared_workspace
 
 workspace = shared_workspace()
-session = session_header(workspace, {"session": "Timeline", "compare": "Compare strategies"})
+session = session_header(workspace, {"session": "Timeline", "compare": "Compare strategies"}, with_size=False)
 with st.container():
     editing = plan_controls.editing_of(workspace, session)
-plan_controls.take_fit(editing)
 plan = editing.plan
 
 controls, bench, typing = st.container(gap="xsmall"), None, False
@@ -28,7 +27,7 @@ with controls:
     with st.container():
         if bench is not None:
             message_choices.offer_to_drop_finished_tasks(editing, bench)
-    plan_controls.target(workspace, editing, plan, bench)
+    plan_controls.size(workspace, editing, plan, session.history())
     plan_controls.advanced(workspace, editing, plan, bench)
 if not typing:  # redrawing for another tab's change would close the dialog, and lose its text
     progress.rerun_when_changed(lambda: editing.plan, plan)

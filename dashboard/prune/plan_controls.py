@@ -1,45 +1,37 @@
-"""The top of the Prune page: how hard to cut, a target size, the strategy behind them, and the saved plans."""
+"""The top of the Prune page: a target size, the strategy behind it, and the saved plans."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import streamlit as st
 from msgspec.structs import replace
 
-from ctxlab.core.editor.fitting import Fit, Strength, distill_spec, strength_of
 from ctxlab.core.editor.hand_plan import HandPlan
+from ctxlab.core.editor.sizing import SMALLEST_PERCENT, Sizing
 from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.errors import SpecError
-from ctxlab.core.model import Session
+from ctxlab.core.facts import is_chat
+from ctxlab.core.model import Message, Session
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.text import note, side_by_side
-from ctxlab.dashboard.shared import progress, saving
+from ctxlab.dashboard.shared import saving
 from ctxlab.dashboard.shared.strategy import spec_editor
 from ctxlab.workspace import Workspace
-from ctxlab.workspace.editing import FIRST_PLAN, Editing
-from ctxlab.workspace.jobs import Job
-
-STRENGTHS: dict[Strength, str] = {
-    "gentle": "Old tool output keeps whatever may be needed again, and Fit drops no message.",
-    "normal": "Old tool output keeps what is likely to be needed again. Fit drops the oldest messages if it must.",
-    "hard": "Old tool output keeps only what is likeliest to be needed. Fit drops the oldest messages if it must.",
-}
-
-
-class _Fitting(NamedTuple):
-    job: Job[Fit]
-    plan: HandPlan  # that it started from
-    percent: int
+from ctxlab.workspace.editing import Editing
 
 
 def editing_of(workspace: Workspace, session: Session) -> Editing:
     """This tab's work on the session. A spec in the URL that this tab did not put there is only previewed."""
     state = st.session_state
-    editing: Editing = state.setdefault(f"editing-{session.id}", Editing(workspace.saved, session.id))
+    if (key := f"editing-{session.id}") not in state:
+        messages = session.history()
+        state[key] = Editing(workspace.saved, session.id, Sizing.first(messages).spec(messages))
+    editing: Editing = state[key]
     editing.on_spec = partial(_to_url, session.id)
     linked = st.query_params.get("s")
     if (session.id, linked) != state.get("spec-in-url") or editing.previewed:
@@ -59,8 +51,8 @@ def editing_of(workspace: Workspace, session: Session) -> Editing:
         try:
             workspace.replays.checked(editing.plan.spec)
         except SpecError as error:
-            note(f"{error} Showing {FIRST_PLAN.spec} instead.", "error")
-            editing.previewed = FIRST_PLAN.spec
+            note(f"{error} Showing {editing.first.spec} instead.", "error")
+            editing.previewed = editing.first.spec
     return editing
 
 
@@ -69,46 +61,35 @@ def _to_url(session_id: str, spec: str) -> None:
     navigation.put("s", spec)
 
 
-def take_fit(editing: Editing) -> None:
-    """Use the spec that a fit has found, unless the strategy has been changed since."""
-    key = f"fitting-{editing.session_id}"
-    fitting: _Fitting | None = st.session_state.get(key)
-    if fitting is None or (found := progress.settled(fitting.job)) is None:
-        return
-    del st.session_state[key]
-    if editing.plan.spec == fitting.plan.spec:
-        editing.use(found.spec)
-        st.session_state["fitted"] = editing.session_id, replace(fitting.plan, spec=found.spec), fitting.percent, found
+def size(workspace: Workspace, editing: Editing, plan: HandPlan, messages: Sequence[Message]) -> None:
+    """Both controls act at once. Moving one replaces any strategy that was set under Advanced."""
+    sizing = Sizing.of(plan.spec, messages)
+    shown = sizing or Sizing(100, outdated=False)
 
+    def use(**changed: Any) -> None:
+        editing.use(shown._replace(**changed).spec(messages))
 
-def target(workspace: Workspace, editing: Editing, plan: HandPlan, bench: Workbench | None) -> None:
-    key, strength = f"fitting-{editing.session_id}", strength_of(plan.spec)
-
-    @guarded
-    def fit() -> None:
-        assert bench is not None
-        percent, now = st.session_state["fit"], editing.plan
-        job = workspace.replays.fit(bench, now, percent / 100, strength_of(now.spec) or "normal")
-        st.session_state[key] = _Fitting(job, now, percent)
-
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.segmented_control(
-            "How hard to cut",
-            list(STRENGTHS),
-            format_func=str.capitalize,
-            required=strength is not None,
-            **controlled("strength", strength, lambda new: editing.use(distill_spec(new)), default=strength),
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        st.slider(
+            "Target size",
+            SMALLEST_PERCENT,
+            100,
+            format="%d%%",
+            width=420,
+            help="A share of the conversation. The opening prompt cannot be cut, and is not counted.",
+            **controlled("size", shown.percent, lambda new: use(percent=new), value=shown.percent),
         )
-        st.number_input("Target size, % of the context", 1, 100, value=50, step=5, key="fit", width=200)
-        st.button("Fit", type="primary", icon=":material/compress:", on_click=fit, disabled=bench is None)
+        if shown.outdated or is_chat(messages):
+            st.toggle(
+                "Remove what is outdated",
+                help="A statement goes only if a later one surely replaces it. This uses the local models.",
+                **controlled("outdated", shown.outdated, lambda new: use(outdated=new), value=shown.outdated),
+            )
         st.space("stretch")
         with st.popover("Saved plans", icon=":material/bookmark:"), st.container(width=420):
             _saved_plans(workspace, editing, plan)
-    note(f"The strategy shown now is {plan.spec}. {STRENGTHS[strength] if strength else ''}", "muted")
-    if fitting := st.session_state.get(key):
-        progress.status(fitting.job, "fit", shown=False, on_retry=fit)
-    elif (fitted := st.session_state.get("fitted")) and fitted[:2] == (editing.session_id, plan) and fitted[3].reason:
-        note(f"It comes to {fitted[3].share:.0%}, not {fitted[2]}%. {fitted[3].reason}", "warning")
+    if sizing is None:
+        note(f"The strategy shown now is {plan.spec}. Choosing a size replaces it.", "muted")
 
 
 def advanced(workspace: Workspace, editing: Editing, plan: HandPlan, bench: Workbench | None) -> None:

@@ -20,42 +20,46 @@ from ctxlab.workspace import exports
 def figures(plan: HandPlan, bench: Workbench, now: Figures) -> None:
     spec = plan.spec
     share = now.tokens / now.tokens_before if now.tokens_before else 1.0
-    basis = "It is an estimate, since the log has no usage."
-    if not now.estimated:
-        basis = (
-            "It follows the recorded usage, so it holds the system prompt and tools that a log omits. A strategy's "
-            f"budget counts only the logged messages, by an estimate: {now.budget_tokens:,} here."
-        )
     quiet: dict[str, Any] = {"delta_color": "off", "delta_arrow": "off", "border": True}
     columns = st.columns(4)
     columns[0].metric(
         "Tokens",
         f"~{now.tokens:,}",
         f"{share:.0%} of ~{now.tokens_before:,}",
-        help=f"The size of the next request. {basis}",
+        help="The conversation, by our estimate, without the opening prompt. A provider counts more.",
         **quiet,
     )
     columns[1].metric(
         "Cost per call",
         dollars(now.cost),
         f"{dollars(now.cost_before)} unpruned",
-        help=f"Reading this context from the cache. The first call writes it anew, for \\{dollars(now.write_cost)}.",
+        help=f"Reading the request from the cache. The first call writes it anew, for \\{dollars(now.write_cost)}.",
         **quiet,
     )
-    columns[2].metric(
-        "Later turns would miss",
-        f"{len(now.misses):,}" if now.needs else "n/a",
-        f"of {count(now.needs, 'need')}",
-        help=(
-            "Literals and lines that recorded replies used, and that would have been gone by then. A cut by hand "
-            "counts from the turn after the one that first saw the message."
-        ),
-        **quiet,
-    )
+    if bench.facts is None:
+        columns[2].metric(
+            "Later turns would miss",
+            f"{len(now.misses):,}" if now.needs else "n/a",
+            f"of {count(now.needs, 'need')}",
+            help=(
+                "Literals and lines that recorded replies used, and that would have been gone by then. A cut for size "
+                "or by hand counts from the turn after the one that first saw the message, which is the worst case."
+            ),
+            **quiet,
+        )
+    else:
+        current = len(bench.facts.current)
+        columns[2].metric(
+            "Facts kept",
+            f"{current - len(bench.lost_facts()):,}",
+            f"of {count(current, 'current fact')}",
+            help="The facts, preferences, standing instructions and decisions that still hold.",
+            **quiet,
+        )
     columns[3].metric(
         "Request",
         "Invalid" if now.faults else "Valid",
-        f"{now.instructions - now.instructions_lost} of {now.instructions} instructions kept",
+        f"{now.instructions - now.instructions_lost} of {now.instructions} typed messages whole",
         help="Whether its provider would accept it, and how many of the messages that a person typed are still whole.",
         **quiet,
     )
@@ -65,7 +69,7 @@ def figures(plan: HandPlan, bench: Workbench, now: Figures) -> None:
     for text in now.notes[:5]:
         note(text, "warning")
     if now.tokens == now.tokens_before and not plan.choices and not now.notes and spec != "none":
-        note(f"{spec} finds nothing to cut here. Try Fit or another strategy, or cut messages by hand.", "info")
+        note(f"{spec} finds nothing to cut here. Choose a smaller size, or cut messages by hand.", "info")
     if bench.session.compactions:
         note("The recording compacted its context. This is what was left in it.", "muted")
 

@@ -67,13 +67,13 @@ def _open(session_id: str) -> None:
     st.query_params.from_dict({"session": session_id})
 
 
-def session_header(workspace: Workspace, links: dict[str, str]) -> Session:
+def session_header(workspace: Workspace, links: dict[str, str], with_size: bool = True) -> Session:
     """The title and facts of the page's session, a way to another, and links to the other pages."""
     session_id = chosen_ids(workspace)[0]
     info, labels = workspace.store.info(session_id), options(workspace, [session_id])
 
     facts = [info.format, count(info.messages, "message"), count(info.turns, "turn")]
-    facts += [f"~{info.tokens:,} tokens in its messages", info.model or "", PurePath(info.source).name]
+    facts += [f"~{info.tokens:,} tokens in its messages" * with_size, info.model or "", PurePath(info.source).name]
     with side_by_side():
         title(name_of(info), " · ".join(filter(None, facts)))
         for page, label in links.items():

@@ -35,6 +35,13 @@ LABELS: dict[str, dict[str, str]] = {
         "budget": _BUDGET,
         "headroom": "Cut below the budget by (0 to 1)",
     },
+    "compact": {
+        "target": "Size (a share, or tokens)",
+        "keep": _RESULTS_KEPT,
+        "exclude": "Tools never cut",
+        "folder": "Folder for what is cut",
+    },
+    "memory": {"budget": _BUDGET, "embedding": "Use the local models"},
     "mask": {
         "keep": _RESULTS_KEPT,
         "step": "Masked at a time (tool results)",

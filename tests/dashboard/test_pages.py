@@ -18,6 +18,7 @@ from tests.support.dashboard import (
     download,
     enter,
     press,
+    resize,
     serving,
     settle,
     visit,
@@ -192,12 +193,12 @@ def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_pa
         page.get_by_role("dialog").get_by_role("button", name="Apply").click()
         expect(page.locator("article").first).to_contain_text("A shorter task.")
         settle(page)
-        press(page, "Fit")
+        resize(page, 50)
         page.get_by_text("Advanced").click()
-        expect(page.get_by_role("textbox", name="Spec")).to_have_value(re.compile("distill:"))
+        expect(page.get_by_role("textbox", name="Spec")).to_have_value(re.compile("compact"))
         settle(page)
         halved = metrics(page)
-        assert int(re.sub(r"\D", "", halved[0])) <= int(re.sub(r"\D", "", whole[0])) * 0.55
+        assert int(re.sub(r"\D", "", halved[0])) <= int(re.sub(r"\D", "", whole[0])) * 0.56
         press(page, "Saved plans")
         press(page, "Save")
         expect(page.get_by_test_id("stPopoverBody").get_by_role("alert")).to_have_text("Give it a name first.")
@@ -214,6 +215,7 @@ def test_prune_by_hand_with_undo_and_a_plan_that_outlasts_a_restart(page, tmp_pa
         expect(page.get_by_text("The strategy shown now is mask:keep=3.")).to_be_visible()
         press(page, "Saved plans")
         press(page, "Reopen")
+        press(page, "Yes, reopen")
         page.keyboard.press("Escape")
         expect(page.get_by_test_id("stMetricValue")).to_have_text(halved)
         press(page, "Export")
@@ -225,7 +227,7 @@ def test_compare_gives_a_verdict_the_details_a_tuned_spec_and_a_report(page, das
     visit(page, dashboard.url("compare", session=[AGENT, SUPPORT], s=["distill", "mask:keep=10", "window:budget=8000"]))
     expect(page.get_by_text(re.compile(r"mask:keep=10 costs \d+% more than not pruning"))).to_be_visible()
     verdict = page.get_by_text("The evidence is too thin").inner_text()
-    expect(page.locator(".js-plotly-plot")).to_have_count(3)
+    expect(page.locator(".js-plotly-plot")).to_have_count(4)
     press(page, "Context at a turn", "radio")
     expect(page.locator("article").nth(2).locator(".pane")).to_have_count(4)
     press(page, "What was lost", "radio")

@@ -12,7 +12,7 @@ from tests.support.pages import Page
 
 @pytest.fixture
 def editing(library):
-    editing = Editing(library.saved, library.store.save(as_session(agent_run(4))).id)
+    editing = Editing(library.saved, library.store.save(as_session(agent_run(4))).id, "none")
     editing.use("dedupe")
     library.saved.save_plan(editing.session_id, "Mine", editing.plan)
     editing.use("mask:keep=2")

@@ -1,5 +1,7 @@
 """From a chosen strategy to the proxy, and from the proxy back to the pages. These tests need no model."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -28,7 +30,10 @@ def test_use_this_strategy_gives_each_route(page, dashboard, name):
     spec = "mask:keep=3"
     visit(page, dashboard.url(name, session=AGENT.id, s=["none", spec] if name == "compare" else spec))
     press(page, "Use this strategy")
+    expect(page.get_by_test_id("stCode")).to_contain_text("ctxlab claude-code install")
+    choose(page, "Route", "Claude Code, through the proxy")
     expect(page.get_by_test_id("stCode")).to_contain_text(f"--prune {spec}")
+    expect(page.get_by_text(re.compile("^On this route it (saves|loses)"))).to_be_visible()
     choose(page, "Route", "Python")
     expect(page.get_by_test_id("stCode")).to_contain_text(f"Pruner('{spec}', model='{AGENT.model}')")
     choose(page, "Route", "Anthropic's context editing")

@@ -13,7 +13,7 @@ from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.workspace import Workspace
 from tests.support.chats import agent_run, user
-from tests.support.dashboard import choose, download, enter, press, serving, settle, visit, wait_for_polls
+from tests.support.dashboard import choose, download, enter, press, resize, serving, settle, visit, wait_for_polls
 from tests.support.workspace import CLASH, finished
 
 pytestmark = pytest.mark.xdist_group("trust")
@@ -126,14 +126,11 @@ def test_search_leads_to_the_phrase_however_deep_it_lies(page, dashboard, worksp
 def test_prune_in_two_tabs_with_the_map_a_kind_and_the_download(page, context, dashboard, workspace, tmp_path):
     add(workspace, "Long", agent_run(20))
     visit(page, dashboard.url("prune", session="Long"))
-    expect(page.get_by_role("spinbutton")).to_have_count(1)
     with closing(context.new_page()) as other:
         visit(other, page.url)
-        press(page, "Hard", "radio")
-        expect(page).to_have_url(re.compile("strength%3Dhard$"))
-        press(page, "Fit")
-        expect(page.get_by_text(re.compile(r"^(4[5-9]|5[0-5])% of ~"))).to_be_visible()
-        expect(page.get_by_role("radio", name="Hard")).to_be_checked()
+        resize(page, 40)
+        expect(page).to_have_url(re.compile("compact"))
+        expect(page.get_by_text(re.compile(r"^(3[5-9]|4[0-5])% of ~"))).to_be_visible()
         press(other, "Pin message 5")
     page.get_by_role("group", name="Map of the context").get_by_label(re.compile("^#17,")).click()
     expect(card(page, 17)).to_be_in_viewport()

@@ -76,13 +76,21 @@ def chromium():
 
 
 def settle(page, timeout=120_000):
-    """Wait until no background work is shown and the script has stopped."""
+    """Wait until the script has stopped, no background work is shown, and that has held for a moment."""
     page.wait_for_selector(".note", timeout=timeout)
-    idle = """() => document.querySelector('[data-testid=stApp]').dataset.testScriptState === 'notRunning'
-        && !document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]')"""
-    for _ in range(2):
-        page.wait_for_timeout(250)
-        page.wait_for_function(idle, timeout=timeout)
+    # A click reaches the server a little after it was made, so one idle frame proves nothing.
+    idle = """since => {
+        const busy = document.querySelector('[data-testid=stApp]').dataset.testScriptState !== 'notRunning'
+            || document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton], [data-stale=true]')
+        if (window.settling !== since || busy) [window.settling, window.lastBusy] = [since, performance.now()]
+        return performance.now() - window.lastBusy > 300
+    }"""
+    page.wait_for_function(idle, arg=time.monotonic(), timeout=timeout)
+
+
+def resize(page, percent):
+    page.get_by_role("slider", name="Target size").fill(str(percent))
+    settle(page)
 
 
 def press(page, name, role="button"):

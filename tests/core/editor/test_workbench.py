@@ -68,7 +68,7 @@ def test_changing_choices_gives_what_starting_with_them_would(conversation, spec
         (miss.turn, miss.need) for miss in direct.figures().misses
     }
     assert figures._replace(misses=[]) == direct.figures()._replace(misses=[])
-    assert figures.tokens == sum(map(message_tokens, direct.result().messages))
+    assert figures.tokens == sum(message_tokens(one) for one in direct.result().messages if one.role != "system")
     records = [record for message in direct.result().messages for record in write_message(message, session.provider)]
     assert (anthropic_refusals if session.provider == "anthropic" else openai_refusals)(records) == figures.faults == []
 

@@ -38,7 +38,11 @@ def test_facts_and_questions_both_put_memory_far_ahead_of_a_window():
     labels = [measure.label for measure in measures_for(comparison.summaries)]
     assert {"Answerable", "Fact recall"} <= set(labels) and "Line recall" not in labels
     assert any("answerable" in reason for reason in Limits(min_recall=0.6).broken_by(window))
-    assert any(f"{WINDOW} costs" in warning for warning in verdict(comparison).warnings)
+
+
+def test_it_says_where_pruning_a_chat_would_cost_more():
+    judged = verdict(Runner(outdated=False).compare([CHAT], ["none", "window:budget=3000"]))
+    assert "window:budget=3000 costs" in judged.warnings[0] and "cached history is cheap" in judged.headline
 
 
 @pytest.mark.parametrize("spec", [MEMORY, RELEVANCE, WINDOW, "apoptosis"])
@@ -63,7 +67,7 @@ def test_an_agents_replay_counts_no_facts_and_loads_no_model():
 
 
 def explanations(name):
-    pairs = [(user(f"Explain {name} {n}?"), reply(bulk(n, 120))) for n in range(8)]
+    pairs = [(user(f"Explain {name} {n}?"), reply(bulk(n, 90))) for n in range(8)]
     return replace(as_session([message for pair in pairs for message in pair]), id=name)
 
 

@@ -13,7 +13,7 @@ from ctxlab.dashboard.components.messages import as_sent, recorded
 from ctxlab.sample_sessions import SAMPLES
 from ctxlab.storage.store import NameTakenError
 from ctxlab.workspace import Workspace
-from ctxlab.workspace.editing import FIRST_PLAN, Editing
+from ctxlab.workspace.editing import Editing
 from tests.support.chats import agent_run
 from tests.support.shared import TRANSCRIPTS, needs_data
 from tests.support.workspace import finished
@@ -40,7 +40,7 @@ def choose(editing, id, choice):
 
 
 def test_two_tabs_add_to_each_other_and_each_undoes_only_its_own(workspace, session):
-    first, second = (Editing(workspace.saved, session.id) for _ in range(2))
+    first, second = (Editing(workspace.saved, session.id, "distill") for _ in range(2))
     choose(first, "3", PIN)
     first.use("mask")
     choose(second, "3", Choice("edit", texts=("new",)))
@@ -57,7 +57,7 @@ def test_two_tabs_add_to_each_other_and_each_undoes_only_its_own(workspace, sess
 
 
 def test_an_edit_from_a_stale_tab_is_refused(workspace, session):
-    first, second = (Editing(workspace.saved, session.id) for _ in range(2))
+    first, second = (Editing(workspace.saved, session.id, "distill") for _ in range(2))
     message = session.messages[3]
     first.edit(message, texts_of(message, None), ("first",))
     with pytest.raises(SpecError, match="another tab"):
@@ -66,7 +66,7 @@ def test_an_edit_from_a_stale_tab_is_refused(workspace, session):
 
 
 def test_a_links_strategy_is_stored_only_with_a_change(workspace, session):
-    editing = Editing(workspace.saved, session.id)
+    editing = Editing(workspace.saved, session.id, "distill")
     editing.use("mask")
     editing.previewed = "dedupe"
     assert (editing.plan.spec, editing.stored.spec) == ("dedupe", "mask")
@@ -79,7 +79,7 @@ def test_a_links_strategy_is_stored_only_with_a_change(workspace, session):
 
 
 def test_a_drop_of_many_spares_what_was_chosen_to_stay(workspace, session):
-    editing = Editing(workspace.saved, session.id)
+    editing = Editing(workspace.saved, session.id, "distill")
     for id, choice in {"3": PIN, "5": KEEP, "7": Choice("edit", texts=("mine",))}.items():
         choose(editing, id, choice)
     spared = editing.choose_all(bench_of(workspace, session, editing), dict.fromkeys(range(2, 10)), DROP)
@@ -112,12 +112,12 @@ class Tabs:
         self.path, self.random = path, random.Random(seed)
         self.workspace = Workspace(path)
         self.session_id = self.workspace.importer.paths([source]).ids[0]
-        self.saved, self.expected, self.edits = {}, FIRST_PLAN, 0
+        self.saved, self.expected, self.edits = {}, HandPlan("distill"), 0
         self.open()
 
     def open(self):
         self.session = self.workspace.session(self.session_id)
-        self.editing = Editing(self.workspace.saved, self.session_id)
+        self.editing = Editing(self.workspace.saved, self.session_id, "distill")
         self.past, self.future = [], []
 
     def changed(self):
@@ -240,7 +240,7 @@ def test_so_it_is_for_real_logs(tmp_path, pattern):
 @needs_data
 def test_a_secret_that_is_edited_out_is_nowhere_in_the_download(workspace):
     (id, *_) = workspace.importer.paths([TRANSCRIPTS / "claude-code/entire-git-sync/cea42415e239-0.jsonl"]).ids
-    session, editing = workspace.session(id), Editing(workspace.saved, id)
+    session, editing = workspace.session(id), Editing(workspace.saved, id, "distill")
     first = session.messages[0]
     secret = first.text.splitlines()[0][:40].encode()
     assert formats.write(session).count(secret) > 1

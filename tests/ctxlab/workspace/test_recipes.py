@@ -9,15 +9,21 @@ from pydantic import TypeAdapter
 
 import ctxlab
 from ctxlab.core import formats
+from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.editor.hand_plan import Choice as ByHand
 from ctxlab.core.editor.hand_plan import HandPlan
+from ctxlab.core.progress import no_progress
+from ctxlab.core.replay.run import Replayer
+from ctxlab.core.replay.timeline import Timeline
+from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.sample_sessions import SAMPLES
-from ctxlab.workspace.recipes import ROUTES, RouteChoice, recipes
+from ctxlab.workspace.recipes import ROUTES, RouteChoice, recipes, typical
 from tests.support import frameworks
 from tests.support.calls import CLAUDE
 from tests.support.chats import agent_run, user
 from tests.support.proxy import MASK, proxy_command, tool_loop
 from tests.support.shapes import ROUNDS, histories
+from tests.support.shared import DATA
 from tests.support.strict_provider import StrictProvider, look
 from tests.support.transcripts import read_one
 from tests.support.workbench import bench
@@ -76,16 +82,37 @@ def test_the_python_gives_the_pages_context_on_a_claude_code_logs_requests(works
     assert outputs(read_one(request | {"messages": sent})) == shown(session, plan) != outputs(session)
 
 
-def test_distill_gives_the_pages_context_on_a_request_and_says_why_it_may_not_on_a_log(workspace):
+LOGS = ["2026-02-49059af7", "2026-02-e44490ba", "2026-04-21d78b4e", "2026-01-19809473"]
+
+
+@pytest.mark.parametrize("spec", ["distill", "distill:keep=1,batch=1000"])
+@pytest.mark.parametrize("name", ["sample", *(pytest.param(name, marks=pytest.mark.data) for name in LOGS)])
+def test_the_python_makes_the_cuts_that_its_routes_figures_are_of(workspace, name, spec):
+    (log,) = ctxlab.load(SAMPLES[1].path if name == "sample" else DATA / f"corpus/claude-code/{name}.jsonl.zst")
+    recipe, last = recipes(workspace.replays.choice(spec, log))["python"], len(log.turns)
+    timeline = Timeline(log, Replayer(log, sees=recipe.sees).run(parse_spec(spec), net=False))
+    replayed = [sent for message in timeline.history(last) for sent in timeline.entry(message, last).sent]
+    asked = replace(log, messages=tuple(timeline.history(last)), compactions=())
+    request = json.loads(formats.write(asked, "anthropic"))
+    sent = ran(recipe.code, **request)["to_send"]
+    assert sorted(outputs(read_one(request | {"messages": sent}))) == sorted(
+        outputs(replace(asked, messages=tuple(replayed)))
+    )
+
+
+def test_claude_code_gets_the_plug_in_and_a_cut_to_size_gets_no_route_that_prunes_every_request(workspace):
     (log,) = ctxlab.load(SAMPLES[1].path)
-    request = json.loads(formats.write(log, "anthropic")) | {"model": log.model}
-    session = read_one(request)
-    plan = pinning("distill", session, 3, 9)
-    sent = ran(python_for(workspace, session, plan), **request)["to_send"]
-    assert outputs(read_one(request | {"messages": sent})) == shown(session, plan) != outputs(session)
-    for recipe in recipes(RouteChoice("distill", log)).values():
-        assert "clock=false" in " ".join(recipe.notes)
-    assert not recipes(RouteChoice("distill", session))["python"].notes
+    choice = workspace.replays.choice("compact:target=0.4", log)
+    offered = recipes(choice)
+    assert (list(offered), offered[choice.route].code) == (
+        ["python", "claude-code"],
+        "ctxlab claude-code install --target 40%\n",
+    )
+    assert "would leave" in workspace.replays.on_route(choice, [log], None, Pricing(), no_progress)
+
+
+def test_the_route_is_the_one_that_most_sessions_need():
+    assert typical(["codex", "claude-code", "codex", "claude-code", "claude-code"]) == 1
 
 
 @pytest.mark.parametrize(
@@ -138,7 +165,7 @@ USES = {
     "langchain": use_langchain,
     "pydantic-ai": use_pydantic_ai,
     "openai-agents": use_openai_agents,
-    "claude-code": use_the_proxy,
+    "claude-code-proxy": use_the_proxy,
 }
 
 
