@@ -13,18 +13,17 @@ from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.errors import SpecError
-from ctxlab.core.facts import is_chat
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.outcome import pruned_session, session_audit, session_context
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
-from ctxlab.core.replay.chats import chat_facts, last_history
 from ctxlab.core.replay.comparison import Comparison, usual_specs
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.questions import Question, assign
 from ctxlab.core.replay.results import pool
+from ctxlab.core.replay.routes import replay_on_route
 from ctxlab.core.replay.run import Inputs, Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.replay.tuning import Goal, Tuning, tune
@@ -190,13 +189,20 @@ class Replays:
             share = audit.tokens_after / max(1, audit.tokens_before)
             which = "this session" if len(sessions) == 1 else "the largest of these sessions"
             return f"Compacting {which} now would leave {share:.0%} of it. No saving is forecast for the plug-in."
-        summaries = []
-        for session in (session for session in billed_once(sessions) if session.turns):
-            replayer = Replayer(session, pricing, choice.thinking, sees)
-            pins = choice.pins if session.id == choice.session.id and sees == "request" else ()
-            facts = chat_facts(last_history(session), None) if is_chat(session.messages) else None
-            run = replayer.run(parse_spec(choice.spec), self.services(session), pins, progress, facts=facts)
-            summaries.append(run.summary)
+        summaries = [
+            replay_on_route(
+                session,
+                parse_spec(choice.spec),
+                sees,
+                pricing=pricing,
+                services=self.services(session),
+                thinking=choice.thinking,
+                pins=choice.pins if sees == "request" else (),
+                progress=progress,
+            )
+            for session in billed_once(sessions)
+            if session.turns
+        ]
         return f"On this route it {evidence(summaries)}. {what_it_keeps(pool(choice.spec, summaries))}"
 
     def comparison(self, session_ids: Sequence[str], specs: Sequence[str]) -> Job[Comparison]:

@@ -40,7 +40,7 @@ def test_it_opens_on_half_with_one_size_and_every_typed_message(library, path):
     assert re.match(r"(\d+) of \1 typed", page.app.metric[3].delta)
     assert "tokens in its messages" not in page.text
     assert next(data for data in page.components if "stretches" in data)["stretches"][0]["colour"] == GREY
-    assert whole == tokens(resized(page, 100))[0] > tokens(resized(page, 85))[0] > tokens(resized(page, 70))[0] >= left
+    assert whole == tokens(resized(page, 100))[0] > tokens(resized(page, 75))[0] > left
 
 
 @pytest.mark.parametrize("path", LOGS)

@@ -13,6 +13,8 @@ from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.editor.hand_plan import Choice as ByHand
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.progress import no_progress
+from ctxlab.core.replay.chats import last_history
+from ctxlab.core.replay.routes import as_requests
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Timeline
 from ctxlab.core.strategies.spec import parse_spec
@@ -89,15 +91,15 @@ LOGS = ["2026-02-49059af7", "2026-02-e44490ba", "2026-04-21d78b4e", "2026-01-198
 @pytest.mark.parametrize("name", ["sample", *(pytest.param(name, marks=pytest.mark.data) for name in LOGS)])
 def test_the_python_makes_the_cuts_that_its_routes_figures_are_of(workspace, name, spec):
     (log,) = ctxlab.load(SAMPLES[1].path if name == "sample" else DATA / f"corpus/claude-code/{name}.jsonl.zst")
-    recipe, last = recipes(workspace.replays.choice(spec, log))["python"], len(log.turns)
-    timeline = Timeline(log, Replayer(log, sees=recipe.sees).run(parse_spec(spec), net=False))
-    replayed = [sent for message in timeline.history(last) for sent in timeline.entry(message, last).sent]
-    asked = replace(log, messages=tuple(timeline.history(last)), compactions=())
-    request = json.loads(formats.write(asked, "anthropic"))
+    recipe, requests = recipes(workspace.replays.choice(spec, log))["python"], as_requests(log)[-1]
+    replay = Replayer(requests, sees=recipe.sees).run(parse_spec(spec), net=False)
+    timeline, last = Timeline(requests, replay), len(replay.turns)
+    replayed = tuple(sent for message in timeline.history(last) for sent in timeline.entry(message, last).sent)
+    request = json.loads(formats.write(replace(log, messages=tuple(last_history(log)), compactions=()), "anthropic"))
     sent = ran(recipe.code, **request)["to_send"]
-    assert sorted(outputs(read_one(request | {"messages": sent}))) == sorted(
-        outputs(replace(asked, messages=tuple(replayed)))
-    )
+    assert outputs(read_one(request | {"messages": sent})) == outputs(replace(requests, messages=replayed))
+    bills = [Replayer(part).bill.input_usd for part in as_requests(log)]
+    assert sum(bills) == pytest.approx(Replayer(log).bill.input_usd)
 
 
 def test_claude_code_gets_the_plug_in_and_a_cut_to_size_gets_no_route_that_prunes_every_request(workspace):
