@@ -28,6 +28,7 @@ from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.timeline import Entry, Timeline
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.tokens import tools_tokens
+from ctxlab.core.text.wording import Certainty
 
 
 class Figures(NamedTuple):
@@ -36,7 +37,7 @@ class Figures(NamedTuple):
     cost_before: float  # of one more call, with the context read from the cache
     cost: float
     write_cost: float  # of the first call after the cut, which writes the cache anew
-    model: str
+    certainty: Certainty  # of the three costs
     faults: list[str]
     needs: int
     misses: list[Miss]
@@ -180,7 +181,7 @@ class Workbench:
             cost_before=before * tariff.at(before).cache_read / MILLION,
             cost=after * price.cache_read / MILLION,
             write_cost=after * (price.hour_write if bill.cache.is_long else price.cache_write) / MILLION,
-            model=tariff.model,
+            certainty="estimated" if tariff.guess or bill.sizes.calibration.error is None else "recorded",
             faults=faults,
             needs=summary.literal_needs + summary.line_needs,
             misses=[miss for misses in self._misses.values() for miss in misses],

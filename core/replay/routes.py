@@ -47,7 +47,7 @@ def as_requests(session: Session) -> list[Session]:
 
     The replies keep their usage, for the bill. If they cannot be matched, the session is returned as it is.
     """
-    turns, parts = session.turns, []
+    turns, parts = session.turns, list[Session]()
     for first, end in pairwise(sorted({*restarts(session), len(turns)})):
         replies = [session.messages[index] for index in turns[first:end]]
         logged = replace(session, messages=(*session.history(turns[end - 1]), replies[-1]), compactions=())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from ctxlab.core.billing.advice import Saving, agent_name, steps_for
 from ctxlab.core.billing.report import CostReport
@@ -30,7 +29,6 @@ def pruning_savings(
         shares: By session id, the share of its spend that the report covers.
         progress: Is told of each session.
     """
-    runner = replace(runner, outdated=False)  # a cost report loads no model
     prunable = [one for one in report.by_session if one.turns and steps_for("prune", report.agents[one.name])]
     tried: dict[str, Comparison] = {}
     for done, spend in enumerate(costliest := prunable[:MOST_SESSIONS]):

@@ -112,7 +112,7 @@ class Books:
         if kept.get("stamp") == stamp:
             return msgspec.convert(kept["value"], Comparison)
         session = without_copies(self.store.load(session_id), account.copied)
-        found = Runner(self.pricing).compare([session], SPECS, progress, detail=False)
+        found = Runner(self.pricing, outdated=False).compare([session], SPECS, progress, detail=False)
         if self._save and not found.failures:
             self.store.put_doc(KIND, "pruning", {"stamp": stamp, "value": found}, session_id)
         return found

@@ -31,8 +31,8 @@ def figures(plan: HandPlan, bench: Workbench, now: Figures) -> None:
     )
     columns[1].metric(
         "Cost per call",
-        dollars(now.cost),
-        f"{dollars(now.cost_before)} unpruned",
+        dollars(now.cost, now.certainty),
+        f"{dollars(now.cost_before, now.certainty)} unpruned",
         help=f"Reading the request from the cache. The first call writes it anew, for \\{dollars(now.write_cost)}.",
         **quiet,
     )

@@ -58,7 +58,7 @@ def test_a_replay_sends_what_a_pruner_without_the_later_messages_would(spec, con
     dialect, messages = conversation
     messages = [*messages, {"role": "assistant", "content": "Done."}]
     session = as_session(messages)
-    replay = ctxlab.replay(messages, spec, llm=Summariser())
+    replay = ctxlab.replay(messages, spec, llm=Summariser(), outdated=False)
     edits = {}
     for turn in replay.turns:
         edits.update({change.index: change.edits for change in turn.changes})

@@ -22,7 +22,7 @@ def test_no_word_of_an_erased_session_stays_in_the_store_or_beside_it(tmp_path):
         store.save(private)
         assert store.search("quokka")
         store.cache.put_many("summaries", {"key": b"About a quokka."})
-        workspace.costs.report()
+        workspace.costs.books.report()
         comparison = workspace.replays.runner().compare([private], ["none", "window:budget=300"])
         for name in ("kept", "deleted"):
             saved.save_comparison(name, comparison)

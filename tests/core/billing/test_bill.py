@@ -23,7 +23,7 @@ SONNET = "claude-sonnet-4-5"
 
 def summary(name, spec="none"):
     (session,) = ctxlab.load(CASES / name)
-    return ctxlab.replay(session, spec).summary
+    return ctxlab.replay(session, spec, outdated=False).summary
 
 
 def recorded(usage, rounds=6, model=SONNET, time=lambda n: 10.0 * n):

@@ -76,7 +76,7 @@ def test_changing_choices_gives_what_starting_with_them_would(conversation, spec
 @given(any_conversation, st.sampled_from(SPECS))
 def test_a_timeline_gives_each_turns_context_back(conversation, spec):
     session = as_session(conversation[1])
-    timeline = Timeline(session, ctxlab.replay(session, spec))
+    timeline = Timeline(session, ctxlab.replay(session, spec, outdated=False))
     for turn in timeline.replay.turns:
         sent = [sent for message in timeline.history(turn.number) for sent in timeline.entry(message, turn.number).sent]
         assert sum(map(message_tokens, sent)) == turn.tokens

@@ -49,12 +49,12 @@ def test_tune_recommends_a_spec_as_code(run):
 
 @pytest.mark.parametrize(
     ("route", "shown"),
-    [((), ["ctxlab.Pruner(", "ANTHROPIC_BASE_URL="]), (("--route", "langchain"), ["PruneMiddleware("])],
+    [((), ["ctxlab.Pruner(", "claude-code install"]), (("--route", "langchain"), ["PruneMiddleware("])],
 )
 def test_tune_says_how_to_use_the_spec(run, tmp_path, route, shown):
     (tmp_path / "short.jsonl").write_text("".join(AGENT.read_text().splitlines(keepends=True)[:30]))
     said = run("tune", "short.jsonl", "--min-recall", "0", "--max-tokens", "100000", *route).stdout
-    assert [text for text in ("ctxlab.Pruner(", "ANTHROPIC_BASE_URL=", "PruneMiddleware(") if text in said] == shown
+    assert [text for text in ("ctxlab.Pruner(", "claude-code install", "PruneMiddleware(") if text in said] == shown
 
 
 def test_an_unknown_route_is_refused_at_once(run):
