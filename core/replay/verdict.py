@@ -69,9 +69,9 @@ def interval(parts: Sequence[float], wholes: Sequence[float]) -> tuple[float, fl
 RECALL_FLOOR = 0.90
 INSTRUCTION_FLOOR = 0.95  # higher, since an agent cannot read an instruction again
 CHAT_FLOOR = 0.80  # lower, since this counts all that a chat has said, and not only what a reply went on to use
-# With fewer than these, a share of 100% could be luck. There must also be a need for each turn, or a fact for every
-# second one: an agent has several needs a turn, and a chat of long explanations has hardly any of either.
-LEAST_NEEDS, LEAST_FACTS, LEAST_QUESTIONS = 40, 15, 5
+# With fewer than these, a share of 100% could be luck. There must also be a fact for every second turn, since a chat
+# of long explanations has hardly any.
+LEAST_FACTS, LEAST_QUESTIONS = 15, 5
 SAME_COST = 1.02  # strategies this close to the cheapest are told apart by recall: replayed costs are no finer
 
 CAVEAT = (
@@ -96,7 +96,7 @@ def unmeasured(summary: Summary) -> str | None:
     """Why these sessions cannot show what a strategy loses, or None if they can."""
     needs = summary.literal_needs + summary.line_needs
     by_facts = summary.facts >= max(LEAST_FACTS, summary.turns / 2)
-    by_needs = not summary.on_chats and needs >= max(LEAST_NEEDS, summary.turns)
+    by_needs = needs > 0 and 2 * summary.chats < summary.sessions  # a chat's replies quote too little to go by
     if summary.questions >= LEAST_QUESTIONS or by_facts or by_needs:
         return None
     found = f"{count(needs, 'need')} and {count(summary.facts, 'fact')} in {count(summary.turns, 'turn')}"

@@ -86,7 +86,7 @@ def _delete(workspace: Workspace, infos: Sequence[SessionInfo], listed: Collecti
             navigation.put("ticked", None)
 
     shown = [info for info in infos if info.id in listed]
-    names = [f"• {_described(info)}" + ("" if info in shown else " (not in the list below)") for info in infos]
+    names = [f"• {_described(info)}" + ("" if info in shown else ", not in the list below") for info in infos]
     note(f"This deletes {count(len(infos), 'session')}, with any tags, plans, anchors and rulings:")
     note("\n".join(first_few(names, NAMED)))
     note(f"The files stay, and are no longer followed. {saving.KEPT}", "muted")

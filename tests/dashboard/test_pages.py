@@ -65,7 +65,7 @@ def metrics(page):
 def test_library_sorts_searches_tags_and_hands_a_selection_to_compare(page, dashboard):
     visit(page, dashboard.url())
     rows = page.get_by_role("table", name="Sessions").locator("tbody tr")
-    expect(rows.locator("svg")).to_have_count(5)  # chunks have no replies
+    expect(rows.locator("svg")).to_have_count(len(SAMPLES) - 1)  # chunks have no replies
     press(page, "Messages")
     expect(rows.first).to_contain_text("Fixing a rejected billing export")
     page.get_by_text("Worst first").click()

@@ -53,7 +53,7 @@ def test_a_delete_names_what_goes_and_can_be_undone_and_back_keeps_the_search(pa
     settle(page)
     press(page, "Delete")
     expect(page.get_by_test_id("stPopoverBody")).to_contain_text(
-        re.compile(r"Apple \(not in the list below\)\s+• Pear")
+        re.compile(r"Apple \(.*\), not in the list below\s+• Pear")
     )
     press(page, "Delete only the 1 in the list")
     assert workspace.store.held(["Apple", "Pear"]) == ["Apple"]
