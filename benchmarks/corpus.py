@@ -15,6 +15,7 @@ from ctxlab.core.model import Message, Session, Thinking
 from ctxlab.core.text.tokens import message_tokens
 
 LONG = 24_000  # tokens
+HELD_OUT_OWNERS = ("lightfastai", "ASRagab", "chikachow")  # chosen before any of their logs was looked at
 MIN_TURNS = 6  # a session with fewer is one big request, not an agent's run
 
 
@@ -29,11 +30,23 @@ def corpus(held_out: bool) -> list[Session]:
     return [session for session in billed_once(sessions) if len(session.turns) >= MIN_TURNS]
 
 
+def teams(held_out: bool, agent: str = "*") -> list[Session]:
+    """Other teams' logs, split by owner."""
+    paths = sorted(reference_data("teams").glob(f"{agent}/*.zst"))
+    chosen = [path for path in paths if (path.name.partition("-")[0] in HELD_OUT_OWNERS) == held_out]
+    sessions = billed_once([session for path in chosen for session in formats.read(path)])
+    return [session for session in sessions if len(session.turns) >= MIN_TURNS]
+
+
 def fitting_sessions() -> list[Session]:
     """All that defaults may be fitted on."""
     others = [session for session in formats.read(reference_data("transcripts")) if len(session.turns) >= MIN_TURNS]
     held_out = {session.id for session in corpus(held_out=True)}
-    found = {session.id: session for session in (*others, *corpus(held_out=False)) if session.id not in held_out}
+    found = {
+        session.id: session
+        for session in (*others, *corpus(held_out=False), *teams(held_out=False))
+        if session.id not in held_out
+    }
     return list(found.values())
 
 

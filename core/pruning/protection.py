@@ -83,7 +83,7 @@ class Protection:
         for call in {recording.rounds.newest, recording.rounds.newest_whole}:
             if call is not None:
                 passing.update(dict.fromkeys(recording.rounds.members(call), "it is in the newest tool round"))
-        changed = passing.keys() ^ self._passing.keys()
+        changed = {index for index, _ in passing.items() ^ self._passing.items()}
         self._passing = passing
         return changed
 

@@ -18,18 +18,18 @@ class Forest:
 
     def __init__(self, fitted: dict[str, Any]) -> None:
         self._base = fitted["base"]
-        self._signals = np.array(fitted["signals"], np.intp)
+        self._features = np.array(fitted["features"], np.intp)
         self._thresholds = np.array(fitted["thresholds"], np.float32)
         self._leaves = np.array(fitted["leaves"])
 
     def chances(self, rows: NDArray[np.float32]) -> list[float]:
-        trees, inner = self._signals.shape
+        trees, inner = self._features.shape
         first = np.arange(trees) * inner
         starts = np.arange(len(rows))[:, None] * rows.shape[1]
         nodes = np.zeros((len(rows), trees), np.intp)
         for _ in range(inner.bit_length()):
             at = first + nodes
-            nodes = 2 * nodes + 1 + (rows.take(starts + self._signals.take(at)) > self._thresholds.take(at))
+            nodes = 2 * nodes + 1 + (rows.take(starts + self._features.take(at)) > self._thresholds.take(at))
         # Leaves are whole thousandths, so that no machine's way of adding up can change a cut.
         odds = self._leaves.take(np.arange(trees) * (inner + 1) + nodes - inner).sum(axis=1)
         return list((1 / (1 + np.exp(-(self._base + odds) / 1000))).round(6).tolist())
