@@ -78,6 +78,10 @@ class Chain:
         old, self._overrides.edits = self._overrides.edits, dict(edits)
         return {index for index in old.keys() | edits.keys() if old.get(index) != edits.get(index)}
 
+    def edited(self, indices: set[int]) -> set[int]:
+        """Those of these messages that some stage wants to drop or replace."""
+        return {index for stage in self._stages for index in indices if index in stage.plan.edits}
+
     def edits_at(self, index: int) -> Iterator[Edit]:
         """Each stage's insert before this message and edit of it. One that protection overruled becomes a keep."""
         for stage in self._stages:

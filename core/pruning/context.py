@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from ctxlab.core.model import Message, Provider
@@ -101,7 +100,7 @@ class Context:
     def _plan(self, pending: set[int]) -> set[int]:
         waiting = self._thinking.waiting
         if self._repair.enabled and not waiting:
-            pending |= self._protection.renew()
+            pending |= self._chain.edited(self._protection.renew())
         return self._chain.step(pending, run_planners=not waiting)
 
     @property
@@ -136,7 +135,7 @@ class Context:
         request = self.request
         return Audit(
             spec=self._spec,
-            edits=tuple(chain.from_iterable(request.edits)),
+            edits=request.all_edits,
             messages_before=len(request.slots) - request.index_offset,
             messages_after=request.count - sum(map(len, request.slots[: request.index_offset])),
             tokens_before=request.unpruned_tokens,

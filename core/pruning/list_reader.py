@@ -5,6 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from copy import deepcopy
+from itertools import compress, count
+from operator import ne
 from typing import Any
 
 from msgspec.structs import replace
@@ -68,8 +70,9 @@ class ListReader:
 
     def _same(self, given: list[Any]) -> int:
         """How many of the first records say what they said before."""
-        differing = [index for index, (new, old) in enumerate(zip(given, self.copies, strict=False)) if new != old]
-        for index in differing:
+        if given[: len(self.copies)] == self.copies:
+            return len(self.copies)
+        for index in list(compress(count(), map(ne, given, self.copies))):
             record, marks = split_marks(given[index])
             if record != self.copies[index]:
                 if as_string(record) != as_string(self.copies[index]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 from msgspec.structs import replace
@@ -35,16 +36,17 @@ class ListWriter:
             return list(given)
         records: list[Any] = []
         slots: list[int] = []  # that each of the records stands in
-        for index in request.live_indices():
-            if index in self._handed:
-                records += [given[record] if type(record) is int else record for record in self._handed[index]]
-            elif index >= offset and reader.api.one_record_each:
-                records.append(given[index - offset])
-            elif index >= offset:
-                own = self._placed(reader.messages[index - offset].raw)
+        start, one_each = offset, reader.api.one_record_each
+        for stop in [*sorted(self._handed), len(request.slots)] if one_each else range(offset, len(request.slots) + 1):
+            if one_each:  # the run of slots before this one is as given
+                records += compress(given[start - offset : stop - offset], request.live[start:stop])
+                slots += compress(range(start, stop), request.live[start:stop]) if reader.marks else ()
+            if stop < len(request.slots) and request.live[stop]:
+                own = self._handed.get(stop)
+                own = self._placed(reader.messages[stop - offset].raw) if own is None else own
                 records += [given[record] if type(record) is int else record for record in own]
-            if reader.marks:
-                slots += [index] * (len(records) - len(slots))
+                slots += [stop] * (len(records) - len(slots)) if reader.marks else ()
+            start = stop + 1
         self._carry_marks(given, records, slots)
         return reader.api.gather(records)
 

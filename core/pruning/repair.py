@@ -69,7 +69,9 @@ class Repair:
             previous=request.slots[before][-1] if before >= 0 else None,
             after_cut=before != index - 1,
         )
-        if self.enabled:
+        planned, links = self._chain.planned.messages, request.recording.rounds.origins.get(index, ())
+        is_empty = draft.opening is None and not any([planned[link.call] for link in links])
+        if self.enabled and not is_empty:
             if index in self._thinking.stripped:
                 draft.remove(
                     lambda part: type(part) is Thinking and part.signed,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress
+from itertools import accumulate, chain, compress
 
 from ctxlab.core.model import Message
 from ctxlab.core.pruning.audit import AuditEdit
@@ -26,10 +26,23 @@ class Request:
         self.spoken = bytearray()  # 1 for each slot that holds more than system text that may stand anywhere
         self.tokens = fixed_tokens
         self.count = 0  # of the messages sent
+        self._all_edits: list[AuditEdit] = []
+        self._edit_ends = [0]  # how many of those come before each slot
+        self._gathered = 0  # the slots for which both are up to date
 
     @property
     def messages(self) -> list[Message]:
         return list(chain.from_iterable(compress(self.slots, self.live)))
+
+    @property
+    def all_edits(self) -> tuple[AuditEdit, ...]:
+        """Every slot's edits in order. Only those from the first slot that has changed are gathered again."""
+        start, ends = self._gathered, self._edit_ends
+        del ends[start + 1 :], self._all_edits[ends[start] :]
+        ends[start:] = accumulate(map(len, self.edits[start:]), initial=ends[start])
+        self._all_edits += chain.from_iterable(self.edits[start:])
+        self._gathered = len(self.edits)
+        return tuple(self._all_edits)
 
     @property
     def unpruned_tokens(self) -> int:
@@ -60,7 +73,8 @@ class Request:
         self.count += len(slot) - len(self.slots[index])
         self.slots[index] = slot
         self.sizes[index] = size
-        self.edits[index] = shown
+        if shown != self.edits[index]:
+            self.edits[index], self._gathered = shown, min(self._gathered, index)
         self.live[index] = bool(slot)
         self.spoken[index] = any(m.role != "system" or self.recording.is_inner_system(index) for m in slot)
         return True

@@ -36,7 +36,8 @@ class Services:
     binds_thinking: bool = False  # an edit invalidates all the signed thinking after it
 
     def for_requests(self, model: str | None, cache_seconds: int | None = None) -> Services:
-        return replace(self, model=model, cache_seconds=cache_seconds)
+        same = (model, cache_seconds) == (self.model, self.cache_seconds)
+        return self if same else replace(self, model=model, cache_seconds=cache_seconds)
 
     def for_session(self, session: Session) -> Services:
         if session.format != "chunks":

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ctxlab.core.model import Text
+from ctxlab.core.model import Text, ToolResult
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Planner, Services, Strategy, param
 from ctxlab.core.strategies.outputs import cuttable, exclude_param, with_changes
@@ -36,9 +36,16 @@ class Truncate(Strategy):
             if self.scope == "all":
                 parts += [(n, part) for n, part in enumerate(message.parts) if type(part) is Text]
             changes = {
-                position: replace(part, text=shorten(part.text, self.max_tokens, self.head))
+                position: replace(
+                    part, text=shorten(part.text, self.max_tokens, self.head, _failure(history, index, part))
+                )
                 for position, part in parts
                 if text_tokens(part.text) > self.max_tokens
             }
             if changes:
                 plan.replace(index, with_changes(message, changes), f"longer than {self.max_tokens:,} tokens")
+
+
+def _failure(history: History, index: int, part: Text | ToolResult) -> str:
+    is_output = isinstance(part, ToolResult) or history.recording.messages[index].author == "tool"
+    return history.recording.action_behind(index, part).failure if is_output else ""

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message, Part, Text, ToolCall, ToolResult
 from ctxlab.core.pruning.rules.rule import EVERY_PROVIDER, Position, Rewrite, Rule
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _is_broken(part: Part) -> bool:
@@ -19,9 +16,12 @@ def _is_broken(part: Part) -> bool:
 
 
 def whole(text: str) -> str:
-    if text.isascii() or not _SURROGATE.search(text):
-        return text
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    try:
+        if not text.isascii():
+            text.encode("utf-16-le")
+    except UnicodeEncodeError:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text
 
 
 def _mended(part: Part) -> Part:

@@ -121,12 +121,20 @@ class Cutter:
         """Return the tokens of the round's thinking, if it may go now."""
         return round_.thinking if self._binds or may_drop_thinking(history.recording, round_.start) else 0
 
-    def draft(self, round_: Round, plan: Plan, harder: float = 1) -> Draft:
-        """Work out a cut. `harder` multiplies the price of carrying; at 0 only thinking goes."""
+    def draft(self, round_: Round, plan: Plan, harder: float = 1, spare: float = 0) -> Draft:
+        """Work out a cut.
+
+        Args:
+            round_: What to cut.
+            plan: The context as it stands.
+            harder: Multiplies the price of carrying. At 0, only thinking goes.
+            spare: Tokens that need not be saved. The first lines of its pieces get them.
+        """
         history, excerpts = plan.history, {}
         for piece in round_.pieces if harder else ():
             if not history.protected(piece.index) and piece.is_cuttable(history):
                 kept = self._choose(piece, plan, harder)
+                kept, spare = self._scorers[piece].padded(kept, spare)
                 text = piece.excerpt_of(kept.rows, kept.names, whereabouts(handle_of(piece.whole), self.params.folder))
                 if text_tokens(text) <= MAX_LEFT * piece.left:
                     excerpts[piece] = kept, text

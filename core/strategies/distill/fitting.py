@@ -16,7 +16,7 @@ from ctxlab.core.strategies.outputs import from_excluded
 from ctxlab.core.tool_calls import Action
 
 HARDER = (0, 1 / 81, 1 / 27, 1 / 9, 1 / 3, 1, 3, 9, 27)  # times the usual price of carrying; at 0 only thinking goes
-OVERSHOOT = 0.03  # of the whole; a cut that would land further under the target is passed over for smaller ones
+MARGIN = 100  # tokens; the cut that reaches the target aims this far under it
 SUBJECT_CHARS, OUTCOME_CHARS, SAID_CHARS = 120, 100, 200
 FOLDED = "\n[The next calls, in short:]"
 
@@ -37,11 +37,13 @@ def fit(cutter: Cutter, plan: Plan, end: int, target: int, least_harder: float =
     level = bisect_left(levels, True, key=reaches)
     chosen = drafts(levels[level - 1]).copy() if level else [Draft(round_, {}, {}, False, 0) for round_ in rounds]
     saving = sum(draft.saving for draft in chosen)
-    for slack in (OVERSHOOT * plan.history.tokens, math.inf) if level < len(levels) else ():
-        for number, draft in enumerate(drafts(levels[level])):
-            more = draft.saving - chosen[number].saving
-            if more > 0 and plan.exceeds(target + saving) and plan.result.tokens - saving - more >= target - slack:
-                chosen[number], saving = draft, saving + more
+    for number, draft in enumerate(drafts(levels[level]) if level < len(levels) else ()):
+        if not plan.exceeds(target + saving):
+            break
+        if (more := draft.saving - chosen[number].saving) > 0:
+            spare = target - (plan.result.tokens - saving - more) - MARGIN
+            closer = cutter.draft(draft.round, plan, levels[level], spare) if spare > 0 else draft
+            saving, chosen[number] = saving + closer.saving - chosen[number].saving, closer
     for draft in chosen:
         cutter.apply(draft, plan)
     _fold(cutter, plan, rounds, target)

@@ -105,6 +105,15 @@ class LineScorer:
                 room -= tokens
         return Kept(sorted(rows), kept.names)
 
+    def padded(self, kept: Kept, spare: float) -> tuple[Kept, float]:
+        """Add the first other rows that fit in so many tokens. Returns the tokens that are left over too."""
+        rows = set(kept.rows)
+        for row in self.kept.rows if spare else ():
+            if row not in rows and (tokens := self._layout.line_tokens[row]) <= spare:
+                rows.add(row)
+                spare -= tokens
+        return Kept(sorted(rows), kept.names), spare
+
     def _tokens(self, kept: Kept) -> float:
         names = sum(len(self._piece.excerpt.names[number].written) + 1 for number in kept.names) / CHARS_PER_TOKEN
         return names + sum(self._layout.line_tokens[row] + GAP_TOKENS for row in kept.rows)

@@ -42,7 +42,7 @@ def test_old_arguments_leave_their_call_and_are_noted_in_its_result():
     messages = agent_run(120)
     messages[2] = call("c0", "edit", path="cart.py", old=f"{old}\n    return legacy_rounding(total)", new=old)
     sent = ctxlab.Pruner("distill")(messages).messages
-    assert json.loads(sent[2]["tool_calls"][0]["function"]["arguments"]) == {"path": "cart.py"}
+    assert json.loads(sent[2]["tool_calls"][0]["function"]["arguments"]) == {"path": "cart.py", "new": old}
     assert "[Left out of the call, its old: " in sent[3]["content"]
     assert ctxlab.Pruner("distill:inputs=false")(messages).messages[2] is messages[2]
 
@@ -86,7 +86,7 @@ def test_a_reused_pruner_follows_times_that_change():
 
 
 def test_a_dearer_cache_write_makes_it_wait_longer():
-    assert first_edit("distill", model="gpt-5.1") < first_edit("distill:cache_seconds=3600")
+    assert first_edit("distill", model="gpt-5.1") <= first_edit("distill") < first_edit("distill:cache_seconds=3600")
 
 
 def test_a_one_hour_mark_counts_as_the_lifetime():
