@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from benchmarks.common import reference_data
 from ctxlab.core import formats
 from ctxlab.core.billing.copies import billed_once
-from ctxlab.core.model import Message, Session, Thinking
+from ctxlab.core.model import Session
 from ctxlab.core.text.tokens import message_tokens
 
 LONG = 24_000  # tokens
@@ -48,30 +45,6 @@ def fitting_sessions() -> list[Session]:
         if session.id not in held_out
     }
     return list(found.values())
-
-
-def is_go(session: Session) -> bool:
-    return _mentions(session, "go") > _mentions(session, "py")
-
-
-def is_python(session: Session) -> bool:
-    return _mentions(session, "py") > _mentions(session, "go")
-
-
-def _mentions(session: Session, ending: str) -> int:
-    """How many calls name a file of this kind."""
-    pattern = re.compile(rf"\w\.{ending}\b")
-    return sum(bool(pattern.search(call.arguments)) for message in session.messages for call in message.calls)
-
-
-def plain(session: Session) -> Session:
-    """Its messages alone, as an app would give them: no usage, times, model or hidden thinking."""
-
-    def bare(message: Message) -> Message:
-        parts = tuple(Thinking(part.text) if type(part) is Thinking else part for part in message.parts)
-        return replace(message, parts=parts, usage=None, time=None, model=None)
-
-    return replace(session, messages=tuple(map(bare, session.messages)), provider="openai", tools=())
 
 
 def is_long(session: Session) -> bool:

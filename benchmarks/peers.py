@@ -17,10 +17,10 @@ BUDGET = 32_000
 Prune = Callable[[list[BaseMessage]], Sequence[BaseMessage]]
 
 
-def trim(messages: list[BaseMessage]) -> list[BaseMessage]:
+def trim(messages: list[BaseMessage], budget: int = BUDGET) -> list[BaseMessage]:
     return trim_messages(
         messages,
-        max_tokens=BUDGET,
+        max_tokens=budget,
         strategy="last",
         include_system=True,
         start_on="human",

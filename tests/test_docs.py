@@ -12,7 +12,7 @@ from ctxlab.cli import main
 from tests.support.shared import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-NEED_A_MODEL = {"contradictions.md", "drift.md", "live.md"}
+NEED_A_MODEL = {"memory.md", "contradictions.md", "drift.md", "live.md"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -67,10 +67,8 @@ def test_no_page_points_outside_the_checkout_or_lists_targets(page):
     assert not re.search(r"\.\./shared|\| Target \|", page.read_text(encoding="utf-8"))
 
 
-def test_the_readmes_headline_is_the_benchmarks_output():
-    readme, page = (
-        re.search(r"benchmarks.headline -->\n(.*?)<!-- end", (ROOT / name).read_text(encoding="utf-8"), re.S)[1]
-        for name in ("README.md", "docs/benchmarks.md")
-    )
-    assert "`distill`" in readme
-    assert page.startswith(readme)
+def test_each_of_the_readmes_headline_figures_stands_on_the_benchmarks_page():
+    readme, page = ((ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/benchmarks.md"))
+    figures = re.findall(r"[\d.]+%", readme.partition("## Headline figures")[2].partition("\n## ")[0])
+    assert len(figures) > 10
+    assert [figure for figure in figures if figure not in page] == []

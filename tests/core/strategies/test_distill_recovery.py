@@ -25,7 +25,7 @@ def test_a_handle_brings_back_the_recorded_text_even_after_a_restart(spec):
 
 
 def test_a_cut_argument_can_be_looked_up():
-    messages, pruner = agent_run(60), ctxlab.Pruner()
+    messages, pruner = agent_run(60), ctxlab.Pruner("compact:target=0.2")
     messages[2] = call("c0", "write", path="notes.txt", content=bulk(77))
     note = pruner(messages).messages[3]["content"].partition("Left out of the call, its content")[2]
     assert pruner.lookup(handle_in(note)) == bulk(77)
