@@ -90,6 +90,7 @@ class ReplayTask(NamedTuple):
     detail: bool
     facts: ChatFacts | None
     questions: Sequence[Question]
+    net: bool
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Runner:
     dask: str | None = None  # a scheduler's address
     questions: Mapping[str, Sequence[Question]] = field(default_factory=dict)  # by session id
     outdated: bool = True  # whether the local models look for the outdated facts of chats
+    net: bool = True  # False spares the second replay that net cost takes
 
     def compare(
         self, sessions: Sequence[Session], specs: Sequence[str], progress: Progress = no_progress, detail: bool = True
@@ -128,7 +130,7 @@ class Runner:
                 services = self.services(session) if self.outdated else None
                 facts[session.id] = chat_facts(last_history(session), services, report)
             questions = self.questions.get(session.id, ())
-            return ReplayTask(session, specs, self.pricing, detail, facts.get(session.id), questions)
+            return ReplayTask(session, specs, self.pricing, detail, facts.get(session.id), questions, self.net)
 
         facts: dict[str, ChatFacts] = {}
         report()
@@ -204,7 +206,7 @@ def _score(task: ReplayTask, services: Services, progress: Progress) -> Iterator
     for spec in task.specs:
         try:
             replayer = replayer or Replayer(session, task.pricing)
-            replay = replayer.run(parse_spec(spec), services, (), progress, facts=task.facts, questions=task.questions)
+            replay = replayer.run(parse_spec(spec), services, (), progress, task.net, task.facts, task.questions)
             yield outcome_of(replay, session, task.detail)
         except CancelledError:
             raise

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 from msgspec import Struct
@@ -34,7 +35,8 @@ from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.text.wording import count, times
 
 HOLD_OUT_FROM = 6  # sessions; with fewer, a third would be too few to say anything
-CHAINS = ("dedupe+mask:keep=10,step=10", "truncate:max_tokens=2000+distill")
+CHAINS = ("dedupe+mask:keep=10,step=10",)
+ALWAYS_SCORED = ("none", "distill:strength=gentle", "distill", "distill:strength=hard")
 # A budget is in estimated tokens and a ceiling in recorded ones, which are up to three times as many.
 BUDGET_SHARES = (1.0, 0.8, 0.65, 0.5, 0.35, 0.2)
 CHAT_SHARES = (0.6, 0.4, 0.25, 0.16, 0.08)  # of the largest chat
@@ -73,6 +75,7 @@ class Tuning(Struct, frozen=True):
     candidates: tuple[Summary, ...]
     failures: tuple[Failure, ...]
     evidence: Evidence | None = None  # over all the sessions, as a comparison of them gives it
+    screened_out: int = 0  # how many more specs were tried, and fell short before any reading again
 
     @property
     def table(self) -> list[Summary]:
@@ -83,9 +86,10 @@ class Tuning(Struct, frozen=True):
     @property
     def scope(self) -> str:
         """What `table` covers, as a sentence."""
+        specs = count(len(self.candidates) + self.screened_out, "spec")
         tuned = count(self.candidates[0].sessions if self.candidates else 0, "session")
         held = f", with {self.held_out.sessions:,} more held out" if self.held_out else ""
-        return f"The frontier of net cost against recall, from {count(len(self.candidates), 'spec')} on {tuned}{held}."
+        return f"The frontier of net cost against recall, from {specs} on {tuned}{held}."
 
     @property
     def doubt(self) -> str | None:
@@ -174,7 +178,9 @@ def tune(sessions: Sequence[Session], goal: Goal, runner: Runner, progress: Prog
         raise SpecError("None of these sessions holds a reply, so there is nothing to tune on.")
     held = usable[: len(usable) // 3] if len(usable) >= HOLD_OUT_FROM else []
     specs = chat_candidates(goal, usable) if all_chats(usable) else candidates(goal)
-    tried = runner.compare(usable[len(held) :], specs, progress, detail=False)
+    tuned = usable[len(held) :]
+    finalists = specs if all_chats(usable) else _screened(tuned, specs, goal, runner, progress)
+    tried = runner.compare(tuned, finalists, progress, detail=False)
     best = _best([summary for summary in tried.summaries if goal.met_by(summary)], tried.summaries, goal)
     check = runner.compare(held, [best.strategy], progress, detail=False) if best and held else None
     outcomes = [*tried.of(best.strategy), *(check.outcomes if check else ())] if best else []
@@ -186,7 +192,25 @@ def tune(sessions: Sequence[Session], goal: Goal, runner: Runner, progress: Prog
         tried.summaries,
         tried.failures + (check.failures if check else ()),
         evidence([outcome.summary for outcome in outcomes]) if outcomes else None,
+        len(specs) - len(finalists),
     )
+
+
+def _screened(
+    sessions: Sequence[Session], specs: list[str], goal: Goal, runner: Runner, progress: Progress
+) -> list[str]:
+    """The specs that are worth the second replay that net cost takes.
+
+    Reading again only adds cost. So a spec is out if it already misses the goal, or another is cheaper and keeps more.
+    """
+    others = [spec for spec in specs if spec not in ALWAYS_SCORED]
+    rough = replace(runner, net=False).compare(sessions, others, progress, detail=False)
+    fitting = [summary for summary in rough.summaries if goal.met_by(summary) and (goal.max_tokens or saves(summary))]
+    smallest = sorted(rough.summaries, key=lambda summary: summary.peak_tokens)[:1] if goal.max_tokens else []
+    chosen = {summary.strategy for summary in frontier(fitting) or smallest} | {
+        each.strategy for each in rough.failures
+    }
+    return [spec for spec in specs if spec in chosen or spec in ALWAYS_SCORED]
 
 
 def _best(fitting: list[Summary], tried: Sequence[Summary], goal: Goal) -> Summary | None:

@@ -22,7 +22,7 @@ class Relevance(Strategy):
     recalls = True
     stateless = False
 
-    budget: int = param(32_000, "The most tokens to send.", ge=1, tune=(8_000, 16_000, 32_000, 64_000))
+    budget: int = param(32_000, "The most tokens to send.", ge=1)
     recent: int = param(6, "How many of the newest messages or tool rounds come first, whatever they say.", ge=0)
 
     typed_share: float = param(

@@ -19,6 +19,8 @@ SPECS = [
     "none",
     "distill:batch=1,keep=0,patience=0",
     "distill:budget=50",
+    "compact:target=0.1,keep=0",
+    "memory:budget=90,embedding=false",
     "mask:keep=0,inputs=true",
     "window:budget=50",
     "apoptosis:half_life=1",

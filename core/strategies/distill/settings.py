@@ -33,7 +33,7 @@ class DistillSettings(Strategy):
     strength: Literal["gentle", "normal", "hard"] = param(
         "normal", "How hard to cut.", tune=("gentle", "normal", "hard")
     )
-    keep: int = param(2, "How many of the newest tool results stay whole.", ge=0, tune=(1, 2, 6))
+    keep: int = param(2, "How many of the newest tool results stay whole.", ge=0)
     inputs: bool = param(True, "Also cut long arguments out of old calls.")
     thinking: bool = param(True, "Also drop old thinking.")
     exclude: tuple[str, ...] = exclude_param()
