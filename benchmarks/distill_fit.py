@@ -111,7 +111,7 @@ def _complete(nodes: np.ndarray) -> tuple[list[int], list[float], list[int]]:
 
 
 def feature_means() -> dict[str, list[float]]:
-    """The mean of each feature on a sample. The weights record these, so that a test sees when a feature has changed."""
+    """The mean of each feature on a sample. The weights record these, so that a test sees a feature change."""
     found = list(examples(next(formats.read(FOLDER / "coding-agent.jsonl"))))
     matrices = {kind: np.concatenate([rows.features for own, rows in found if own == kind]) for kind in KINDS}
     return {kind: matrix.mean(axis=0, dtype=float).round(3).tolist() for kind, matrix in matrices.items()}

@@ -48,6 +48,9 @@ _STANDING = _any(
 _RULES_HEADING = _any(
     r"\b(?:rules?|guidelines|instructions|constraints|conventions)\b[^:]*:\W*$", r"ルール[^:：]*[:：]$"
 )
+PERSONAL = _any(r"\b(?:i|my|we|our|me)\b", r"私|僕|うち|弊社")
+_SPECIFIC = re.compile(r"\d|`|[a-z,] [A-Z]\w")  # a value or a name
+_POINTS_BACK = _any(r"\b(?:it|that|this)\W*$")
 _DECISION = _any(
     r"\b(?:decided|chose|chosen|settled on|agreed (?:on|to)|(?:go|going|went) with|let's (?:use|stick|pick|book))\b",
     r"にします|に決め|に決定|ことにし",
@@ -110,17 +113,27 @@ def facts_in(message: Message, index: int, previous: Message | None) -> list[Fac
     found = _instructions(text, index) if message.typed else []
     heard = search_terms(previous.text) if previous and message.is_reply else frozenset()
     for statement in statements_of(message, index):
-        claim, terms = statement.claim, search_terms(statement.claim.text)
+        claim = statement.claim
         if any(fact.start < claim.end and claim.start < fact.end for fact in found[-8:]):
             continue
         decided = _DECISION.search(claim.text)
-        if (claim.type == "rule" and not decided and not statement.values) or len(terms - heard) < LEAST_NEW * len(
-            terms
-        ):
-            continue  # a request for this turn, or an echo
+        if (claim.type == "rule" and not decided and not statement.values) or not _is_news(claim.text, message, heard):
+            continue  # a request for this turn, small talk, advice or an echo
         kind: FactKind = "decision" if decided else "preference" if claim.type == "preference" else "fact"
         found.append(Fact(text[claim.start : claim.end], index, kind, message.role, claim.start))
     return sorted(found, key=lambda fact: fact.start)
+
+
+def _is_news(text: str, message: Message, heard: frozenset[str]) -> bool:
+    terms = search_terms(text)
+    if len(terms - heard) < LEAST_NEW * len(terms):
+        return False
+    if _SPECIFIC.search(text):
+        return True
+    personal = bool(PERSONAL.search(text))
+    if message.is_reply:
+        return personal and len(terms) > 1
+    return len(terms) > 2 or (personal and not _POINTS_BACK.search(text))
 
 
 def _instructions(text: str, index: int) -> list[Fact]:

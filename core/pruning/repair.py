@@ -70,7 +70,7 @@ class Repair:
             after_cut=before != index - 1,
         )
         planned, links = self._chain.planned.messages, request.recording.rounds.origins.get(index, ())
-        is_empty = draft.opening is None and not any([planned[link.call] for link in links])
+        is_empty = draft.opening is None and not any(planned[link.call] for link in links)
         if self.enabled and not is_empty:
             if index in self._thinking.stripped:
                 draft.remove(

@@ -16,6 +16,7 @@ def kinds(*messages):
         ("fact", "I have a severe peanut allergy."),
         ("fact", "I always go running on Sundays."),
         ("fact", "私は大阪に住んでいます。"),
+        ("fact", "I'm a nurse."),
         ("preference", "I prefer window seats."),
         ("decision", "We decided on Postgres for the ledger."),
         ("instruction", "Never use emojis."),
@@ -28,13 +29,26 @@ def test_a_statement_has_its_kind_and_its_own_words(kind, text):
     assert kinds(user(text)) == [(kind, text)]
 
 
-@pytest.mark.parametrize("text", ["Thanks!", "What time is it in Lima?", "Write a poem about rain.", "Never mind."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Thanks!",
+        "What time is it in Lima?",
+        "Write a poem about rain.",
+        "Never mind.",
+        "Good point.",
+        "Ha, I love that.",
+    ],
+)
 def test_thanks_questions_and_requests_establish_nothing(text):
     assert kinds(user(text)) == []
 
 
 def test_a_reply_counts_only_for_what_it_adds():
-    found = kinds(user("My flight is on 3 May."), reply("Your flight is on 3 May. The booking code is QX7TP."))
+    found = kinds(
+        user("My flight is on 3 May."),
+        reply("Your flight is on 3 May. The booking code is QX7TP. Airports get busy in spring."),
+    )
     assert [text for _, text in found] == ["My flight is on 3 May.", "The booking code is QX7TP."]
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxlab.core.facts import LONGEST_REPLY, Fact, facts_in
+from ctxlab.core.facts import LONGEST_REPLY, PERSONAL, Fact, facts_in
 from ctxlab.core.model import Message, new_message
 from ctxlab.core.strategies.memory.passages import Passage, passages_of, speaker_of
 from ctxlab.core.strategies.word_index import WordIndex
@@ -26,7 +26,7 @@ Scores = NDArray[np.float64]
 # A passage's worth as a fact.
 VITAL = 3.0
 CHOICE = 1.0  # a preference or a decision
-PERSONAL = 0.5
+FIRST_PERSON = 0.5
 NOVELTY = 0.5  # for the logarithm of its new words
 VALUE = 0.2
 LENGTH = 0.4  # off, for the logarithm of its length in ordinary sentences
@@ -41,7 +41,6 @@ LONG_REPLY = 1.0  # off
 TOKENS_PER_MESSAGE = 20  # for a recall of so many tokens, the passages of one more message are scored
 LABEL_TOKENS = 8  # about what a quote's speaker and number take
 
-_PERSONAL = re.compile(r"\b(?:i|my|we|our|me)\b|私|僕|うち|弊社", re.IGNORECASE)
 # What does harm when it is forgotten, and shares no word with the questions that it bears on.
 _VITAL = re.compile(
     r"\b(?:allerg|intoleran|c?o?eliac|diabet|pregnan|epilep|asthma|wheelchair|step-free|medication|vegan|vegetarian"
@@ -99,7 +98,7 @@ class Archive:
         novelty = sum(1 / (1 + self._words.count(term, fact.index)) for term in sorted(terms))
         self._worth[quote] = worth = (
             VITAL * (fact.role == "user" and bool(_VITAL.search(said)))
-            + PERSONAL * bool(_PERSONAL.search(said))
+            + FIRST_PERSON * bool(PERSONAL.search(said))
             + CHOICE * (fact.kind != "fact")
             + NOVELTY * math.log1p(novelty)
             + VALUE * any(map(str.isdigit, said))
