@@ -118,9 +118,9 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 
 class ExtraCall(Struct, frozen=True):
-    """Usage that a log records outside any turn: a subagent's call, a compaction, or the agent's total for a model."""
+    """Usage that a log records outside any turn: a subagent's call, a compaction, a side call or an agent's total."""
 
-    kind: Literal["subagent", "compaction", "total"]
+    kind: Literal["subagent", "compaction", "side", "total"]
     usage: Usage
     time: float | None = None
 

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 
@@ -38,7 +38,7 @@ class RecordedCall:
     usage: Usage | None = None
     partial: bool = False
     handles: list[str] = field(default_factory=list)  # what a later call's `after` may call this one
-    summarizes: bool = False  # the reply is a summary that will replace `request`, and no turn
+    kind: Literal["turn", "compaction", "side"] = "turn"  # only a turn's reply joins the conversation
     thread: str | None = None  # the app's own name for the conversation
 
 
@@ -97,10 +97,10 @@ class Journal:
     def _entry(self, call: RecordedCall, fingerprint: str | None) -> JournalEntry:
         known, context, new, restated = self._index.place(call.request, self._run, call.after)
         reply, summary = call.reply, None
-        if call.summarizes and known and call.reply:
+        if call.kind != "turn" and known and call.reply:
             new = [sent for sent in new[restated:] if sent.key not in known.numbers]
             context = [*numbers(known.context), *range(known.size, known.size + len(new))]
-            reply, summary, restated = None, summary_line(call.reply), 0
+            reply, summary, restated = None, summary_line(call.reply) if call.kind == "compaction" else None, 0
         audit = dict(call.audit or {})
         edits = {tuple(edit.values()): edit for edit in audit.pop("edits", ())}
         before = {tuple(edit.values()): place for place, edit in enumerate(known.edits if known else ())}
@@ -125,6 +125,7 @@ class Journal:
             restated=restated,
             reply=loads(reply.json) if reply else None,
             summary=summary,
+            side=call.kind == "side" or bool(call.thread and not (call.tools or known)),
             keys=[sent.key for sent in (*new, reply) if sent],
             context=joined((number, number + 1) for number in context),
             seconds=round(call.seconds, 3),

@@ -112,6 +112,7 @@ class JournalIndex:
         self._summaries.pop(known, None)
         if entry.summary is not None:
             self._summaries[known] = entry.summary
+        if entry.is_no_turn:
             return
         known.asked = known.keys.get(entry.context[-1][1] - 1, "") if entry.context else ""
         known.replied = entry.keys[-1] if entry.reply is not None else ""

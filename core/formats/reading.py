@@ -37,6 +37,7 @@ COMPANIONS = {
 }
 """The endings of side files, each with the ending of its main file. A side file is read through that one."""
 
+BESIDE_JOURNALS = (".lock", ".paused", ".refused", ".requested", ".signed")  # our own files, which hold no transcript
 SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
 PROGRESS_RECORDS = 200
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
@@ -127,7 +128,7 @@ def _passed_over(names: Iterable[str]) -> list[str]:
     return [
         name
         for name in names
-        if not plain_name(name).lower().endswith((*SUFFIXES, "/", ".ds_store", ".lock"))
+        if not plain_name(name).lower().endswith((*SUFFIXES, "/", ".ds_store", *BESIDE_JOURNALS))
         and not PurePosixPath(name).name.startswith("._")
     ]
 

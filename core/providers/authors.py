@@ -50,7 +50,7 @@ _CLIENT_TAG = re.compile(
     r"|task-notification|teammate-message|local-command-caveat|command-name|command-message|bash-input|ide_\w+"
     r"|user-prompt-submit-hook|session_context|skill|command-args(?=></)|recommended_plugins|\w+[-_]instructions?"
     r"|codex_\w+|app-context|realtime_delegation|heartbeat|hook_prompt|goal_context|cross-session-message"
-    r"|state_snapshot)\b[^>]*>"
+    r"|state_snapshot|ci-monitor-event)\b[^>]*>"
 )
 # Cline and its forks return output as text, in the blocks after this one. A person's answer is tagged within it.
 _RESULT_HEADING = re.compile(r"\[[a-z_]+(?: [^\n]{0,300})?\] Result:")

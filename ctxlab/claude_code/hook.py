@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ctxlab.claude_code.transcript import Transcript
-from ctxlab.core.billing.prices import Pricing, tariff
+from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR, PromptCache
 from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.text.json_values import Record
 from ctxlab.live.events import OWNER_ONLY
@@ -29,7 +29,7 @@ class Question(msgspec.Struct):
     api: list[Record] = []
     log: str = ""  # the path of the session's log, if it keeps one
     ttl: str | None = None
-    trial: bool = False  # only asks whether a compaction between turns would pay
+    trial: bool = False  # only asks whether compacting `api` between turns would pay
     cold: bool = False  # the prompt cache has expired
 
 
@@ -44,33 +44,29 @@ def answer(question: Question, target: float, watched: Path) -> Record:
     if len(question.api) >= MAX_API_MESSAGES:
         return {"said": "The conversation has too many messages for Context Lab to see them all."}
     transcript = Transcript(question.rows, question.api)
+    messages = question.api if question.trial else transcript.messages
     # Claude Code reads its own `tool-results` folder without asking, and deletes it with the session.
     folder = Path(question.log).with_suffix("") / "tool-results" / "cut" if question.log else None
-    pruned = compact(
-        transcript.messages, target, pins=transcript.pins, provider="anthropic", model=question.model, folder=folder
-    )
+    pruned = compact(messages, target, pins=transcript.pins, provider="anthropic", model=question.model, folder=folder)
     audit = pruned.audit
     if (kept := 1 - audit.reduction) > max(REACHED, target + 0.05):
         return {"said": f"Context Lab cannot cut this conversation below {kept:.0%}."}
     if question.trial:
-        return {"rows": [], "said": "It pays."} if pays(audit, transcript, question) else {"said": "It does not pay."}
+        return {"rows": [], "said": "It pays."} if pays(audit, question) else {"said": "It does not pay."}
     if question.log:
         _show_in_dashboard(Path(question.log), watched)
     said = f"~{audit.tokens_before:,} tokens became ~{audit.tokens_after:,}, and old thinking was dropped."
     return {"rows": transcript.rows_of(pruned.messages), "said": said}
 
 
-def pays(audit: Audit, transcript: Transcript, question: Question) -> bool:
+def pays(audit: Audit, question: Question) -> bool:
     """Whether sending less from now on is expected to earn back the rewrite of the cache, which is free when cold."""
     cut = audit.tokens_before - audit.tokens_after
     if question.cold:
         return cut >= LEAST_CUT_COLD
-    price = tariff(question.model, Pricing()).at(audit.tokens_before)
-    write = price.hour_write if question.ttl == "1h" else price.cache_write
-    requests = SURE_SHARE * sum(message["role"] == "assistant" for message in transcript.messages)
-    return cut >= LEAST_CUT_WARM and requests * cut * price.cache_read >= audit.tokens_after * (
-        write - price.cache_read
-    )
+    read, write = PromptCache(question.model, HOUR if question.ttl == "1h" else FIVE_MINUTES).relative_prices
+    requests = SURE_SHARE * sum(message["role"] == "assistant" for message in question.api)
+    return cut >= LEAST_CUT_WARM and requests * cut * read >= audit.tokens_after * (write - read)
 
 
 def _show_in_dashboard(log: Path, watched: Path) -> None:

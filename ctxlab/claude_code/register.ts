@@ -36,7 +36,7 @@ async function compactIfItPays($: EngineInterface, isCold: boolean): Promise<voi
     // In a headless session, the program that drives it would take the compaction's result for a prompt's.
     if (isOurs || (await $.session.surfaces()).length === 0) return
     if (((await $.session.usage()).context.tokens ?? 0) < LEAST_TOKENS) return
-    if (!(await ask($, await $.session.messages(), { trial: true, cold: isCold })).rows) return
+    if (!(await ask($, [], { api: await $.session.messages({ as: 'api' }), trial: true, cold: isCold })).rows) return
     isOurs = true
     // `$.session.compact()` would pass over this plug-in's own hook, and have the model write a summary.
     await $.command.run({ command: 'compact' }).finally(() => (isOurs = false))

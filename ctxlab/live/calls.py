@@ -15,7 +15,7 @@ from ctxlab.core.providers.credentials import without_secrets, without_tool_secr
 from ctxlab.core.text.json_values import Record, as_dict, as_name, dumps, loads
 from ctxlab.live.failures import logged
 from ctxlab.live.pruning import LivePruner, PrunedRequest
-from ctxlab.live.summaries import summarized_history
+from ctxlab.live.side_requests import side_request
 from ctxlab.storage.journal import RecordedCall
 from ctxlab.storage.journal_index import snapshot
 
@@ -47,8 +47,9 @@ class Capture:
 
     def new_call(self, endpoint: Endpoint, request: Record, started: float) -> RecordedCall:
         messages, system, tools = endpoint.read_prompt(request)
-        summarized = summarized_history(request, messages)
-        chat = endpoint.to_chat([without_tool_secrets(self._resolved(item)) for item in summarized or messages])
+        aside = side_request(request, messages)
+        history = (aside and aside.history) or messages
+        chat = endpoint.to_chat([without_tool_secrets(self._resolved(item)) for item in history])
         opening = [{"role": "system", "content": system}] if system else []
         return RecordedCall(
             provider=endpoint.provider,
@@ -57,7 +58,7 @@ class Capture:
             model=as_name(request.get("model")),
             tools=dumps(without_secrets(list(tools))) if tools else None,
             after=held_history(request),
-            summarizes=bool(summarized),
+            kind=aside.kind if aside and aside.history else "turn",
         )
 
     def finish(self, call: RecordedCall, response: ModelResponse, ended: float | None = None) -> None:

@@ -17,8 +17,8 @@ from ctxlab.core.pruning.thinking import WAITING, binds_prefix
 from ctxlab.core.text.json_values import Record, as_dict, as_name
 from ctxlab.live.conversations import Conversation, Conversations
 from ctxlab.live.failures import logged, warn_once
+from ctxlab.live.side_requests import side_request
 from ctxlab.live.signatures import Signatures
-from ctxlab.live.summaries import summarized_history
 
 if TYPE_CHECKING:
     from ctxlab.core.pruning.audit import Audit
@@ -100,9 +100,9 @@ class LivePruner:
             warn_once(f"Context Lab is not pruning. {HELD_BY_SERVER}", self.warned)
             return PrunedRequest(request, "held")
         messages, system, tools = endpoint.read_prompt(request)
-        summarizes = summarized_history(request, messages) is not None
-        head = _last_request(endpoint, messages) if summarizes else messages
-        advances = not (counts or summarizes)
+        aside = side_request(request, messages)
+        head = _last_request(endpoint, messages) if aside else messages
+        advances = not (counts or aside)
         model = as_name(request.get("model"))  # the rules for thinking blocks depend on it
         with self.conversation(head, (endpoint.provider, model), drops_blocks(request), advances) as conversation:
             if conversation.stopped:

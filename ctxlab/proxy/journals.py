@@ -50,7 +50,7 @@ class Journals:
             else:
                 self._create(path, call)
         self.written[path] = journal
-        if call.summarizes and call.reply:
+        if call.kind == "compaction" and call.reply:
             self._summaries[summary_line(call.reply)] = path
         names = [call.reply.key] if call.reply and call.reply.distinctive else []
         self._paths.update(dict.fromkeys([*names, *call.handles], path))

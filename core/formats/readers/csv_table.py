@@ -61,7 +61,7 @@ def _columns(row: list[str]) -> dict[str, int]:
 def conversation_of(record: Record) -> str:
     """The conversation that a JSON message names under one of the column names for that, if any."""
     key = _conversation_key(tuple(record))
-    return as_text(record[key]) if key and isinstance(record[key], str | int) else ""
+    return as_text(record[key]) if key and isinstance(record[key], str | int | float) else ""
 
 
 @lru_cache

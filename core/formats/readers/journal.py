@@ -40,6 +40,7 @@ class JournalEntry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
     restated: int = 0  # how many of them are the app's new wording of its history
     reply: dict[str, Any] | None = None
     summary: str | None = None  # a line of the reply, if that was a summary for the agent's compaction and no turn
+    side: bool = False  # the agent asked on the side, as for a title or a suggested prompt
     keys: list[str]
     context: Spans
     seconds: float = 0.0
@@ -60,6 +61,17 @@ class JournalEntry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
         """The context once the reply has joined it."""
         end = self.first + len(self.messages)
         return joined([*self.context, (end, end + (self.reply is not None))])
+
+    @property
+    def is_no_turn(self) -> bool:
+        """Whether its reply was left out, as one that does not join the conversation."""
+        return self.reply is None and (self.side or self.summary is not None)
+
+    @property
+    def extra_calls(self) -> list[ExtraCall]:
+        """Its usage, for a call that is no turn."""
+        usage = self.usage and replace(self.usage, model=self.model)
+        return [ExtraCall("side" if self.summary is None else "compaction", usage, self.time)] if usage else []
 
     def all_edits(self, before: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """This call's edits, given those of the conversation's last call."""
@@ -137,8 +149,8 @@ class _Builder:
                 self.meta["audits"][reply.id] = {**entry.audit, "edits": edits}
             if entry.partial:
                 self.meta["partial"].append(reply.id)
-        elif entry.summary is not None and entry.usage:
-            self.extra_calls.append(ExtraCall("compaction", replace(entry.usage, model=entry.model), entry.time))
+        elif entry.is_no_turn:
+            self.extra_calls += entry.extra_calls
         if len(self.messages) > start and entry.run not in self.runs:
             self.meta["restarts"] += [self.messages[start].id] if self.runs else []
             self.runs.add(entry.run)
@@ -214,8 +226,10 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         conversations[entry.conversation].append(entry)
         shared |= entry.shared
     source.line = None
-    for calls in _timelines(list(conversations.values())):
-        builder = _Builder(shared)
+    main = [calls for calls in conversations.values() if not (len(calls) == 1 and calls[0].side)]
+    aside = [calls[0] for calls in conversations.values() if main and len(calls) == 1 and calls[0].side]
+    for number, calls in enumerate(_timelines(main or list(conversations.values()))):
+        builder = _Builder(shared, extra_calls=[call for entry in aside if number == 0 for call in entry.extra_calls])
         if not list(source.each(calls, builder.add)) or not builder.messages:
             continue
         meta = builder.meta | {"anchors": as_dict(shared.get(calls[-1].anchors or ""))}

@@ -5,6 +5,7 @@ import pytest
 import ctxlab
 from tests.support.chats import agent_run, user
 from tests.support.logs import case, edited_case, typed
+from tests.support.transcripts import PI, claude_user, jsonl, pi_line, read_one
 
 RULES = "\n".join(f"{number}. Never change the table ledger_{number} without asking me first." for number in range(40))
 
@@ -93,3 +94,14 @@ def test_a_title_is_what_was_typed(tmp_path, name, change, title):
     assert (
         edited_case(tmp_path, name, change)[0].title == case(name)[0].title.replace("/ship", title.split()[0]) == title
     )
+
+
+@pytest.mark.parametrize(("attribution", "typed"), [("user", True), ("agent", False)])
+def test_pis_own_mark_says_who_wrote_a_prompt(attribution, typed):
+    prompt = read_one(jsonl(PI[0], pi_line("user", "Complete the assignment.", attribution=attribution))).messages[0]
+    assert (prompt.typed, prompt.pinned) == (typed, not typed)
+
+
+def test_an_event_from_claude_codes_ci_monitor_is_not_typed():
+    event = claude_user("u1", None, "<ci-monitor-event>CI check failed.</ci-monitor-event>")
+    assert not read_one(jsonl(event)).messages[0].typed

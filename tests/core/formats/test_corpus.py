@@ -57,7 +57,8 @@ def test_every_typed_prompt_call_and_result_is_found(path):
     report = formats.ReadReport()
     messages = [message for session in formats.read(path, report) for message in session.messages]
     assert (report.skipped, report.notes) == ([], [])
-    typed = [message.text for message in messages if message.typed]
+    # A subagent's brief and an accepted plan are prompts that nobody typed, and are pinned instead.
+    typed = [message.text for message in messages if message.typed or (message.role == "user" and message.pinned)]
     if path.parent.name not in ("claude-code", "codex"):
         sent = [one for one in json.loads(data)["messages"] if one["role"] != "exit"]
         assert [message.text for message in messages] == [words(one["content"]) for one in sent]

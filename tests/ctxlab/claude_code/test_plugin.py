@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ctxlab.claude_code.hook import Question, answer
+from ctxlab.claude_code.transcript import Transcript
 from tests.support.chats import bulk
 from tests.support.plugin_rows import MODEL, row, rows_of
 
@@ -71,5 +72,5 @@ def test_a_target_out_of_reach_is_left_to_claude_code(tmp_path):
     ],
 )
 def test_between_turns_it_compacts_only_where_that_pays(tmp_path, rounds, lines, cold, pays):
-    question = Question(rows_of(rounds, lines), MODEL, trial=True, cold=cold)
+    question = Question([], MODEL, Transcript(rows_of(rounds, lines), []).messages, trial=True, cold=cold)
     assert ("rows" in answer(question, 0.2, tmp_path)) == pays

@@ -134,6 +134,20 @@ def test_claude_codes_session_stays_one_across_a_compaction_and_a_restart(agent,
     assert [len(session.turns) for session in sessions_in(folder)] == [8]
 
 
+def test_claude_codes_titles_and_suggestions_are_billed_to_its_session_and_are_no_turns(agent, folder):
+    agent.headers = CLAUDE_CODE
+    with proxying(agent.provider.url, MASK, folder) as proxy:
+        for number in range(2):
+            agent.calls_left = 0
+            agent.post(proxy, [user(f"Write title {number}.")])
+            agent.work(proxy)
+            agent.post(proxy, [*agent.history, user("[SUGGESTION MODE: Suggest what the user might type next.]")])
+            assert agent.hit_the_cache
+    (session,) = sessions_in(folder)
+    assert (len(session.turns), session.compactions) == (8, ())
+    assert [call.kind for call in session.extra_calls] == ["side"] * 4 and not agent.provider.refused
+
+
 def test_a_reply_that_the_agent_keeps_behind_its_summary_loses_its_thinking_once(agent, folder):
     with proxying(agent.provider.url, "distill", folder) as proxy:
         agent.work(proxy)

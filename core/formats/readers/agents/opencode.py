@@ -156,6 +156,7 @@ class _Export(Log):
 def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
     def export(record: Record) -> Session:
         info, log = as_dict(record["info"]), _Export(source)
+        source.check_version("opencode", info.get("version"), 2)
         log.feed(record["messages"])
         log.clear_results(float("inf"))
         if info.get("parentID"):

@@ -14,7 +14,7 @@ from ctxlab.core.formats.readers.shared.copies import RemainingText
 from ctxlab.core.formats.readers.shared.log import Log, interleave, own_records, source_records, unknown_type
 from ctxlab.core.identity import opening, session_id
 from ctxlab.core.model import Author, Message, Part, Session, Text, ToolCall, ToolResult
-from ctxlab.core.providers.authors import role_and_author, role_of
+from ctxlab.core.providers.authors import from_agent, role_and_author, role_of
 from ctxlab.core.providers.blocks import (
     call_input,
     joined_text,
@@ -97,7 +97,8 @@ def _message(id: str, record: Record, time: float | None) -> Message:
     parts = tuple(read_content(body.get("content")))
     if role != "assistant":  # extensions add roles of their own, which pi sends as the user's
         author: Author = role_and_author("user", parts)[1] if role == "user" else "client"
-        return Message(id, "user", parts, author, time, raw=[record])
+        message = Message(id, "user", parts, author, time, raw=[record])
+        return from_agent(message) if body.get("attribution") == "agent" else message
     counts = as_dict(body.get("usage"))
     read, written = as_count(counts.get("cacheRead")), as_count(counts.get("cacheWrite"))
     usage = usage_of(

@@ -19,6 +19,13 @@ def test_messages_that_name_their_conversations_are_told_apart(tmp_path, key):
     assert list(map(context, sessions)) == [["user1", "assistant1"], ["user2", "assistant2"]]
 
 
+def test_conversations_may_be_numbered_as_pandas_writes_them(tmp_path):
+    records = [
+        record | {"conversation_id": n // 2 + 1.0} for n, record in enumerate(records_of("conversation-ids.jsonl"))
+    ]
+    assert len(edited_case(tmp_path, records)) == 2
+
+
 @pytest.mark.parametrize("kind", ["toolRequest", "tool-invocation", "hologram"])
 def test_unknown_blocks_are_named(tmp_path, kind):
     report = formats.ReadReport()
@@ -193,6 +200,12 @@ def test_claude_codes_copies_of_its_requests_are_bookkeeping(tmp_path):
         ("cline/c.messages.json", ('"version":1', '"version":2')),
         ("copilot-chunks.jsonl", ('"sessionId":"cp"', '"sessionId":"cp","version":7')),
         ("copilot-compaction.json", ('"sessionId":"v"', '"sessionId":"v","version":4')),
+        ("wrapper-title.jsonl", ('"uuid"', '"version":"3.0.1","uuid"')),
+        (
+            "codex-injected-agents-md.jsonl",
+            ('"session_meta","payload":{', '"session_meta","payload":{"cli_version":"1.0",'),
+        ),
+        ("opencode-tail.json", ('{"info":{', '{"info":{"version":"3.1.0",')),
         ({"schema_version": "ATIF-v1.7", "steps": [{"source": "user", "message": "Hi."}]}, ("v1.7", "v2.0")),
     ],
 )

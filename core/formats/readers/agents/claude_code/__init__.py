@@ -284,6 +284,7 @@ def read(records: Iterable[Any], source: Source) -> Iterator[Session]:
         # A resumed log opens with lines of the session before it, so a file named by its id is the surer guide.
         stem = PurePath(source.filename).stem
         opener: Record = next(iter(main.messages[0].raw), {})
+        source.check_version("Claude Code", as_dict(next(iter(main.messages[-1].raw), opener)).get("version"), 2)
         id = session_id(NAME, stem if _UUID.fullmatch(stem) else opener.get("sessionId") or main.messages[0].id)
         yield with_spending(main.session(NAME, id, main.title(), provider="anthropic"))
     for agent, lines in sidechains.items():

@@ -76,6 +76,7 @@ class _Rollout(ItemLog):
             self.copying |= payload.get("id") != self.header.get("id")
         elif kind == "session_meta":
             self.header = payload
+            self.source.check_version("Codex", payload.get("cli_version"), 0)
             if text := as_name(as_dict(payload.get("base_instructions")).get("text")):
                 self.add(Message(INSTRUCTIONS_ID, "system", (Text(text),), "client", time, raw=[]), derived=True)
         elif kind != "response_item" and ("role" in payload or "call_id" in payload):
