@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -149,7 +149,8 @@ def _walk(root: Path, report: ReadReport) -> Iterator[Path]:
 
 
 def _open_beside(path: Path | zipfile.Path, name: str) -> IO[bytes]:
-    return (path.parent / name).open("rb")
+    folder = cast("Path | zipfile.Path", path.parent)
+    return (folder / name).open("rb")
 
 
 def _size(path: Path) -> int:

@@ -16,6 +16,7 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ctxlab.core.errors import SpecError
+from ctxlab.core.pruning.thinking import WAITING
 from ctxlab.live.calls import Capture
 from ctxlab.live.failures import logged
 from ctxlab.live.pruning import LivePruner
@@ -85,6 +86,8 @@ def run(proxy: Proxy, listener: socket.socket) -> None:
     server = server_for(proxy)
     # Stopping cancels the calls under way, each of which uvicorn would report with a traceback.
     logging.getLogger("uvicorn.error").addFilter(lambda record: not server.should_exit)
+    # That warning tells how to call `Pruner`. Here the summary at exit says what waited, and names the option.
+    logging.getLogger("ctxlab").addFilter(lambda record: WAITING not in record.getMessage())
     with suppress(KeyboardInterrupt, SystemExit):  # uvicorn raises the signal again once it has stopped
         server.run([listener])
     proxy.close()
