@@ -42,7 +42,7 @@ _STEPS: dict[str, dict[str | None, str]] = {
     },
     "prune": {
         "claude-code": "Run `ctxlab proxy --upstream https://api.anthropic.com --prune {spec}`, and set "
-        "ANTHROPIC_BASE_URL to the address that it prints.",
+        "ANTHROPIC_BASE_URL to the address that it prints. `ctxlab claude-code install` prunes without a proxy.",
         "codex": "Run `ctxlab proxy --upstream https://api.openai.com --prune {spec}`, and set base_url in "
         "config.toml to the address that it prints.",
         "pi": "Run `ctxlab proxy --upstream URL --prune {spec}`, and set the provider's baseUrl in models.json to it.",

@@ -26,10 +26,14 @@ def pruning_savings(
     Args:
         report: The report whose sessions are tried.
         compare: Compares `SPECS` on the session with this id.
-        shares: By session id, the share of its spend that the report covers.
+        shares: By session id, the share of its spend that the report covers. A session without one is not tried.
         progress: Is told of each session.
     """
-    prunable = [one for one in report.by_session if one.turns and steps_for("prune", report.agents[one.name])]
+    prunable = [
+        one
+        for one in report.by_session
+        if one.turns and one.name in shares and steps_for("prune", report.agents[one.name])
+    ]
     tried: dict[str, Comparison] = {}
     for done, spend in enumerate(costliest := prunable[:MOST_SESSIONS]):
 

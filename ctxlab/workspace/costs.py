@@ -101,7 +101,8 @@ class Books:
         ledgers = self.update(progress)
         if any(one.name not in ledgers for one in report.by_session):
             raise StoreError("A session was deleted while its bill was being worked out.")
-        shares = {one.name: one.usd / (ledgers[one.name].total.usd or 1.0) for one in report.by_session}
+        unpruned = [one for one in report.by_session if ledgers[one.name].pruning_saved_usd is None]
+        shares = {one.name: one.usd / (ledgers[one.name].total.usd or 1.0) for one in unpruned}
         return pruning_savings(report, self._try_pruning, shares, progress)
 
     def _try_pruning(self, session_id: str, progress: Progress) -> Comparison:

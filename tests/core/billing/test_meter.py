@@ -11,6 +11,7 @@ from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.billing.report import cost_report
+from ctxlab.workspace.costs import Books
 from tests.support.caching_provider import CachingProvider, agent_script
 from tests.support.transcripts import jsonl, read_one
 
@@ -109,3 +110,9 @@ def test_a_miss_that_our_own_edit_caused_is_put_down_to_pruning_and_is_no_advice
     report = cost_report([ledger(log, Pricing())])
     assert "pruning" in report.miss_usd and "changed prefix" not in report.miss_usd
     assert not any(saving.kind == "misses" for saving in report.savings)
+
+
+def test_a_run_that_pruned_itself_is_not_told_to_prune(store):
+    store.save(run("mask:keep=10,step=10", "claude-sonnet-4-5", 3600)[1])
+    books = Books(store, Pricing())
+    assert books.savings(books.report()) == []
