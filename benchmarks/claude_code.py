@@ -63,6 +63,7 @@ def run(route: str, program: Path, home: Path, headless: bool) -> Run:
                 work(ask, 6)
             with start(program, home, server.url, "--resume", client.SESSION) as ask:
                 work(ask, 6)
+    assert "could not" not in getattr(server, "said", ""), server.said
     *_, meter = (record for record in client.records_in(home) if record["type"] == "cost-state")
     return Run(meter["totalCostUSD"], provider, home)
 

@@ -20,6 +20,7 @@ REACHED = 0.5  # a result above both this share and the target frees too little 
 MAX_API_MESSAGES = 4096  # Claude Code shows a plug-in no more, so a prompt attached to an older one would be missed
 # A compaction that nobody asked for loses detail, so it must be worth something. These are estimated tokens.
 LEAST_CUT_WARM, LEAST_CUT_COLD = 50_000, 20_000
+LEAST_KEPT_UNASKED = 0.25  # it need not be as small as a summary, since it replaces none
 SURE_SHARE = 0.5  # as many more requests are counted on as this share of those so far
 
 
@@ -29,6 +30,7 @@ class Question(msgspec.Struct):
     api: list[Record] = []
     log: str = ""  # the path of the session's log, if it keeps one
     ttl: str | None = None
+    unasked: bool = False  # the plug-in chose the moment
     trial: bool = False  # only asks whether compacting `api` between turns would pay
     cold: bool = False  # the prompt cache has expired
 
@@ -43,6 +45,7 @@ def answer(question: Question, target: float, watched: Path) -> Record:
     """
     if len(question.api) >= MAX_API_MESSAGES:
         return {"said": "The conversation has too many messages for Context Lab to see them all."}
+    target = max(target, LEAST_KEPT_UNASKED * question.unasked)
     transcript = Transcript(question.rows, question.api)
     messages = question.api if question.trial else transcript.messages
     # Claude Code reads its own `tool-results` folder without asking, and deletes it with the session.

@@ -36,7 +36,7 @@ async function compactIfItPays($: EngineInterface, isCold: boolean): Promise<voi
     // In a headless session, the program that drives it would take the compaction's result for a prompt's.
     if (isOurs || (await $.session.surfaces()).length === 0) return
     if (((await $.session.usage()).context.tokens ?? 0) < LEAST_TOKENS) return
-    if (!(await ask($, [], { api: await $.session.messages({ as: 'api' }), trial: true, cold: isCold })).rows) return
+    if (!(await ask($, [], { api: await $.session.messages({ as: 'api' }), unasked: true, trial: true, cold: isCold })).rows) return
     isOurs = true
     // `$.session.compact()` would pass over this plug-in's own hook, and have the model write a summary.
     await $.command.run({ command: 'compact' }).finally(() => (isOurs = false))
@@ -55,14 +55,14 @@ export const register: Register = on => {
   on('session.compact', async ($, e, next) => {
     if (e.trigger === 'precompute') return { skip: 'Context Lab needs no summary in advance.' }
     if (e.instructions?.trim()) return next(e)
+    const isUnasked = isOurs && e.trigger === 'manual'
     let answer: Answer
     try {
       const api = await $.session.messages({ as: 'api', agentId: e.agentId })
-      answer = await ask($, e.messages, { api, log: (await $.session.info()).transcriptPath })
+      answer = await ask($, e.messages, { api, unasked: isUnasked, log: (await $.session.info()).transcriptPath })
     } catch (error) {
       answer = { said: `Context Lab failed (${error}).` }
     }
-    const isUnasked = isOurs && e.trigger === 'manual'
     if (answer.rows) {
       // The log keeps this notice, and Cost tells by its opening that Claude Code would not have compacted here.
       $.ui.log(`Compacted${isUnasked ? ' between turns' : ''}: ${answer.said}`)

@@ -14,7 +14,7 @@ app = typer.Typer(help="Let Claude Code compact with Context Lab, with no proxy.
 
 @app.command()
 def install(
-    target: Annotated[str, typer.Option(metavar="PERCENT", help="How much of a conversation to keep.")] = "20%",
+    target: Annotated[str, typer.Option(metavar="PERCENT", help="How much of a conversation to keep.")] = "10%",
     db: Db = None,
 ) -> None:
     """Add the plug-in to Claude Code, or update it."""
