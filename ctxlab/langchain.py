@@ -105,7 +105,9 @@ def prune_messages(
     read = [read_message(_as_dict(message), str(index)) for index, message in enumerate(messages)]
     opening = read_system(system.content if system else None)
     provider = provider_of(model, _provider(messages))
-    session = Session("langchain", (*opening, *with_text_results(read)), provider=provider, tools=tuple(tools))
+    session = Session(
+        "langchain", (*opening, *with_text_results(read)), provider=provider, tools=tuple(tools), meta={"live": True}
+    )
     result = pruner(session, model=model or _model(messages))
     sources = {message.id: source for message, source in zip(read, messages, strict=True)}
     sent = [message for message in result.messages.messages if message.id != SYSTEM_ID]

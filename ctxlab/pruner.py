@@ -70,6 +70,7 @@ class _Setting(NamedTuple):
     services: Services
     held_by_server: bool
     system: list[tuple[Part, ...]] | None = None  # None for a Session, which holds its own
+    live: bool = True  # each earlier turn was sent as pruned here, which is not so of a recording
 
 
 @dataclass
@@ -184,7 +185,8 @@ class Pruner:
         work, history = self._work, session.history()
         binds = binds_prefix(session.provider, model or session.model, self._thinking)
         services, held = self._services.for_session(session).for_requests(model), session_is_held(session)
-        setting = _Setting(session.provider, binds, tools_tokens(session.tools), services, held)
+        live = bool(session.meta.get("live"))
+        setting = _Setting(session.provider, binds, tools_tokens(session.tools), services, held, live=live)
         only_grew = history[: len(work.history)] == work.history
         context, _ = self._advance(history, only_grew, setting, pinned_ids(pins, len(session.messages), session))
         return Pruned(pruned_session(session, context), None, session_audit(session, context))
@@ -243,7 +245,7 @@ class Pruner:
             binds_prefix=setting.binds,
             index_offset=len(setting.system or ()),
             held_by_server=setting.held_by_server,
-            live=setting.system is not None,
+            live=setting.live,
         )
         return work.context, work.context.advance(history)
 

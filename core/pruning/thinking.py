@@ -103,6 +103,8 @@ class ThinkingPolicy:
         if not self.matters or not self._waits:
             return False
         rounds, last = self._recording.rounds, len(self._recording.messages) - 1
+        while self._recording.messages[last].role == "system":  # Claude Code puts reminders after a tool's result
+            last -= 1
         return (last in rounds.origins or last in rounds.answers) and self._signed[-1] >= self._recording.loop_start
 
     def strip_after(self, edited: Iterable[int]) -> set[int]:

@@ -64,7 +64,9 @@ class PruneHistory(Adapter, AbstractCapability[Any]):
             )
             read = [one for index, message in enumerate(request.messages) for one in _read(message, index)]
             provider: Provider = "gemini" if "gemini" in model else provider_of(model)
-            session = Session("pydantic-ai", (*read_system(instructions), *read), provider=provider, tools=tools)
+            session = Session(
+                "pydantic-ai", (*read_system(instructions), *read), provider=provider, tools=tools, meta={"live": True}
+            )
             drops = drops_blocks({"thinking": dict(request.model_settings or {}).get("anthropic_thinking")})
             with self._pruner.conversation([message.parts for message in read], model, drops) as conversation:
                 result = conversation.pruner(session, model=model)

@@ -11,8 +11,9 @@ from ctxlab.integrations.langchain import PruneMiddleware
 from ctxlab.integrations.openai_agents import PruneInput
 from ctxlab.integrations.pydantic_ai import PruneHistory
 from ctxlab.live.failures import warn
-from tests.support.frameworks import MODELS, RUNS, langchain_model
+from tests.support.frameworks import MODELS, RUNS, async_client, langchain_model, pydantic_ai_model
 from tests.support.proxy import MASK
+from tests.support.signing_provider import SigningProvider
 from tests.support.strict_provider import MANY_SHELVES, StrictProvider, look, shelves_in
 
 ADAPTERS = {"langchain": PruneMiddleware, "pydantic-ai": PruneHistory, "openai-agents": PruneInput}
@@ -95,3 +96,38 @@ def test_the_middleware_works_without_an_event_loop(provider):
     agent = create_agent(langchain_model(provider, "anthropic"), [look], middleware=[PruneMiddleware(MASK)])
     agent.invoke({"messages": "Check the shelves."})
     assert shelves_in(provider.requests[-1]) == "D"
+
+
+async def langchain_chat(server, adapter, prompts):
+    from langchain.agents import create_agent
+
+    agent, history = create_agent(langchain_model(server, "anthropic"), [look], middleware=[adapter]), []
+    for prompt in prompts:
+        history = (await agent.ainvoke({"messages": [*history, prompt]}))["messages"]
+
+
+async def pydantic_ai_chat(server, adapter, prompts):
+    from pydantic_ai import Agent
+
+    async with async_client(server, "anthropic") as client:
+        agent, history = Agent(pydantic_ai_model(client, "anthropic"), tools=[look], capabilities=[adapter]), []
+        for prompt in prompts:
+            history = (await agent.run(prompt, message_history=history)).all_messages()
+
+
+@pytest.mark.parametrize(("framework", "chat"), [("langchain", langchain_chat), ("pydantic-ai", pydantic_ai_chat)])
+def test_thinking_made_after_an_edit_stays_at_later_prompts(monkeypatch, framework, chat):
+    def script(body, headers):
+        number = len(provider.requests)
+        call = {"type": "tool_use", "id": f"t{number}", "name": "look", "input": {"shelf": "AB"[number % 2]}}
+        return [
+            {"type": "thinking", "thinking": f"Thought {number}."},
+            call if number < 3 else {"type": "text", "text": "Yes."},
+        ]
+
+    monkeypatch.setitem(MODELS, "anthropic", "claude-opus-5-5")
+    with SigningProvider(script) as provider:
+        asyncio.run(chat(provider, ADAPTERS[framework](MASK), ["Check.", "Sure?", "Really?", "Good."]))
+    last = json.dumps(provider.requests[-1])
+    assert shelves_in(provider.requests[-1]) == "A" and not provider.refused
+    assert [f"Thought {number}." in last for number in (3, 4, 5)] == [False, True, True]

@@ -253,6 +253,14 @@ def test_no_change_of_spec_or_model_gets_a_request_refused(agent, folder, seed):
     assert not agent.provider.refused
 
 
+def test_a_reminder_after_a_tool_result_does_not_end_the_loop(agent, folder):
+    with proxying(agent.provider.url, MASK, folder) as proxy:
+        agent.say(4)
+        while agent.step(proxy):
+            agent.history.append({"role": "system", "content": [{"type": "text", "text": "A file has changed."}]})
+    assert not agent.is_pruned and agent.hit_the_cache and not agent.provider.refused
+
+
 def test_with_drop_block_one_long_loop_is_pruned(agent, folder):
     with proxying(agent.provider.url, MASK, folder, long_loops="drop-block") as proxy:
         agent.work(proxy)
