@@ -60,7 +60,7 @@ def pruning_savings(
             why = judged.headline.partition(": ")[2] or judged.headline
             savings.append(Saving("prune", 0.0, "Prune", f"{' and '.join(SPECS)} were tried on {scope}: {why}"))
             continue
-        evidence = f"Tried on {scope}, it {judged.evidence}.".replace("the whole bill", "their bill")
+        evidence = f"Tried on {scope}, {judged.best} {judged.evidence}.".replace("the whole bill", "their bill")
         if judged.evidence.doubt:
             evidence += f" The evidence is thin: {judged.evidence.doubt}."
         best = [outcome for outcome in outcomes if outcome.summary.strategy == judged.best]
