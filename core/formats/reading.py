@@ -33,12 +33,13 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".decay", ".csv", ".tsv", ".t
 COMPANIONS = {
     ".compaction.json": ".messages.json",
     ".settings.json": ".jsonl",
+    ".meta.json": ".jsonl",
     ".decay": ".decay" + decay.JOURNAL_SUFFIX,
 }
 """The endings of side files, each with the ending of its main file. A side file is read through that one."""
 
 BESIDE_JOURNALS = (".lock", ".paused", ".refused", ".requested", ".signed")  # our own files, which hold no transcript
-SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__MACOSX")
+SKIPPED_FOLDERS = ("tool-results", ".git", ".venv", "node_modules", "__MACOSX")
 PROGRESS_RECORDS = 200
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
 _ZSTANDARD = 93  # as a method in a zip, which Inspect uses

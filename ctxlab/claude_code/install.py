@@ -10,7 +10,6 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from ctxlab import __version__
 from ctxlab.core.errors import SpecError
 
 MANIFEST = ".claude-plugin/plugin.json"
@@ -22,10 +21,11 @@ def plugin_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "skills" / "ctxlab"
 
 
-def install(target: float, watched: Path) -> Path:
+def install(version: str, target: float, watched: Path) -> Path:
     """Write the plug-in, over any earlier install, and return its folder.
 
     Args:
+        version: The version of Context Lab.
         target: The share of a conversation that a compaction keeps.
         watched: The folder that the dashboard follows.
     """
@@ -35,7 +35,7 @@ def install(target: float, watched: Path) -> Path:
     # Without -P, Python would import from the working folder.
     command = [sys.executable, "-P", "-m", "ctxlab.claude_code.hook", str(target), str(watched)]
     written = {
-        MANIFEST: json.dumps({"name": "ctxlab", "version": __version__, "description": description, "author": AUTHOR}),
+        MANIFEST: json.dumps({"name": "ctxlab", "version": version, "description": description, "author": AUTHOR}),
         "hooks/settings.ts": f"export const COMMAND = {json.dumps(command)}\n",
         "hooks/register.ts": files("ctxlab.claude_code").joinpath("register.ts").read_text("utf-8"),
         "hooks/hooks.json": json.dumps({"modules": ["./register.ts"]}),

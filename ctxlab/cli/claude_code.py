@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ctxlab import __version__
 from ctxlab.cli.common import Db, say
 from ctxlab.core.errors import SpecError
 
@@ -22,7 +23,7 @@ def install(
     from ctxlab.storage.paths import proxy_folder
 
     share = _share(target)
-    folder = plugin.install(share, proxy_folder(db))
+    folder = plugin.install(__version__, share, proxy_folder(db))
     say(f"Wrote the plug-in to {folder}. No setting of Claude Code's was changed.")
     say(f"From its next session, /compact and automatic compaction cut to {share:.0%} with no model call.")
     say("It also compacts between turns when that pays. Typed messages stay, and old thinking goes.")

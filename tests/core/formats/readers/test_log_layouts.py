@@ -10,6 +10,7 @@ from ctxlab.core import formats
 from ctxlab.core.errors import FormatError
 from ctxlab.core.model import CLEARED_BY_CLIENT
 from tests.support.logs import LOGS, case, context, edited_case, records_of, typed
+from tests.support.transcripts import jsonl
 
 
 @pytest.mark.parametrize("key", ["conversation_id", "sessionId", "thread_id"])
@@ -214,3 +215,12 @@ def test_an_unknown_version_is_said(tmp_path, records, change):
     edited_case(tmp_path, records, report=known)
     edited_case(tmp_path, records, change, report=unknown)
     assert not known.notes and "only up to version" in unknown.notes[0].reason
+
+
+def test_what_claude_code_keeps_beside_its_logs_is_not_taken_for_a_transcript(tmp_path):
+    (tmp_path / "agent-a.jsonl").write_bytes(jsonl(*records_of("wrapper-title.jsonl")))
+    (tmp_path / "agent-a.meta.json").write_text('{"agentType": "claude"}')
+    (tmp_path / "tool-results").mkdir()
+    (tmp_path / "tool-results" / "cut.txt").write_text("User: Hi\nAssistant: This is a tool's output.")
+    sessions = list(formats.read(tmp_path, report := formats.ReadReport()))
+    assert ([session.format for session in sessions], report.skipped) == (["claude-code"], [])
