@@ -9,12 +9,13 @@ from pathlib import Path
 from benchmarks import findings_conflicts as conflicts
 from benchmarks import findings_drift as drift
 from benchmarks.common import reference_data
-from benchmarks.findings_speed import report_growth, report_speed
+from benchmarks.findings_speed import report_growth
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.storage.store import Store
 
 SECTIONS = {
     "cases": conflicts.report_cases,
+    "removals": conflicts.report_removals,
     "decode": conflicts.report_decode,
     "alarms": conflicts.report_alarms,
     "found": conflicts.report_found,
@@ -22,7 +23,6 @@ SECTIONS = {
     "qacc": conflicts.report_qacc,
     "onsets": lambda cache, part: drift.report_onsets(cache),
     "tiage": lambda cache, part: drift.report_tiage(cache),
-    "speed": lambda cache, part: report_speed(),
     "growth": lambda cache, part: report_growth(),
 }
 

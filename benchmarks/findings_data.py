@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
-import random
+import re
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -15,10 +15,9 @@ from ctxlab.core import formats
 from ctxlab.core.model import Session
 
 Chat = list[dict[str, Any]]
-PLANT_GAP = 20  # messages between the two sides of a planted conflict, at least
 
+_ROLES = {"s": "system", "u": "user", "a": "assistant"}
 _CODING = ("claude-code/entire-*/*.jsonl", "codex/*/*.jsonl", "mini-swe-agent/*")
-_CLEAN = {"entity", "additive", "narration", "restatement", "hypothetical", "speaker", "refinement", "ja_clean"}
 
 
 class Case(NamedTuple):
@@ -51,51 +50,9 @@ def _table(name: str) -> Iterator[dict[str, str]]:
     return csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t", quoting=csv.QUOTE_NONE)
 
 
-def _own_rows(part: str | None) -> list[dict[str, str]]:
-    table = _table("findings_cases.tsv")
-    return [
-        {key: text.replace("\\n", "\n") for key, text in row.items()} for row in table if part in (None, row["part"])
-    ]
-
-
-def own_cases(japanese: bool = False) -> list[Case]:
-    """The project's own pairs of messages, each set in a short chat."""
-    cases = []
-    for row in _own_rows(None):
-        if row["kind"] != "plant" and row["kind"].startswith("ja_") == japanese:
-            later = "user" if row["speaker"] == "user" else "assistant"
-            between = {"role": "assistant" if later == "user" else "user", "content": "OK."}
-            messages = [
-                {"role": row["speaker"], "content": row["earlier"]},
-                between,
-                {"role": later, "content": row["later"]},
-            ]
-            cases.append(Case(row["kind"], messages, set() if row["kind"] in _CLEAN else {(0, 2)}))
-    return cases
-
-
 def tau_sessions(part: str) -> dict[str, Chat]:
     paths = half(sorted((reference_data() / "transcripts" / "tau-bench").glob("*.json")), part)
     return {path.stem: json.loads(path.read_text(encoding="utf-8"))[0]["traj"] for path in paths}
-
-
-def planted(part: str) -> Iterator[Case]:
-    """Support sessions with the two sides of a conflict added to the ends of messages far apart."""
-    chance = random.Random(0)
-    sessions = list(tau_sessions(part).values())
-    for row in _own_rows(part):
-        if row["kind"] in ("plant", "value", "preference", "instruction", "self", "negation"):
-            places = []
-            for chat in sessions:
-                spoken = [
-                    i for i, message in enumerate(chat) if message["role"] == row["speaker"] and message["content"]
-                ]
-                places += [(chat, a, b) for a in spoken for b in spoken if b - a >= PLANT_GAP]
-            chat, a, b = chance.choice(places)
-            messages = list(chat)
-            for index, text in ((a, row["earlier"]), (b, row["later"])):
-                messages[index] = {**chat[index], "content": f"{chat[index]['content']} {text}"}
-            yield Case(f"{row['earlier']}\t{row['later']}", messages, {(a, b)})
 
 
 def decode(part: str) -> list[Case]:
@@ -115,16 +72,34 @@ def coding_sessions(part: str) -> list[Session]:
 
 def own_chats(part: str) -> list[Case]:
     """The project's own whole chats."""
-    roles = {"s": "system", "u": "user", "a": "assistant"}
     cases = []
     for line in Path(__file__).with_name("findings_chats.txt").read_text(encoding="utf-8").splitlines()[1:]:
         its_part, label, *said = line.split(" | ")
         if its_part != part:
             continue
-        messages = [{"role": roles[text[0]], "content": text[3:].replace("\\n", "\n")} for text in said]
+        messages = [{"role": _ROLES[text[0]], "content": text[3:].replace("\\n", "\n")} for text in said]
         earlier, _, later = label.partition(",")
         cases.append(Case(said[0], messages, {(int(earlier), int(later))} if later else set()))
     return cases
+
+
+class MarkedChat(NamedTuple):
+    messages: Chat
+    outdated: list[tuple[int, int, int, bool]]  # a message, a span of its text, and whether that is plainly outdated
+
+
+def marked_chats(part: str) -> Iterator[MarkedChat]:
+    """The project's own short chats in which the outdated text is marked."""
+    lines = (Path(__file__).parent / "contradictions" / "outdated_chats.txt").read_text(encoding="utf-8").splitlines()
+    for line in half([line for line in lines if not line.startswith("#")], part):
+        chat = MarkedChat([], [])
+        for index, said in enumerate(line.split(" | ")):
+            text = said[3:].replace("\\n", "\n")
+            while mark := re.search(r"\{(\??)(.*?)\}", text):
+                chat.outdated.append((index, mark.start(), mark.start() + len(mark[2]), not mark[1]))
+                text = text[: mark.start()] + mark[2] + text[mark.end() :]
+            chat.messages.append({"role": _ROLES[said[0]], "content": text})
+        yield chat
 
 
 class LongChat(NamedTuple):

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import takewhile
 
 from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.clauses import pieces, split_clauses
-from ctxlab.core.conflicts.grammar import Clause, opening_clause, past_lead_in
 from ctxlab.core.conflicts.report import SPEAKING_ROLES, Claim, ClaimType
-from ctxlab.core.conflicts.values import Value, values_in
 from ctxlab.core.conflicts.wording import without_note
 from ctxlab.core.model import Message
 from ctxlab.core.text.english import NEGATIONS, is_content, stem, words_of
+from ctxlab.core.text.grammar import opening_clause, past_lead_in
 from ctxlab.core.text.language import Language, language_by_script, language_of
 from ctxlab.core.text.sentences import Sentence, split_sentences
+from ctxlab.core.text.values import Value, values_in
 
 LONGEST_CLAIM = 400  # characters, so that two fit into an NLI model; a longer clause is read in pieces
 LEAST_PROSE = 0.7  # the share of a claim's characters that are letters, digits or spaces; code and logs have fewer
 FEWEST_CHARACTERS = 5  # of a claim in a language whose words are not counted
+FEW_STEMS = 3  # a claim with no more content words is shown to the judge with its context
+LONGEST_CONTEXT = 120  # characters
 CLOSENESS = 0.8  # what is left of a word's bearing on a value for each content word between them
 
 _WORD = re.compile(r"\w+")
@@ -31,6 +33,7 @@ _UNSPACED = re.compile(r"[\u3000-\u9fff]+")
 _IDEAS = re.compile(r"[ァ-ヶー]{2,}|[一-龥]{1,2}")  # what stands in for words in Japanese and Chinese
 _INLINE_CODE = re.compile(r"`[^`]*`|https?://\S+")
 _INJECTED = re.compile(r"<(system-reminder|environment_context|ide_\w+|function|thinking)\b.*?(?:</\1>|\Z)", re.DOTALL)
+_language_of_opening = lru_cache(1)(language_of)  # the statements of a message ask one after another
 
 
 @dataclass(frozen=True)
@@ -39,26 +42,41 @@ class Statement:
 
     claim: Claim
     text: str  # without Markdown marks
-    context: str  # the sentence or heading that says what it is about, where it does not say so itself
-    voice: str  # the name that a group chat or pasted notes put before it
     source: str  # the text of its message or chunk
-    sentence: str = ""  # the one that it is part of, up to any question
-    span: tuple[int, int] = (0, 0)  # of that whole sentence in `source`
-    asked: bool = False  # a question takes it for granted
-    inferred: bool = False  # it follows a "so"
-    vocabulary: Mapping[str, int] = field(default_factory=dict)  # how often its chunk uses each stem
-    siblings: int = 1  # how many sentences of its message make claims
+    span: tuple[int, int] = (0, 0)  # of its whole sentence in `source`
+    sentence: str = ""  # that sentence, up to any question
+    context: str = ""  # what was said just before, if it is too short to show what it is about
+    voice: str = ""  # the name that a group chat or pasted notes put before it
+    vocabulary: frozenset[str] = frozenset()  # the stems of its chunk
 
     @cached_property
     def language(self) -> Language:
         own = language_of(self.source[slice(*self.span)] or self.text)
         # A short sentence often gives no sign of its own.
-        return "other" if own == "english" and language_of(self.source[:2000]) == "other" else own
+        return "other" if own == "english" and _language_of_opening(self.source[:2000]) == "other" else own
+
+    @property
+    def reading(self) -> str:
+        return reading(self.context, self.core)
 
     @cached_property
-    def reading(self) -> str:
-        """What the models are shown."""
-        return f"{self.context} {self.text}".strip()
+    def core(self) -> str:
+        """Its text or, as the judge overlooks a fact inside a command, that fact alone."""
+        if self.claim.type == "rule" and opening_clause(self.words).command:
+            for inner in (self.text[joint.end() :] for joint in cues.EMBEDDED.finditer(self.text)):
+                if opening_clause(words_of(inner)).subject and len(stems_of(inner)) >= 2:
+                    return inner
+        return self.text
+
+    @cached_property
+    def has_verb(self) -> bool:
+        """Only short English claims are found to have none."""
+        return len(self.words) > 4 or self.language != "english" or bool(opening_clause(self.words).verb)
+
+    @cached_property
+    def gist(self) -> str:
+        """What it is matched by: its own words and, if it opens with a pronoun, those that the pronoun stands for."""
+        return f"{self.context} {self.text}".strip() if cues.REFERS_BACK.match(self.text) else self.text
 
     @cached_property
     def words(self) -> list[str]:
@@ -66,12 +84,7 @@ class Statement:
 
     @cached_property
     def stems(self) -> frozenset[str]:
-        """Of its content words and its context's."""
-        return frozenset(stems_of(self.reading))
-
-    @cached_property
-    def clause(self) -> Clause:
-        return opening_clause(self.words)
+        return frozenset(stems_of(self.gist))
 
     @cached_property
     def negated(self) -> bool:
@@ -83,25 +96,19 @@ class Statement:
         return values_in(self.text)
 
     @cached_property
-    def flanks(self) -> dict[Value, tuple[list[str], list[str]]]:
-        """For each value, the words before it and those after it, nearest first."""
-        return {
-            value: (
-                _WORD.findall(self.text[: value.start].lower())[::-1],
-                _WORD.findall(self.text[value.end :].lower()),
-            )
-            for value in self.values
-        }
-
-    @cached_property
     def surroundings(self) -> dict[Value, dict[str, float]]:
         """For each value, how close each stem is to it, from 1 down."""
         found: dict[Value, dict[str, float]] = {}
         for value in self.values:
-            before, after = stems_of(f"{self.context} {self.text[: value.start]}"), stems_of(self.text[value.end :])
+            before, after = stems_of(self.gist[: value.start - len(self.text)]), stems_of(self.text[value.end :])
             by_distance = sorted([*enumerate(reversed(before)), *enumerate(after)], reverse=True)
             found[value] = {each: CLOSENESS**distance for distance, each in by_distance}
         return found
+
+
+def reading(context: str, text: str) -> str:
+    """A statement as the judge is shown it."""
+    return f"({context}) {text}" if context else text
 
 
 def stems_of(text: str) -> list[str]:
@@ -116,8 +123,7 @@ def statements_of(message: Message, index: int, roles: tuple[str, ...] = SPEAKIN
         index: Its position in the history, which its claims carry as `source_turn`.
         roles: Whose messages are read.
     """
-    statements = extract_statements(spoken_text(message, roles), message.role, index, message.id)
-    return list({statement.claim: statement for statement in reversed(statements)}.values())[::-1]
+    return extract_statements(spoken_text(message, roles), message.role, index, message.id)
 
 
 def spoken_text(message: Message, roles: tuple[str, ...]) -> str:
@@ -150,31 +156,23 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
             continue
         clauses = list(_clauses(text, sentence, role))
         stated = max((end for _, end, asked in takewhile(lambda clause: not clause[2], clauses)), default=sentence.end)
-        previous = ""
         for start, end, asked in clauses:
             plain = plain_text(text[start:end])
             refers_back = bool(cues.REFERS_BACK.match(plain))
-            context = antecedent if refers_back else ""
-            if cues.RELATIVE.match(plain) and (phrase := cues.LAST_PHRASE.search(previous)):
-                context = f"{phrase[0]},"
+            context = antecedent[-LONGEST_CONTEXT:] if refers_back or len(set(stems_of(plain))) <= FEW_STEMS else ""
             if _asserts(plain, role, language):
                 subject = _subject(plain) if cues.SUBJECT_PRONOUN.match(text, end) else ""
                 separable = not asked and bool(subject or not cues.LEANING.match(text, end, end + LONGEST_CLAIM))
                 kind = _claim_type(plain, role)
                 claim = Claim(text[start:end], kind, index, role, message_id, start, end, separable, subject)
-                said = Statement(
-                    claim, plain, context, voice, visible, text[sentence.start : stated], sentence[:2], asked
-                )
-                said = replace(said, inferred=text.endswith(" so ", sentence.start, start))
-                statements += _readings(said)
+                said = text[sentence.start : stated]
+                statements.append(Statement(claim, plain, visible, sentence[:2], said, context, voice))
             if not refers_back:
                 antecedent = plain + "." * plain[-1:].isalnum() if sum(map(is_content, words_of(plain))) > 1 else ""
-            previous = plain
     # A label that recurs, such as "Price:", belongs to items that the line does not name.
     labels = [label[0] if role == "assistant" and (label := cues.FIELD.match(s.text)) else "" for s in statements]
     counts = Counter(filter(None, labels))
-    sentences = len({statement.sentence for statement in statements})
-    return [replace(s, siblings=sentences) for s, label in zip(statements, labels, strict=True) if counts[label] < 2]
+    return [statement for statement, label in zip(statements, labels, strict=True) if counts[label] < 2]
 
 
 def _clauses(text: str, sentence: Sentence, role: str) -> Iterator[tuple[int, int, bool]]:
@@ -209,26 +207,6 @@ def _subject(clause: str) -> str:
         return ""
     kinds = {value.kind for value in values_in(clause) if value.start > named.end()}
     return named[0] if kinds and "name" not in kinds and not cues.THING.search(clause, named.end()) else ""
-
-
-def _readings(statement: Statement) -> list[Statement]:
-    """The ways to read one claim. A fact inside a command is read alone too, or NLI models miss it."""
-    text, context = statement.text, statement.context
-    subject = opening_clause(words_of(context)).subject
-    named = (
-        re.search(r"\W+".join(map(re.escape, subject)), context, re.IGNORECASE)
-        if any(map(is_content, subject))
-        else None
-    )
-    if named and (pronoun := cues.PRONOUN.match(text)):
-        verb = " is" if pronoun[1] else " are" if pronoun[2] else ""
-        return [replace(statement, text=named[0] + verb + text[pronoun.end() :], context="")]
-    if statement.clause.command:
-        for joint in cues.EMBEDDED.finditer(text):
-            inner = replace(statement, text=text[joint.end() :])
-            if inner.clause.subject and len(inner.stems) >= 2:
-                return [statement, inner]
-    return [statement]
 
 
 def plain_text(text: str) -> str:

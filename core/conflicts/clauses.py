@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from ctxlab.core.conflicts import cues
-from ctxlab.core.conflicts.grammar import opening_clause
 from ctxlab.core.text.english import words_of
+from ctxlab.core.text.grammar import opening_clause
 
 Span = tuple[int, int]
 

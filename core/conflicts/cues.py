@@ -104,75 +104,31 @@ GIVEN = _any(
 )
 UNREAL = _any(r"\b(?:if|would|could|should|whether|suppose|instead)\b")
 RELATIVE = re.compile(r"(?:which|who)\b")
-LAST_PHRASE = _any(r"(?:\b(?:the|my|our|your|an?) )?(?:(?!(?:the|my|our|your|an?) )\S+ ){0,5}\S+$")
-CHANGE = _any(
-    r"\b(?:(?:increas|decreas|reduc|rais|lower|extend|reschedul|postpon|mov|chang|updat|adjust|revis|switch|shift"
-    r"|improv|dropp|push)ed|now|new|actually|instead|correction|grown|cut)\b"
+UNDOING = _any(
+    r"\b(?:(?:scrap|scratch|ignore|forget|undo|disregard) (?:that|my last|what i)|(?:go|going|switch|change it) back\b"
+    r"|revert|never ?mind|(?:original|first|old|previous) \w+ (?:stands|was right)|after all|as (?:it was )?before)",
+    r"元に戻|やっぱり",
 )
-PRONOUN = _any(r"^(?:(?:it|he|she)('s)?|they('re)?)\b")
-REFERS_BACK = _any(r"(?:it|its|they|he|she)\b")
+REFERS_BACK = _any(r"(?:it|its|they|he|she|which|who)\b")
 # Words that lean on the clause before them: an opening pronoun or connective, or a short remark with "it" in it.
 LEANING = _any(
     r"[ ,;—–-]*(?:(?:and|but|so) )?(?:it|its|they|their|he|she|his|her|that|this|these|those|both|which|who|because"
     r"|since|(?:al)?though|otherwise|except|then|その|それ|そこ)(?![a-z])(?![^.!\n]*\?)",
-    r"[ ,;]*(?:[\w']+ ){1,7}(?:it|that|them|this|then|there)[.!]",
+    r"[ ,;]*(?:[^\s.!?]+ ){1,7}(?:it|that|them|this|then|there)[.!]",
 )
 THING = _any(r"\b(?:an?|the|my|our|room|hall|floor|version)\b")
 SUBJECT_PRONOUN = _any(r"[ ,;]*(?:and )?(?:it|he|she|they)(?:('s)|('re))?(?= )(?! (?:got|been)\b)")
 
-FIRST_PERSON = _any(
-    r"\b(?:i|im|my|we|our)\b|(?<!give )(?<!tell )(?<!show )(?<!help )(?<!send )\bme\b", r"私|僕|弊社|当社"
-)
-# A wish for this moment, which a later wish may overtake without contradicting it.
-REQUEST = _any(
-    r"\b(?:i|we)(?:'d| would)? (?:(?:also|just|do|actually|still) )?(?:like|need|want|have) (?:to|some help"
-    r"|help)\b|^(?:i|we) need (?:a|an|some)\b",
-    r"\b(?:let's|prefer not to|i'll (?:go|take|stick|hold|keep|just)|help me|need help|go ahead|proceed)\b",
-)
-INTENT = _any(
-    r"\b(?:trying to|want to|wanna|need to|hop(?:e|ing)|wondering|looking (?:for|to)|planning|going to|gonna|will"
-    r"|i'll|we'll|make sure|should)\b"
-)
 WORK = _any(
     r"`|(?-i:[a-z][A-Z]\w|[a-z]_[a-z])|\w\.(?:py|go|ts|js|rs|md)\b|\w/\w",
     r"\b(?:now|still|already|tests?|pass(?:es|ed|ing)?|fail\w*|errors?|bugs?|fix\w*|issues?|build|lint\w*"
     r"|compiles?|commit\w*|branch"
     r"|files?|changes?|code|clean|done|complete\w*|works|working|updated|modified|found)\b",
 )
-STATUS = _any(
-    r"\b(?:pass(?:es|ed|ing)?|fail\w*|errors?|fixed|broken|clean|compiles?|works|working|now|still|no longer)\b"
-)
-UNDER_WAY = _any(r"\b(?:now|so far|at the moment|currently|still|yet|left|remaining|done|complete[d]?|in progress)\b")
-CONDITION = _any(r"\b(?:if|unless|when|otherwise|only be|at most)\b", r"場合")
 PREFERENCE = _any(
     r"\b(?:prefer\w*|favou?rite|rather|can't stand)\b",
     r"\b(?:i|we) (?:\S+ ){0,2}(?<!'d )(?<!would )(?:like|love|hate|dislike|enjoy)\b",
     r"好き|嫌い|苦手|好み",
 )
 RULE = _any(r"\b(?:must|should|from now on|make sure)\b", r"ください|必ず|しないで|禁止|すること")
-ADDITION = _any(
-    r"\b(?:too|as well)\W*(?:$|,)",
-    r"\w (?:also|additionally)\b",
-    r"\b(?:in addition|(?:have|got|add|need|want) (?:another|a second))\b",
-    r"(?<![でてとに日])も(?![のうしっらち])",
-)
 JAPANESE_NEGATION = _any(r"ません|ない|なかった|ずに")
-JAPANESE_TOPIC = _any(r"(?:^|、)([^、はがを]{1,14})は")
-EXCLUSIVE = _any(r"\b(?:only|instead|rather|actually|favou?rite|best|most|always|all|every|everything)\b")
-CHOOSING = _any(r"\b(?:use|choose|pick|book|take|follow|prefer|in the)\b")
-RANKING = _any(r"\b(?:over|than|more|better)\b")
-OPPOSITE = _any(r"(?<!-)\b(?:hate|dislike|remove|delete|drop|exclude|stop|avoid|alone|zero|free)")
-PAST = _any(r"\b(?:used to|last (?:year|month|week)|previously|formerly|originally|back then)\b", r"以前|昨年|去年")
-# One can do these to many things at once, so another object is no contradiction.
-MANY = _any(
-    r"\b(?:add|buy|bring|enjoy|includ|invit|lik|lov|play|sell|speak|support|visit|see|need|own|offer|creat|fix|learn"
-    r"|collect|know|cover|accept|avoid|pack|copy|remind|mention|interest|allerg|intoleran|can|have|has|been to)"
-    r"(?:e?[sd]?|ing|ic|t)\b"
-)
-PERSON = _any(
-    r"(?:he|she|they|mother|mum|mom|father|dad|parent|wife|husband|partner|spouse|(?:girl|boy)?friend|son|daughter|kid"
-    r"|child|children|brother|sister|aunt|uncle|cousin|grand\w+|neighbou?r|\w+mate|colleague|(?:co)?worker|boss|manager"
-    r"|lead|founder|client|customer|guest|c[eft]o|landlord|doctor|teacher|team|family)s?",
-    r"[父母兄姉弟妹夫妻彼娘]|彼女|息子|友[人達]|上司|同僚|両親|祖[父母]|子供",
-)
-ATTITUDE = _any(r"(?:think|thought|believe|feel|say|said|claim|like|love|hate|prefer|want|enjoy|find|found)s?")

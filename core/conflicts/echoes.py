@@ -12,7 +12,7 @@ from itertools import product
 from ctxlab.core.conflicts.claims import Statement, stems_of
 from ctxlab.core.conflicts.judge import Verdict
 from ctxlab.core.conflicts.pairs import is_news
-from ctxlab.core.conflicts.values import Value, agree
+from ctxlab.core.text.values import Value, agree
 
 SHORTEST_VALUE = 3  # characters; a shorter one recurs by chance
 LEAST_SHARED = 1  # content words, besides the value, that a repetition has in common with the disputed claims
@@ -31,7 +31,7 @@ def echoes(verdicts: Iterable[Verdict], statements: Sequence[Statement]) -> Iter
         for two in list(product(*sides))[1:]:
             a, b = sorted(two, key=lambda statement: statement.claim.source_turn)
             if a.claim is not b.claim:
-                yield replace(verdict, pair=replace(pair, a=a, b=b))
+                yield verdict._replace(pair=replace(pair, a=a, b=b))
 
 
 def _repeating(

@@ -1,151 +1,135 @@
-"""Judges pairs in stages, each dearer than the last, and drops a pair as soon as it looks hopeless.
+"""Screens pairs by their wording, puts the promising ones to a fine-tuned NLI model, and decides what is sure.
 
-An NLI model alone calls any two unrelated sentences a contradiction. At each stage a small logistic model weighs all
-that is known so far. `python -m benchmarks.findings_fit` writes the weights.
+The thresholds were chosen on whole chats, in the development half of the data that docs/benchmarks.md describes.
 """
 
 from __future__ import annotations
 
-import json
+import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
+from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from ctxlab.core.backends.nli import CONTRADICTION, ENTAILMENT, NLIModel
-from ctxlab.core.conflicts.chunk_signals import chunk_signals
-from ctxlab.core.conflicts.filters import pass_over
+from ctxlab.core.backends.nli import NLIModel
+from ctxlab.core.conflicts import cues
+from ctxlab.core.conflicts.claims import stems_of
 from ctxlab.core.conflicts.pairs import Pair
-from ctxlab.core.conflicts.signals import Signals
-from ctxlab.core.conflicts.speech_signals import speech_signals
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.values import unmatched
 
-# The most pairs of one later claim that a model reads. Retrieved chunks often repeat one another, so they get more.
-MOST_READ = {"messages": 3, "chunks": 8}
-# The confidence, from the wording alone, that is worth a model's time. Passages are longer, and so dearer to read.
-LEAST_PROMISE = {"messages": 0.05, "chunks": 0.1}
-SURE = 0.9975  # past this an NLI model's certainty says nothing more
+SMALL_POOL, LARGE_POOL = 6, 100  # between these numbers of earlier claims, a pair goes from not crowded to fully so
+MOST_READ = 3  # pairs of one later claim
+LEAST_PROMISE = (0.1, 1.08)  # of a pair that the model reads, when not crowded and when fully so
+# These are in log odds. With them, about four in five of the findings in long chats are real.
+PROMISE_WEIGHT, USUAL_PROMISE = 1.5, 0.7
+DOUBT = 4.4  # off a fully crowded pair with no word in common
+FRAGMENT = 1.5  # off a pair with a bare answer, such as "Marketing, mostly."
+SLOT = 1.0  # the most that is added for two claims that fill one slot
+CONTEXT_SLACK = 1.0  # an unrelated context lowers the model's answer by about this much
+SURE = 0.9  # the least confidence at which a statement is removed
+REPLACES = 1.0  # and the least log odds that the later one replaces all of it
+MOST_LEFT = 3  # and the most content words of it that the later one lacks; 1 when fully crowded
+
+_SPEAKERS = {"system": ("Rule: ", "Agent: "), "assistant": ("Agent: ", "Agent: "), "document": ("Source: ", "Source: ")}
+
+log = logging.getLogger("ctxlab.conflicts")
 
 
-class Readers(NamedTuple):
-    screen: NLIModel
-    main: NLIModel
-    progress: Progress
-
-
-@dataclass(eq=False)
-class Verdict:
+class Verdict(NamedTuple):
     pair: Pair
-    signals: Signals
-    confidence: float = 0
+    confidence: float
+    sure: bool
 
 
-def _log_odds(probability: float) -> float:
-    held = min(max(float(probability), 1 - SURE), SURE)
-    return math.log(held / (1 - held)) / 5
+def judge_input(speaker: str, earlier: str, later: str) -> tuple[str, str]:
+    """Two readings as the model was trained to see them. `speaker` is the earlier one's role, or "document"."""
+    first, second = _SPEAKERS.get(speaker, ("", ""))
+    return first + earlier, second + later
 
 
-def _screen(verdicts: Sequence[Verdict], readers: Readers) -> None:
-    rows = readers.screen.predict([v.pair.texts for v in verdicts], readers.progress)
-    for verdict, row in zip(verdicts, rows, strict=True):
-        verdict.signals["screened"] = _log_odds(row[CONTRADICTION])
-        verdict.signals["screened_entailed"] = float(row[ENTAILMENT])
+def _crowding(pair: Pair) -> float:
+    """From 0 to 1. The more claims a pair was picked from, the likelier that it matches by chance."""
+    return min(max(math.log(pair.pool / SMALL_POOL) / math.log(LARGE_POOL / SMALL_POOL), 0), 1)
 
 
-def _same_property(verdicts: Sequence[Verdict], readers: Readers) -> None:
-    texts = [(verdict, levelled) for verdict in verdicts if (levelled := verdict.pair.levelled)]
-    rows = readers.screen.predict([levelled for _, levelled in texts], readers.progress)
-    for (verdict, _), row in zip(texts, rows, strict=True):
-        point = "denial" if verdict.pair.denied else "value" if verdict.pair.rivals else "slot"
-        verdict.signals[f"same_but_for_{point}"] = 1 + _log_odds(row[ENTAILMENT])
-        verdict.signals[f"pool_{point}_unproven"] = verdict.signals["pool"] * (1 - float(row[ENTAILMENT]))
-        verdict.signals[f"apart_without_{point}"] = float(row[CONTRADICTION])
+def _promise(pair: Pair) -> float:
+    """Conflicts are alike in meaning and words, and differ in a denial or a value."""
+    point = 1 if pair.denied else min(0.4 + pair.anchor / 2, 1.5) if pair.rivals else 0
+    return pair.similarity + 0.4 * pair.overlap + 0.35 * point
 
 
-def _forward(verdicts: Sequence[Verdict], readers: Readers) -> None:
-    rows = readers.main.predict([v.pair.texts for v in verdicts], readers.progress)
-    for verdict, row in zip(verdicts, rows, strict=True):
-        verdict.signals["forward"] = _log_odds(row[CONTRADICTION])
-        verdict.signals["forward_value"] = verdict.signals["forward"] * verdict.signals.get("rivals", 0)
-        verdict.signals["entailed"] = float(row[ENTAILMENT])
-
-
-def _backward(verdicts: Sequence[Verdict], readers: Readers) -> None:
-    rows = readers.main.predict([v.pair.texts[::-1] for v in verdicts], readers.progress)
-    for verdict, row in zip(verdicts, rows, strict=True):
-        backward = _log_odds(row[CONTRADICTION])
-        verdict.signals["backward"] = backward
-        sure = max(min(backward, verdict.signals["forward"]), 0)
-        verdict.signals["sure"] = sure
-        verdict.signals["sure_and_alike"] = sure * verdict.signals["covered"]
-        verdict.signals["pool_sure_and_alike"] = sure * verdict.signals["covered_larger"] * verdict.signals["pool"]
-        verdict.signals["stronger"] = max(backward, verdict.signals["forward"])
-        verdict.signals["entailed_backward"] = float(row[ENTAILMENT])
-
-
-class Stage(NamedTuple):
-    measure: Callable[[Sequence[Verdict], Readers], None]
-    least: float  # the confidence that a pair needs to come to this stage
-
-
-STAGES = {
-    "same_property": Stage(_same_property, 0),
-    "screen": Stage(_screen, 0.04),
-    "forward": Stage(_forward, 0.08),
-    "backward": Stage(_backward, 0.12),
-}
-
-
-def source_of(pair: Pair) -> str:
-    return "chunks" if pair.b.claim.type == "rag_chunk" else "messages"
-
-
-def wording_signals(pair: Pair) -> Signals:
-    return chunk_signals(pair) if source_of(pair) == "chunks" else speech_signals(pair)
-
-
-@cache
-def _weights() -> dict[str, dict[str, Signals]]:
-    """By source, then by stage."""
-    return dict(json.loads(files(__package__).joinpath("weights.json").read_text(encoding="utf-8")))
-
-
-def confidence(signals: Signals, weights: Signals) -> float:
-    return 1 / (1 + math.exp(-sum(weight * signals.get(name, 0) for name, weight in weights.items())))
-
-
-def shortlist(verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """For each later claim, the pairs whose wording is the most promising."""
+def shortlist(pairs: Iterable[Pair], per_message: int | None) -> list[Pair]:
+    """The pairs worth a model's time: the few most promising of each later claim, and `per_message` at most."""
     kept = []
-    for _, group in groupby(verdicts, lambda verdict: id(verdict.pair.b)):
-        for place, verdict in enumerate(sorted(group, key=lambda verdict: -verdict.confidence)):
-            if verdict.confidence < LEAST_PROMISE[source_of(verdict.pair)]:
-                pass_over(verdict.pair, "unlike wording")
-            elif place >= MOST_READ[source_of(verdict.pair)]:
-                pass_over(verdict.pair, "likelier pairs came first")
-            else:
-                kept.append(verdict)
+    for _, of_message in groupby(pairs, lambda pair: pair.b.claim.source_turn):
+        hopeful: list[Pair] = []
+        for _, of_claim in groupby(of_message, lambda pair: id(pair.b)):
+            ranked = [pair for pair in sorted(of_claim, key=_promise, reverse=True) if _passes(pair)]
+            hopeful += ranked[:MOST_READ]
+        kept += sorted(hopeful, key=_promise, reverse=True)[:per_message]
     return kept
 
 
-def judge(pairs: Iterable[Pair], readers: Readers) -> list[Verdict]:
-    """Each pair that a model was shown. One that was dropped on the way has a confidence of 0."""
+def _promising(pair: Pair) -> bool:
+    if pair.of_passages:
+        reworded = pair.likeness >= 0.75 and (pair.denied or pair.a.stems != pair.b.stems)
+        return reworded or (pair.has_point and _promise(pair) >= (0.95 if pair.anchor >= 0.75 else 1.2))
+    (low, high), crowding = LEAST_PROMISE, _crowding(pair) ** 0.5
+    return _promise(pair) >= low + (high - low) * crowding and (pair.has_point or pair.likeness >= crowding - 0.4)
 
-    def weigh(verdict: Verdict, stage: str) -> Verdict:
-        verdict.confidence = confidence(verdict.signals, _weights()[source_of(verdict.pair)][stage])
-        return verdict
 
-    shown = hopeful = shortlist(weigh(Verdict(pair, wording_signals(pair)), "wording") for pair in pairs)
-    for name, stage in STAGES.items():
-        for verdict in hopeful:
-            if verdict.confidence < stage.least:
-                pass_over(verdict.pair, f"confidence {verdict.confidence:.2f} before the stage {name}")
-                verdict.confidence = 0
-        hopeful = [verdict for verdict in hopeful if verdict.confidence]
-        stage.measure(hopeful, readers)
-        for verdict in hopeful:
-            weigh(verdict, name)
-    return shown
+def _passes(pair: Pair) -> bool:
+    reason = pair.why_passed_over if _promising(pair) else "unlike wording"
+    if reason:
+        log.debug("Passed over (%s): %r and %r", reason, pair.a.text, pair.b.text)
+    return not reason
+
+
+def judge(pairs: list[Pair], model: NLIModel, progress: Progress) -> list[Verdict]:
+    """The model reads each pair alone. Where that is a conflict, the context may show that it is about two things."""
+
+    def read(pairs: list[Pair], texts: Iterable[tuple[str, str]]) -> list[list[float]]:
+        speakers = ("document" if pair.of_chunks else pair.a.claim.role for pair in pairs)
+        shown = [judge_input(speaker, *two) for speaker, two in zip(speakers, texts, strict=True)]
+        return list(model.predict(shown, progress).tolist())
+
+    odds = read(pairs, (pair.texts for pair in pairs))
+    again = [n for n, pair in enumerate(pairs) if odds[n][0] + _prior(pair) > 0 and (pair.a.context or pair.b.context)]
+    doubted = [pairs[n] for n in again]
+    for n, (conflict, _) in zip(again, read(doubted, ((p.a.reading, p.b.reading) for p in doubted)), strict=True):
+        odds[n][0] = min(odds[n][0], conflict + CONTEXT_SLACK)
+    return [_verdict(pair, *row) for pair, row in zip(pairs, odds, strict=True)]
+
+
+def _prior(pair: Pair) -> float:
+    """Log odds to add to the model's, which saw no chance matches and judges a bare answer like a sentence."""
+    fragment = not (pair.a.has_verb and pair.b.has_verb)
+    chance = (_crowding(pair) + (0 if pair.has_point else _crowding(pair) ** 0.5 / 2)) * (1 - pair.likeness**2)
+    return PROMISE_WEIGHT * (min(_promise(pair), 1.6) - USUAL_PROMISE) - DOUBT * chance - FRAGMENT * fragment
+
+
+def _verdict(pair: Pair, conflict: float, replaces: float) -> Verdict:
+    prior = _prior(pair)
+    if pair.of_passages:  # the model finds scraps of one subject to clash, so the wording must match around the point
+        prior = min(replaces, 3) / 2 + min(pair.anchor, 2.5) + 2 * pair.likeness - 3.7
+    # The model's second answer is high where two claims fill one slot. That counts for reporting, not for removing.
+    slot = 0 if pair.of_passages else min(max(replaces - 2, 0), SLOT) * (1 - _crowding(pair))
+    strict, confidence = (1 / (1 + math.exp(-conflict - prior - bonus)) for bonus in (0, slot))
+    if pair.of_chunks:
+        return Verdict(pair, confidence, strict >= SURE and (not pair.of_passages or pair.likeness >= 0.5))
+    return Verdict(pair, confidence, strict >= SURE and replaces >= REPLACES and _covers(pair))
+
+
+def _covers(pair: Pair) -> bool:
+    """Whether the wording, too, shows that the later claim is about all that the earlier one says, and no more."""
+    a, b = pair.a, pair.b
+    if "never" in b.words and b.claim.type == "fact":  # it disputes the past, and may itself be the mistake
+        return False
+    if b.gist != b.text and len(a.stems & b.stems) < 2:  # its pronoun may stand for something else
+        return False
+    changed = [rivals.a for rivals in pair.rivals]
+    if any(value not in changed for value in unmatched(a.values, b.values) if value.kind != "name"):
+        return False
+    left = set(stems_of(a.text)) - b.stems - {stem for value in changed for stem in stems_of(value.text)}
+    return a.core == a.text and len(left) <= MOST_LEFT - 2 * _crowding(pair)

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import Embedding, embed
 from ctxlab.core.backends.llm import LLM
+from ctxlab.core.backends.llm.questioner import BATCH_CHARS, Questioner
 from ctxlab.core.conflicts.claims import spoken_text
-from ctxlab.core.conflicts.llm_batches import BATCH_CHARS, Questioner
 from ctxlab.core.conflicts.prompts import EXTRACT, judge_prompt
 from ctxlab.core.conflicts.report import Claim, ClaimType, Conflict, ConflictSettings, Scan, in_order, name_messages
 from ctxlab.core.conflicts.wording import describe

@@ -5,20 +5,19 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from msgspec.structs import replace
 
 from ctxlab.core.backends.cache import Cache
 from ctxlab.core.backends.embedding import Embedding, SentenceTransformerEmbedding
 from ctxlab.core.backends.nli import NLIModel
-from ctxlab.core.conflicts.candidates import Index, candidate_pairs
+from ctxlab.core.conflicts import cues
+from ctxlab.core.conflicts.candidates import Index
 from ctxlab.core.conflicts.claims import Statement, extract_statements, spoken_text
 from ctxlab.core.conflicts.echoes import echoes
-from ctxlab.core.conflicts.filters import plausible
-from ctxlab.core.conflicts.judge import Readers, Verdict, judge
+from ctxlab.core.conflicts.judge import Verdict, judge, shortlist
 from ctxlab.core.conflicts.passages import chunk_statements
-from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Scan, name_messages
+from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Scan, in_order, name_messages
 from ctxlab.core.conflicts.wording import describe
 from ctxlab.core.errors import ModelUnavailableError
 from ctxlab.core.model import Message
@@ -27,6 +26,8 @@ from ctxlab.core.text.language import language_of
 
 # A replay scans before every turn, and must not wait for an absent network each time.
 RETRY_SECONDS = 60
+CLEARER = 0.25  # a second conflict of an outdated statement is a repeat, unless it is this much more confident
+UNDO_REACH = 6  # how many messages back a "scrap that" may refer
 
 
 @dataclass
@@ -34,8 +35,9 @@ class _Entry:
     """What one message or chunk gave."""
 
     statements: list[Statement]
-    claims: list[Claim] = field(default_factory=list)  # a claim can have two statements
-    ran_tool: bool = False
+    claims: list[Claim] = field(default_factory=list)
+    undoes: bool = False  # it takes back something that was said
+    tools_ran: bool = False  # in this message or an earlier one
     unread: bool = False  # some of it is in a language that no available model reads
     conflicts: list[Conflict] = field(default_factory=list)  # those in which it is the later side
     judged: int = 0
@@ -55,8 +57,7 @@ class LocalScanner:
             SentenceTransformerEmbedding(name, cache) if embedding is None else embedding for name in names
         ]
         self._judges = [NLIModel(name, cache) for name in (settings.nli_model, settings.multilingual_nli_model) if name]
-        self._screen = NLIModel(settings.screening_model, cache) if settings.screening_model else None
-        self._indexes = [Index(each) for each in self._embeddings]
+        self._indexes = self._new_indexes()
         self._messages: list[Message] = []
         self._entries: list[_Entry] = []
         self._missing = ""  # why the multilingual models cannot be had
@@ -71,7 +72,9 @@ class LocalScanner:
                 break
             same += 1
         del self._entries[same:], self._messages[same:]
-        fresh = [self._read(messages[index], index) for index in range(same, len(messages))]
+        fresh: list[_Entry] = []
+        for index in range(same, len(messages)):
+            fresh.append(self._read(messages[index], index, any(e.tools_ran for e in fresh[-1:] or self._entries[-1:])))
         self._judge(self._entries, fresh, self._indexes, progress)
         self._entries += fresh
         self._messages = list(messages)
@@ -83,18 +86,27 @@ class LocalScanner:
         entries = [_Entry([]) for _ in range(chunks[-1].source_turn + 1 if chunks else 0)]
         for chunk in chunks:
             entries[chunk.source_turn] = self._entry(chunk_statements(chunk), chunk.text)
-        self._judge([], entries, [Index(each) for each in self._embeddings], progress)
+        self._judge([], entries, self._new_indexes(), progress)
         return self._findings(chunks, entries, "chunk")
+
+    def _new_indexes(self) -> list[Index]:
+        """For the English pairs, and for those with another language in them."""
+        english, multilingual = self._embeddings
+        least = self._settings.similarity_threshold
+        return [Index(english, False, least), Index(multilingual, True, least)]
 
     def _retry_is_due(self) -> bool:
         due = bool(self._missing) and time.monotonic() >= self._retry_at
         self._missing = "" if due else self._missing
         return due
 
-    def _read(self, message: Message, index: int) -> _Entry:
+    def _read(self, message: Message, index: int, tools_ran: bool) -> _Entry:
         text = spoken_text(message, self._settings.roles)
         entry = self._entry(extract_statements(text, message.role, index, message.id), text)
-        entry.ran_tool = message.author == "tool" or bool(message.results)
+        entry.undoes = message.role == "user" and bool(cues.UNDOING.search(text))
+        entry.tools_ran = tools_ran or message.author == "tool" or bool(message.results)
+        if entry.tools_ran and message.role == "assistant":  # an agent's tools change the things that it reports on
+            entry.statements = [each for each in entry.statements if not cues.WORK.search(each.claim.text)]
         return entry
 
     def _entry(self, statements: list[Statement], text: str) -> _Entry:
@@ -109,22 +121,14 @@ class LocalScanner:
             return
         entries = old + fresh
         statements = [statement for entry in entries for statement in entry.statements]
-        runs = accumulate(int(entry.ran_tool) for entry in entries)
-        tool_runs = [count for entry, count in zip(entries, runs, strict=True) for _ in entry.statements]
         first = sum(len(entry.statements) for entry in old)
-        least = self._settings.similarity_threshold
         verdicts: list[Verdict] = []
-        # English pairs first, then those with another language in them.
-        for mixed, index, nli in zip((False, True), indexes, self._judges, strict=False):
-            index.forget_from(first)
+        for mixed, index, model in zip((False, True), indexes, self._judges, strict=False):
             if mixed and self._missing:
                 break
             try:
-                pairs = candidate_pairs(
-                    statements, tool_runs, first, index, mixed=mixed, least_similarity=least, progress=progress
-                )
-                screen = nli if mixed or self._screen is None else self._screen
-                verdicts += judge(plausible(pairs), Readers(screen, nli, progress))
+                pairs = shortlist(index.pairs(statements, first, progress), self._settings.pairs_per_message)
+                verdicts += judge(pairs, model, progress)
             except ModelUnavailableError as error:
                 if not mixed:
                     raise
@@ -143,10 +147,10 @@ class LocalScanner:
             if not any(c.claim_a is a or c.claim_b is b for c in rivals):
                 conflict = describe(a, b, confidence, self._settings.locale, (pair.a.text, pair.b.text))
                 sentences = pair.a.sentence or a.text, pair.b.sentence or b.text
-                sure = confidence >= 0.8 and conflict.outdated.separable
+                sure = verdict.sure and conflict.outdated.separable
                 entry.conflicts.append(replace(conflict, sentences=sentences, sure=sure))
         for entry in fresh:
-            entry.conflicts.sort(key=lambda c: (c.claim_b.start, c.claim_a.source_turn, c.claim_a.start))
+            entry.conflicts = in_order(entry.conflicts)
 
     def _findings(self, claims: list[Claim], entries: list[_Entry], noun: str) -> Scan:
         gaps = []
@@ -157,4 +161,22 @@ class LocalScanner:
             where = name_messages(not_english, noun)
             gaps.append(f"Text in {where} is not in English, and was not checked. {self._missing}")
         conflicts = [conflict for entry in entries for conflict in entry.conflicts]
+        if noun == "message":
+            conflicts = _settled(entries, self._settings.threshold)
         return Scan(claims, conflicts, gaps, sum(entry.judged for entry in entries))
+
+
+def _settled(entries: list[_Entry], threshold: float) -> list[Conflict]:
+    """The conflicts less those that only repeat one. A change that its speaker takes back is no longer sure."""
+    kept: list[Conflict] = []
+    outdated: dict[Claim, Conflict] = {}
+    for index, entry in enumerate(entries):
+        if entry.undoes:
+            kept = [replace(c, sure=False) if 0 < index - c.claim_b.source_turn <= UNDO_REACH else c for c in kept]
+        for conflict in entry.conflicts:
+            known = outdated.get(conflict.outdated)
+            if known is None or conflict.sure > known.sure or conflict.confidence > known.confidence + CLEARER:
+                kept.append(conflict)
+                if conflict.confidence >= threshold:
+                    outdated[conflict.outdated] = conflict
+    return kept

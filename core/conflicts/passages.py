@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 
 from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.claims import Statement, plain_text, stems_of
@@ -21,11 +20,11 @@ _DATELINE = re.compile(r"\A(?:\w{3,9}\.? \d\d?, \d{4}|\d\d? \w{3,9} \d{4}|\d+ \w
 
 def chunk_statements(chunk: Claim) -> list[Statement]:
     """A chunk is one claim, judged by all of its text but its questions."""
-    found, vocabulary = [], Counter(stems_of(chunk.text))
+    found, vocabulary = [], frozenset(stems_of(chunk.text))
     for line in _LINE.split(_DATELINE.sub("", chunk.text)):
         line = plain_text(_LAYOUT.sub("", _STAMP.sub("", line)))
         for sentence in split_sentences(line):
             if not cues.QUESTION_ENDING.search(line, sentence.start, sentence.end):
                 for start, end in pieces(line, sentence.start, sentence.end, LONGEST_PIECE):
-                    found.append(Statement(chunk, line[start:end], "", "", chunk.text, vocabulary=vocabulary))
+                    found.append(Statement(chunk, line[start:end], chunk.text, vocabulary=vocabulary))
     return found

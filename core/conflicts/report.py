@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxlab.core.backends.embedding import ENGLISH_EMBEDDING, MULTILINGUAL_EMBEDDING
-from ctxlab.core.backends.nli import ENGLISH_NLI, MULTILINGUAL_NLI, SMALL_NLI
+from ctxlab.core.backends.nli import ENGLISH_NLI, MULTILINGUAL_NLI
 from ctxlab.core.errors import SpecError
 from ctxlab.core.text.keys import text_key
 
@@ -36,7 +36,6 @@ class ConflictSettings(Struct, frozen=True, kw_only=True):
     locale: str = "en"  # the language of summaries and notes; each claim's own language is detected
     embedding_model: str = ENGLISH_EMBEDDING
     nli_model: str = ENGLISH_NLI
-    screening_model: str | None = SMALL_NLI  # reads each English pair first; None leaves them all to `nli_model`
     multilingual_embedding_model: str = MULTILINGUAL_EMBEDDING
     multilingual_nli_model: str | None = MULTILINGUAL_NLI  # None: other languages are flagged, not read
     pairs_per_message: int | None = None  # the most that the local judge reads for one message; None for no cap
@@ -89,6 +88,7 @@ class Conflict(Struct, frozen=True):
     winner: Literal["earlier", "later"] = "later"  # a system prompt, a date or a priority can favour the earlier
     sentences: tuple[str, str] | None = None  # those that the claims are clauses of, where the key is made of them
     sure: bool = False  # all that the outdated side says is surely outdated, so pruning removes it
+    quotes: tuple[str, str] | None = None  # the parts of two chunks that clash
 
     @property
     def key(self) -> str:
@@ -116,6 +116,15 @@ class ConflictGroup(Struct, frozen=True):
     def key(self) -> str:
         """It stays the same as the history grows."""
         return self.conflicts[0].key
+
+    @property
+    def confidence(self) -> float:
+        return max(conflict.confidence for conflict in self.conflicts)
+
+    def quote(self, claim: Claim) -> str:
+        """The words of one of its claims that clash."""
+        quotes = (c.quotes[claim == c.claim_b] for c in self.conflicts if c.quotes and claim in (c.claim_a, c.claim_b))
+        return next(quotes, claim.text)
 
     @property
     def history(self) -> list[Claim]:

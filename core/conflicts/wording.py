@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from textwrap import shorten
 
+from msgspec.structs import replace
+
 from ctxlab.core.conflicts.report import Claim, Conflict, ConflictType
 
 QUOTE_CHARS = 240
@@ -49,7 +51,8 @@ def describe(a: Claim, b: Claim, confidence: float, locale: str, quotes: tuple[s
     sourced = b.type == "rag_chunk" or (kind == "changed_value" and (a.role, b.role) != ("user", "user"))
     first, second = quotes or (a.text, b.text)
     summary = _SUMMARIES[locale]["other" if sourced else kind].format(a=_quote(first), b=_quote(second))
-    return Conflict(a, b, kind, summary, round(confidence, 3), "earlier" if kind == "system_breach" else "later")
+    conflict = Conflict(a, b, kind, summary, round(confidence, 3), quotes=quotes if b.type == "rag_chunk" else None)
+    return replace(conflict, winner="earlier") if kind == "system_breach" else conflict
 
 
 def conflict_note(conflicts: Sequence[Conflict], locale: str = "en") -> str:
@@ -57,7 +60,7 @@ def conflict_note(conflicts: Sequence[Conflict], locale: str = "en") -> str:
     heading, line, exception = _NOTES[locale]
     lines = [heading]
     for n, conflict in enumerate(conflicts, 1):
-        a, b = conflict.claim_a.text, conflict.claim_b.text
+        a, b = conflict.quotes or (conflict.claim_a.text, conflict.claim_b.text)
         text = line.format(n=n, a=_quote(a), b=_quote(b))
         if max(len(a), len(b)) > QUOTE_CHARS:  # the quotations may stop short of the clash
             text += f" ({conflict.summary})"

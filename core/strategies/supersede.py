@@ -39,6 +39,8 @@ class _Superseding:
         self._indices: list[int] = []
 
     def step(self, history: History, plan: Plan, changed: Sequence[int]) -> None:
+        from ctxlab.core.conflicts.report import grouped
+
         recorded = history.recording.messages
         if self._report is None or any(recorded[index].author != "tool" and recorded[index].text for index in changed):
             self._indices = [index for index, _ in history]
@@ -53,7 +55,8 @@ class _Superseding:
         if not self._report.complete:
             plan.notes.append(f"The contradiction check is incomplete: {' '.join(self._report.notes)}")
         if self._params.mode == "report":
-            plan.notes += [f"Contradiction {n}: {conflict.summary}" for n, conflict in enumerate(conflicts, 1)]
+            said = ("; ".join(conflict.summary for conflict in group.conflicts) for group in grouped(conflicts))
+            plan.notes += [f"Contradiction {n}: {text}" for n, text in enumerate(said, 1)]
         elif self._params.mode == "prune":
             self._prune(history, plan, conflicts)
         elif conflicts:

@@ -12,7 +12,7 @@ from ctxlab.core.errors import ModelUnavailableError
 from ctxlab.core.text.wording import count
 
 if TYPE_CHECKING:
-    from ctxlab.core.conflicts import Conflict, ConflictReport
+    from ctxlab.core.conflicts import ConflictGroup, ConflictReport
     from ctxlab.core.drift import DriftReport
     from ctxlab.core.model import Session
     from ctxlab.core.trouble import Trouble
@@ -73,6 +73,7 @@ def _record(
             **asdict(found),
             "claims": len(found.claims),
             "conflicts": [{"key": conflict.key, **asdict(conflict)} for conflict in found.conflicts],
+            "findings": [[conflict.key for conflict in finding.conflicts] for finding in found.findings],
             "possible": [{"key": conflict.key, **asdict(conflict)} for conflict in found.possible],
             "delta": found.delta,
         }
@@ -124,26 +125,28 @@ def _print_drift(session: Session, drifted: DriftReport | None, turns: list[int]
 
 
 def _print_conflicts(found: ConflictReport | None, turns: list[int]) -> None:
-    from ctxlab.workspace.wording import conflicts_in_words
+    from ctxlab.core.conflicts.report import grouped
+    from ctxlab.workspace.wording import conflicts_in_words, pruning_in_words
 
     say(f"  Contradictions: {conflicts_in_words(found, turns) if found else 'NOT CHECKED.'}")
     if found is None:
         return
-    for conflict in found.conflicts:
-        _print_conflict(conflict)
+    for finding in found.findings:
+        _print_finding(finding)
+        say(f"      {pruning_in_words(finding)}")
     for note in found.notes:
         say(f"    {note}")
-    if found.possible:
+    if possible := grouped(found.possible):
         say("  Possible contradictions (less certain; nothing is pruned for them):")
-        for conflict in found.possible[:POSSIBLE_SHOWN]:
-            _print_conflict(conflict)
-        if len(found.possible) > POSSIBLE_SHOWN:
-            say(f"    and {len(found.possible) - POSSIBLE_SHOWN:,} more")
+        for finding in possible[:POSSIBLE_SHOWN]:
+            _print_finding(finding)
+        if len(possible) > POSSIBLE_SHOWN:
+            say(f"    and {len(possible) - POSSIBLE_SHOWN:,} more")
 
 
-def _print_conflict(conflict: Conflict) -> None:
+def _print_finding(finding: ConflictGroup) -> None:
     from ctxlab.core.conflicts import TYPE_LABELS
 
-    say(f"    {TYPE_LABELS[conflict.conflict_type]}, confidence {conflict.confidence:.2f}")
-    for claim in (conflict.claim_a, conflict.claim_b):
-        say(f"      message {claim.source_turn}: {' '.join(claim.text.split())[:200]}")
+    say(f"    {TYPE_LABELS[finding.conflicts[0].conflict_type]}, confidence {finding.confidence:.2f}")
+    for claim in finding.history:
+        say(f"      message {claim.source_turn}: {' '.join(finding.quote(claim).split())[:200]}")

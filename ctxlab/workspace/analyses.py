@@ -212,7 +212,7 @@ class Analyses:
             if isinstance(drifted := outcomes["drift"], DriftReport):
                 spark, onsets = checks.sparkline(drifted), checks.counted(len(drifted.onsets), drifted.complete)
             if isinstance(found := outcomes["conflicts"], ConflictReport):
-                conflicts = checks.counted(len(self.standing(session_id, found).conflicts), found.complete)
+                conflicts = checks.counted(len(self.standing(session_id, found).findings), found.complete)
             gaps = {str(kind): gap for kind, outcome in outcomes.items() if (gap := checks.gap_in(outcome))}
             final = all(map(checks.is_final, outcomes.values()))
             self._store.set_findings(session_id, info.revision, spark, onsets, conflicts, gaps=gaps, checked=final)

@@ -205,8 +205,10 @@ class Live:
                 if raised.isdisjoint(marks):
                     found.append(Finding(marks[0], "onset", departure.start, departure.explanation))
         if report := analyses.stored(session, "conflicts", ConflictReport):
-            for conflict in analyses.standing(session.id, report).conflicts:
-                found.append(Finding(conflict.key, "conflict", conflict.claim_b.source_turn, conflict.summary))
+            for group in analyses.standing(session.id, report).findings:
+                if raised.isdisjoint(conflict.key for conflict in group.conflicts):
+                    first = group.conflicts[0]
+                    found.append(Finding(first.key, "conflict", first.claim_b.source_turn, first.summary))
         for kind in checks.KINDS:
             check, mark = checks.recorded(info, kind), f"{NOT_CHECKED} {kind}"
             if check.state == "done":

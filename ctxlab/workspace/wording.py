@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from ctxlab.core.backends.llm import ProviderLLM
 from ctxlab.core.billing.attribution import Profile
-from ctxlab.core.conflicts import ConflictReport
+from ctxlab.core.conflicts import ConflictGroup, ConflictReport
+from ctxlab.core.conflicts.edits import outdated_claims, unresolved
+from ctxlab.core.conflicts.report import grouped, name_messages
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.model import Session
 from ctxlab.core.text.wording import CERTAINTY_WORDS, count, dollars, first_few
@@ -45,16 +47,28 @@ def drift_in_words(report: DriftReport, turns: Sequence[int]) -> str:
 
 
 def conflicts_in_words(report: ConflictReport, turns: Sequence[int]) -> str:
-    possible = f" It holds {count(len(report.possible), 'possible one')}." if report.possible else ""
+    possible = f" It holds {count(len(grouped(report.possible)), 'possible one')}." if report.possible else ""
     if not report.conflicts:
         if not report.complete:
             return f"Contradictions could not be fully checked.{possible}"
         return f"No likely contradiction was found among {count(len(report.claims), 'statement')}.{possible}"
     first = report.conflicts[0].claim_b.source_turn
-    at = "the first at" if len(report.conflicts) > 1 else "at"
+    at = "the first at" if len(report.findings) > 1 else "at"
     where = f", {at} turn {turn_of(turns, first)}" if turns else ""
     partly = "" if report.complete else " The check is incomplete."
-    return f"It holds {count(len(report.conflicts), 'likely contradiction')}{where}.{partly}"
+    return f"It holds {count(len(report.findings), 'likely contradiction')}{where}.{partly}"
+
+
+def pruning_in_words(finding: ConflictGroup) -> str:
+    """What `supersede` does about a likely finding."""
+    chunks = finding.history[0].type == "rag_chunk"
+    noun, done = "chunk" if chunks else "message", []
+    if gone := outdated_claims(finding.conflicts):
+        done.append(f"removes {'' if chunks else 'the statement in '}{name_messages(gone, noun)}")
+    if kept := unresolved(finding.conflicts):
+        stays = name_messages((conflict.outdated.source_turn for conflict in kept), noun)
+        done.append(f"keeps {stays}, with a note to trust {noun} {kept[-1].current.source_turn}")
+    return f"Pruning {', and '.join(done)}."
 
 
 def unfinished_in_words(kind: Kind, state: State) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import html
 import re
+from collections.abc import Sequence
 from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
@@ -21,6 +22,7 @@ from ctxlab.storage.search import spans
 
 Tone = Literal["plain", "muted", "lead", "heading", "info", "good", "warning", "error"]
 
+_WORD = re.compile(r"([\u3040-\u9fff]|[$€£¥]?[^\W\u3040-\u9fff]+(?:[.,:'’]\w+)*%?)")  # Japanese goes by character
 _UNENCODABLE = re.compile("[\ud800-\udfff\x00]")
 
 
@@ -50,12 +52,18 @@ def note(text: str, tone: Tone = "plain") -> None:
     st.html(f'<div class="note {tone}"{role}>{escaped(text)}</div>')
 
 
-def in_place(label: str, text: str, start: int, end: int, around: int = 140) -> None:
-    """A sentence, marked, within what surrounds it."""
-    before = f"…{text[start - around : start]}" if start > around else text[:start]
-    after = f"{text[end : end + around]}…" if len(text) > end + around else text[end:]
-    quote = f"{escaped(before)}<mark>{escaped(snippet(text[start:end], 600))}</mark>{escaped(after)}"
-    st.html(f'<div class="note muted">{escaped(label)}</div><div class="quote">{quote}</div>')
+def compared(sides: Sequence[tuple[str, str]]) -> None:
+    """Labelled texts side by side. The words of each that its neighbour lacks are marked."""
+    words = [_WORD.split(snippet(text, 400)) for _, text in sides]
+    columns = []
+    for position, (label, _) in enumerate(sides):
+        other = {word.casefold() for word in words[position - 1 if position else 1]}
+        quote = "".join(
+            f"<mark>{escaped(word)}</mark>" if at % 2 and word.casefold() not in other else escaped(word)
+            for at, word in enumerate(words[position])
+        ).replace("</mark> <mark>", " ")
+        columns.append(f'<div><div class="note muted">{escaped(label)}</div><div class="quote">{quote}</div></div>')
+    st.html(f'<div class="compared">{"".join(columns)}</div>')
 
 
 @cache

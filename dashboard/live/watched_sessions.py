@@ -19,6 +19,7 @@ from ctxlab.dashboard.components.text import heading, note, side_by_side, title
 from ctxlab.dashboard.cost import sections
 from ctxlab.dashboard.library import session_list
 from ctxlab.dashboard.session import findings, overview, trouble, turn
+from ctxlab.dashboard.session.contradictions import contradictions
 from ctxlab.dashboard.shared import progress
 from ctxlab.dashboard.shared.picker import name_of
 from ctxlab.workspace import Workspace
@@ -140,7 +141,7 @@ def followed(workspace: Workspace, session_id: str | None) -> None:
         if found.has_trouble:
             trouble.trouble(found, linked=False)
     if found.has_conflicts:
-        findings.contradictions(workspace, found, linked=False)
+        contradictions(workspace, found, linked=False)
     else:
         findings.remarks(found.conflicts)
 

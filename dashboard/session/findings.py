@@ -8,17 +8,16 @@ from functools import partial
 import streamlit as st
 
 from ctxlab.core.billing.attribution import Profile
-from ctxlab.core.conflicts import TYPE_LABELS, Claim, Conflict, ConflictReport
+from ctxlab.core.conflicts import ConflictReport
 from ctxlab.core.drift import Departure, DriftReport
 from ctxlab.core.drift.tasks import Task
 from ctxlab.core.model import Session
-from ctxlab.core.text.wording import count
 from ctxlab.core.trouble import Trouble
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import Form
 from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.messages import preview, scroll_again
-from ctxlab.dashboard.components.text import heading, in_place, note, side_by_side, snippet
+from ctxlab.dashboard.components.text import heading, note, snippet
 from ctxlab.dashboard.shared import progress, saving
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.analyses import Ruling
@@ -176,57 +175,3 @@ def anchors(workspace: Workspace, session: Session) -> None:
             st.text_area("What it is about", height=68, **form.field("text"))
             st.form_submit_button("Add anchor", on_click=add)
         saving.ask_to_replace(form)
-
-
-def contradictions(workspace: Workspace, found: Findings, linked: bool = True) -> None:
-    def cards(conflicts: list[Conflict], name: str) -> None:
-        listed = list({conflict.key: conflict for conflict in conflicts}.values())  # a sentence said twice has one key
-        place = st.container()
-        for position in navigation.pager(name, len(listed), PAGE, ends=["session"]):
-            with place, st.container(border=True, gap="xsmall"):
-                _conflict(workspace, found, listed[position], linked)
-
-    heading("Likely contradictions", "Statements that cannot both hold. Delta is contradictions divided by statements.")
-    gaps(workspace, found, "conflicts")
-    report, everything = found.conflicts, found.all_conflicts
-    if report is None or everything is None:
-        return
-    if report.claims and report.complete:
-        statements = count(len(report.claims), "statement")
-        note(f"{len(report.conflicts) or 'None'} among {statements} checked; delta {report.delta:.3f}.", "muted")
-    cards(report.conflicts, "conflicts")
-    if report.possible:
-        with st.expander(f"Possible contradictions ({len(report.possible):,})", key="possible"):
-            note(
-                "These are less certain. They raise no alert, and nothing is pruned for one until you confirm it.",
-                "muted",
-            )
-            cards(report.possible, "possible")
-    dismissed = [c for c in (*everything.conflicts, *everything.possible) if found.rulings.get(c.key) == "dismissed"]
-    if dismissed and st.toggle(f"Show the {len(dismissed)} dismissed", key="show-dismissed"):
-        cards(dismissed, "dismissed")
-
-
-def _conflict(workspace: Workspace, found: Findings, conflict: Conflict, linked: bool) -> None:
-    def side(claim: Claim) -> None:
-        number = claim.source_turn
-        where = f"Chunk {number}" if claim.type == "rag_chunk" else f"Message {number}, {claim.role}"
-        standing = "takes precedence" if claim == conflict.current else "superseded"
-        text = found.session.messages[claim.source_turn].text
-        in_place(f"{where} ({standing})", text, claim.start, claim.end or len(text))
-
-    key = conflict.key
-    ruling = found.rulings.get(key)
-    badge = {"confirmed": ":blue-badge[Confirmed]", "dismissed": ":gray-badge[Dismissed]", None: ""}[ruling]
-    st.markdown(f"**{TYPE_LABELS[conflict.conflict_type]}**, confidence {conflict.confidence:.2f} {badge}")
-    side(conflict.claim_a)
-    side(conflict.claim_b)
-    rule = guarded(partial(workspace.analyses.rule, found.session.id, key))
-    with side_by_side():
-        if ruling:
-            st.button("Undo", key=f"undo-{key}", on_click=rule, args=(None,))
-        else:
-            st.button("Confirm", key=f"confirm-{key}", icon=":material/check:", on_click=rule, args=("confirmed",))
-            st.button("Dismiss", key=f"dismiss-{key}", icon=":material/close:", on_click=rule, args=("dismissed",))
-        if linked:
-            go_to(found, conflict.claim_b.source_turn, f"conflict-{key}")

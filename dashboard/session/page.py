@@ -3,6 +3,7 @@
 import streamlit as st
 
 from ctxlab.dashboard.session import findings, overview, trouble, turn
+from ctxlab.dashboard.session.contradictions import contradictions
 from ctxlab.dashboard.shared.picker import session_header
 from ctxlab.workspace import shared_workspace
 
@@ -30,7 +31,7 @@ with left:
             findings.remarks(found.drift)
     with st.container():
         if found.has_conflicts:
-            findings.contradictions(workspace, found)
+            contradictions(workspace, found)
         else:
             findings.remarks(found.conflicts)
     if found.turns:

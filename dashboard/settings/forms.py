@@ -80,7 +80,6 @@ def models(workspace: Workspace) -> None:
         st.number_input("Replies that a departure must last", 1, LARGEST, **drift.field("min_replies"))
         st.markdown("**Contradictions**")
         st.text_input("NLI model", **conflicts.field("nli_model"))
-        st.text_input("Small NLI model that screens pairs first", **conflicts.field("screening_model"))
         about = "Leave it empty to have them flagged as not checked."
         st.text_input("NLI model for other languages", help=about, **conflicts.field("multilingual_nli_model"))
         about = "The least confidence of a likely contradiction. Higher gives fewer false alarms, and more misses."

@@ -35,7 +35,7 @@ def shared_model_outputs(tmp_path_factory):
         def classify(pairs):
             return remembered(pairs, model)
 
-        return {embedding._Encoder: encode, embedding._OnnxEncoder: encode, nli._Classifier: classify}.get(build, model)
+        return {embedding._Encoder: encode, embedding._OnnxEncoder: encode, nli._Judge: classify}.get(build, model)
 
     with Store(folder / "model-outputs.db") as store, pytest.MonkeyPatch.context() as patch:
         patch.setattr(models, "_build", build_remembering)
@@ -57,7 +57,7 @@ def crude_models(monkeypatch):
 
     def judge(self, pairs):
         clash = np.array([checksum(sorted(pair)) % 3 == 0 for pair in pairs], dtype=np.float32)
-        return np.stack([np.zeros_like(clash), 1 - clash, clash], axis=1)
+        return np.stack([20 * clash - 10] * 2, axis=1)
 
     monkeypatch.setattr(embedding.SentenceTransformerEmbedding, "_run", count_words)
     monkeypatch.setattr(nli.NLIModel, "_run", judge)

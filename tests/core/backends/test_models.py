@@ -14,7 +14,7 @@ from ctxlab.core.backends.batches import BATCH_CHARS, run_cached
 from ctxlab.core.backends.cache import MemoryCache
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding, embed
 from ctxlab.core.backends.models import load_model, model_states
-from ctxlab.core.backends.nli import CONTRADICTION, ENTAILMENT, NLIModel
+from ctxlab.core.backends.nli import ADAPTERS, ENGLISH_NLI, NLIModel
 from ctxlab.core.errors import CancelledError, ModelUnavailableError, SpecError
 from ctxlab.core.text.language import language_of
 
@@ -144,10 +144,30 @@ def test_any_embedding_gives_unit_vectors_or_a_clear_error():
 
 
 @pytest.mark.model
-@pytest.mark.parametrize("model", [NLIModel(), NLIModel("cross-encoder/nli-deberta-v3-xsmall")])
-def test_labels_are_in_one_order_whatever_the_models_own(model):
-    pairs = [("The shop is open.", "The shop is closed."), ("I own two dogs.", "I own a pet.")]
-    assert model.predict(pairs).argmax(axis=1).tolist() == [CONTRADICTION, ENTAILMENT]
+@pytest.mark.parametrize(("name", "adapted"), [(ENGLISH_NLI, True), ("cross-encoder/nli-deberta-v3-xsmall", False)])
+def test_any_nli_model_finds_a_conflict_but_only_an_adapted_one_a_replacement(name, adapted):
+    pairs = [("The rent is $900.", "The rent is $950."), ("I own two dogs.", "I own a pet \ud83d.")]
+    changed, entailed = (NLIModel(name, MemoryCache()).predict(pairs) > 0).tolist()
+    assert (changed, entailed[0]) == ([True, adapted], False)
+
+
+@pytest.mark.model
+def test_the_adapters_were_fitted_on_todays_pairs():
+    from safetensors import safe_open
+
+    from benchmarks.contradictions.fit import pairs_digest
+
+    assert {safe_open(path, "np").metadata()["pairs"] for path in ADAPTERS.values()} == {pairs_digest()}
+
+
+@pytest.mark.model
+def test_the_default_models_need_no_torch():
+    source = """
+import sys, ctxlab
+assert ctxlab.DeltaPrune().filter_chunks(["The port is 80.", "The port is 90."]).has_conflicts
+assert "torch" not in sys.modules
+"""
+    run_python(source)
 
 
 def test_cancelled_work_is_kept():

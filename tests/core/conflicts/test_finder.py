@@ -173,7 +173,7 @@ def test_a_new_message_costs_only_its_own_pairs():
     finder.scan(history(lines[:-1]))
     assert asked == []
     finder.scan(history(lines))
-    assert len(asked) <= 1 + 3 * 4  # its vector, and three pairs at each of the judge's steps
+    assert len(asked) <= 1 + 3  # its vector, and three pairs
 
 
 @pytest.mark.model

@@ -1,7 +1,7 @@
 import pytest
 
-from ctxlab.core.conflicts.grammar import is_verb
 from ctxlab.core.text.english import inflected, stem
+from ctxlab.core.text.grammar import is_verb
 
 
 @pytest.mark.parametrize("words", ["use uses used using", "try tries tried", "run runs running", "deploy deployments"])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxlab.core.conflicts.values import agree, values_in
+from ctxlab.core.text.values import agree, values_in
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The little English grammar that the local judge needs: where a sentence's subject ends, and its verb."""
+"""The little English grammar that finding claims needs: where a sentence's subject ends, and its verb."""
 
 from __future__ import annotations
 

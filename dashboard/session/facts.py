@@ -1,0 +1,70 @@
+"""A chat's facts over time, under the audited strategy. A click pins one."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import streamlit as st
+
+from ctxlab.core.editor.hand_plan import Choice, HandPlan
+from ctxlab.core.facts import with_replacements, stated_facts
+from ctxlab.core.text.wording import count
+from ctxlab.dashboard import navigation
+from ctxlab.dashboard.charts.common import chart
+from ctxlab.dashboard.charts.facts import facts_over_time
+from ctxlab.dashboard.components.errors import guarded
+from ctxlab.dashboard.components.text import note, side_by_side
+from ctxlab.dashboard.session import turn
+from ctxlab.dashboard.session.findings import Findings
+from ctxlab.dashboard.shared import progress
+from ctxlab.workspace import Workspace
+from ctxlab.workspace.editing import Editing
+
+ROWS = 16
+
+
+def facts(workspace: Workspace, found: Findings, selected: int) -> None:
+    @guarded
+    def toggle_pin(position: float) -> None:
+        id = session.messages[shown[round(position)].fact.index].id
+
+        def toggled(plan: HandPlan) -> HandPlan:
+            return plan.taking_back(id, "pin") if id in plan.pins else plan.choosing([id], Choice("pin"))
+
+        editing.change(toggled)
+
+    session = found.session
+    editing = st.session_state.setdefault(f"editing-{session.id}", Editing(workspace.saved, session.id))
+    if (timeline := turn.audited(workspace, session, "facts-replay")) is None:
+        return
+    history = progress.outcome(workspace.replays.fact_history(timeline, found.conflicts), "facts")
+    if history is None:
+        return
+    if found.conflicts is None:
+        note("Contradictions have not been checked, so every fact counts as current.", "warning")
+    last = Counter(row.states[-1] for row in history.rows)
+    note(
+        f"At the last turn, {timeline.replay.spec} has lost {last['lost']:,} of "
+        f"{count(last['kept'] + last['lost'], 'current fact')}, and still sends "
+        f"{last['outdated, still sent']:,} of {count(last['outdated, still sent'] + last['outdated, gone'], 'outdated one')}."
+    )
+    changed = {fact for row in history.rows if row.fact.replaced_by for fact in (row.fact, row.fact.replaced_by)}
+    lists = {
+        "All": history.rows,
+        "Lost": [row for row in history.rows if row.states[-1] == "lost"],
+        "Changed": [row for row in history.rows if row.fact in changed],
+        "Instructions": [row for row in history.rows if row.fact.kind == "instruction"],
+    }
+    place = st.container()
+    with side_by_side():
+        rows = lists[navigation.switch("facts", "Facts", list(lists))]
+        shown = [rows[at] for at in navigation.pager("facts-page", len(rows), ROWS, ends=["facts", "session"])]
+    with place:
+        if not shown:
+            note("There is no such fact.", "info")
+            return
+        pins = editing.plan.pins
+        pinned = {row.fact.index for row in shown if session.messages[row.fact.index].id in pins}
+        figure = facts_over_time(history.turns, shown, pinned, selected)
+        # A new key forgets the last click, so that a second one on the same mark takes the pin back.
+        chart(figure, f"facts-{len(editing.past)}", "Facts against turns", toggle_pin, along="y")
