@@ -10,9 +10,11 @@ import msgspec
 from ctxlab.core.backends.llm.sdk import SdkLLM
 from ctxlab.core.billing.copies import billed_once
 from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.conflicts import Conflict
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.editor.workbench import Workbench
 from ctxlab.core.errors import SpecError
+from ctxlab.core.facts import stated_facts, with_replacements
 from ctxlab.core.model import Session
 from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.audit import Audit
@@ -21,6 +23,7 @@ from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
 from ctxlab.core.replay.comparison import Comparison, usual_specs
 from ctxlab.core.replay.corpus import Runner
+from ctxlab.core.replay.fact_history import FactHistory, fact_history
 from ctxlab.core.replay.questions import Question, assign
 from ctxlab.core.replay.results import pool
 from ctxlab.core.replay.routes import replay_on_route
@@ -141,15 +144,23 @@ class Replays:
     # The rest runs in the background, on stored sessions.
 
     def timeline(self, session: Session, spec: str) -> Job[Timeline]:
+        """The replay of a spec, with the pins of the session's plan."""
+
         def work(progress: Progress) -> Timeline:
             replayer = Replayer(session, self._library.settings.pricing)
-            return Timeline(
-                session, replayer.run(parse_spec(spec), self.services(session), progress=progress, net=False)
+            return Timeline(session, replayer.run(parse_spec(spec), self.services(session), pins, progress, net=False))
+
+        pins = (self._saved.draft(session.id) or HandPlan()).pins
+        key = self.key("timeline", [session.id], [spec]), pins
+        return self._library.jobs.submit(key, "Replaying", self.lane([spec]), work)
+
+    def fact_history(self, timeline: Timeline, conflicts: Sequence[Conflict]) -> Job[FactHistory]:
+        def work(progress: Progress) -> FactHistory:
+            return fact_history(
+                timeline, with_replacements(stated_facts(timeline.session.messages), conflicts), progress
             )
 
-        return self._library.jobs.submit(
-            self.key("timeline", [session.id], [spec]), "Replaying", self.lane([spec]), work
-        )
+        return self._library.jobs.submit(("facts", timeline, tuple(conflicts)), "Following facts", "replay", work)
 
     def workbench(self, session: Session, plan: HandPlan, owner: str) -> Job[Workbench]:
         """A workbench holds one user's choices, so each `owner` (a browser tab) has its own."""

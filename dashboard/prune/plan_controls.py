@@ -20,7 +20,7 @@ from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.dashboard.shared import saving
-from ctxlab.dashboard.shared.strategy import spec_editor
+from ctxlab.dashboard.shared.strategy import spec_editor, tab_editing
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.editing import Editing
 
@@ -28,10 +28,7 @@ from ctxlab.workspace.editing import Editing
 def editing_of(workspace: Workspace, session: Session) -> Editing:
     """This tab's work on the session. A spec in the URL that this tab did not put there is only previewed."""
     state = st.session_state
-    if (key := f"editing-{session.id}") not in state:
-        messages = session.history()
-        state[key] = Editing(workspace.saved, session.id, Sizing.first(messages).spec(messages))
-    editing: Editing = state[key]
+    editing = tab_editing(workspace, session)
     editing.on_spec = partial(_to_url, session.id)
     linked = st.query_params.get("s")
     if (session.id, linked) != state.get("spec-in-url") or editing.previewed:

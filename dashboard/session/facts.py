@@ -7,7 +7,6 @@ from collections import Counter
 import streamlit as st
 
 from ctxlab.core.editor.hand_plan import Choice, HandPlan
-from ctxlab.core.facts import with_replacements, stated_facts
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.common import chart
@@ -17,8 +16,8 @@ from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.dashboard.session import turn
 from ctxlab.dashboard.session.findings import Findings
 from ctxlab.dashboard.shared import progress
+from ctxlab.dashboard.shared.strategy import tab_editing
 from ctxlab.workspace import Workspace
-from ctxlab.workspace.editing import Editing
 
 ROWS = 16
 
@@ -34,19 +33,22 @@ def facts(workspace: Workspace, found: Findings, selected: int) -> None:
         editing.change(toggled)
 
     session = found.session
-    editing = st.session_state.setdefault(f"editing-{session.id}", Editing(workspace.saved, session.id))
+    editing = tab_editing(workspace, session)
+    editing.previewed = None  # a pin must not store the strategy of a link that the Prune page showed
     if (timeline := turn.audited(workspace, session, "facts-replay")) is None:
         return
-    history = progress.outcome(workspace.replays.fact_history(timeline, found.conflicts), "facts")
+    conflicts = found.conflicts.conflicts if found.conflicts else []
+    history = progress.outcome(workspace.replays.fact_history(timeline, conflicts), "facts")
     if history is None:
         return
     if found.conflicts is None:
         note("Contradictions have not been checked, so every fact counts as current.", "warning")
     last = Counter(row.states[-1] for row in history.rows)
+    current = count(last["kept"] + last["lost"], "current fact")
+    outdated = count(last["outdated, still sent"] + last["outdated, gone"], "outdated one")
     note(
-        f"At the last turn, {timeline.replay.spec} has lost {last['lost']:,} of "
-        f"{count(last['kept'] + last['lost'], 'current fact')}, and still sends "
-        f"{last['outdated, still sent']:,} of {count(last['outdated, still sent'] + last['outdated, gone'], 'outdated one')}."
+        f"At the last turn, {timeline.replay.spec} has lost {last['lost']:,} of {current}, and still sends "
+        f"{last['outdated, still sent']:,} of {outdated}."
     )
     changed = {fact for row in history.rows if row.fact.replaced_by for fact in (row.fact, row.fact.replaced_by)}
     lists = {
@@ -57,6 +59,7 @@ def facts(workspace: Workspace, found: Findings, selected: int) -> None:
     }
     place = st.container()
     with side_by_side():
+        turn.change_strategy(workspace, "facts-audit")
         rows = lists[navigation.switch("facts", "Facts", list(lists))]
         shown = [rows[at] for at in navigation.pager("facts-page", len(rows), ROWS, ends=["facts", "session"])]
     with place:

@@ -12,6 +12,7 @@ from ctxlab.dashboard.charts.survival import survival_map
 from ctxlab.dashboard.charts.timeline import TimelineData, timeline
 from ctxlab.dashboard.components.text import note, side_by_side
 from ctxlab.dashboard.session import turn
+from ctxlab.dashboard.session.facts import facts
 from ctxlab.dashboard.session.findings import Findings
 from ctxlab.dashboard.shared import progress
 from ctxlab.workspace import Workspace
@@ -31,6 +32,7 @@ VIEWS = {
         "contextdecay's scores: cumulative against the opening, recent against the reply before. They are noisy."
     ),
     "Survival map": "What the audited strategy had done to each message by each turn. Click a turn.",
+    "Facts": "When each fact was stated, changed, and lost by the audited strategy. A click pins its message.",
 }
 
 
@@ -76,6 +78,8 @@ def chart(workspace: Workspace, found: Findings, selected: int) -> None:
     if view == "Survival map":
         if (replayed := turn.audited(workspace, found.session, "survival")) is not None:
             show_chart(survival_map(replayed, selected), "survival", "Messages against turns", _choose)
+    elif view == "Facts":
+        facts(workspace, found, selected)
     else:
         figure = timeline(timeline_data(found), selected, view == "Fingerprint")
         show_chart(figure, "timeline", "The session's timeline", _choose)

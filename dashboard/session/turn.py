@@ -140,14 +140,20 @@ def audited(workspace: Workspace, session: Session, key: str) -> Timeline | None
     return progress.outcome(workspace.replays.timeline(session, spec), key)
 
 
+def change_strategy(workspace: Workspace, key: str) -> str:
+    """A button that changes the audited strategy. Returns its spec."""
+    spec = _spec(workspace)
+    with st.popover("Change strategy", icon=":material/tune:", key=f"{key}-editor", on_change="rerun") as editor:
+        if editor.open:
+            with st.container(width=380):
+                spec_editor(workspace, key, spec, lambda new: navigation.put("audit", new))
+    return spec
+
+
 def _audit(workspace: Workspace, session: Session, number: int) -> None:
     with side_by_side():
         heading("Audit", "What a pruning strategy would have done to each message before this turn.")
-        spec = _spec(workspace)
-        with st.popover("Change strategy", icon=":material/tune:", key="audit-editor", on_change="rerun") as editor:
-            if editor.open:
-                with st.container(width=380):
-                    spec_editor(workspace, "audit", spec, lambda new: navigation.put("audit", new))
+        spec = change_strategy(workspace, "audit")
     timeline = audited(workspace, session, "audit")
     if timeline is None:
         return

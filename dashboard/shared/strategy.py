@@ -8,6 +8,8 @@ from typing import Any
 
 import streamlit as st
 
+from ctxlab.core.editor.sizing import Sizing
+from ctxlab.core.model import Session
 from ctxlab.core.pruning.strategy import Strategy, format_spec, format_value
 from ctxlab.core.strategies.registry import strategies
 from ctxlab.core.strategies.spec import Parameter, build_strategy, parameters, parse_spec, summary
@@ -15,6 +17,7 @@ from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.errors import keeping_error, show_error
 from ctxlab.dashboard.components.text import note
 from ctxlab.workspace import Workspace
+from ctxlab.workspace.editing import Editing
 
 _BUDGET = "Most to send (tokens)"
 _RESULTS_KEPT = "Newest left whole (tool results)"
@@ -180,3 +183,12 @@ def may_run(workspace: Workspace, session_ids: Sequence[str], specs: Sequence[st
     note(f"summarize sends the older messages, tool output included, to {llm.destination} ({llm.model}).", "warning")
     st.button("Send them and run", key=f"agree-{key}", type="primary", on_click=agreed.add, args=(request,))
     return False
+
+
+def tab_editing(workspace: Workspace, session: Session) -> Editing:
+    """This tab's work on the session's plan, which the Session and Prune pages share."""
+    if (key := f"editing-{session.id}") not in st.session_state:
+        messages = session.history()
+        st.session_state[key] = Editing(workspace.saved, session.id, Sizing.first(messages).spec(messages))
+    editing: Editing = st.session_state[key]
+    return editing
