@@ -23,7 +23,7 @@ MOST_READ = 3  # pairs of one later claim
 LEAST_PROMISE = (0.1, 1.08)  # of a pair that the model reads, when not crowded and when fully so
 # These are in log odds. With them, about four in five of the findings in long chats are real.
 PROMISE_WEIGHT, USUAL_PROMISE = 1.5, 0.7
-DOUBT = 4.4  # off a fully crowded pair with no word in common
+DOUBT = 4.9  # off a fully crowded pair with no word in common
 FRAGMENT = 1.5  # off a pair with a bare answer, such as "Marketing, mostly."
 SLOT = 1.0  # the most that is added for two claims that fill one slot
 CONTEXT_SLACK = 1.0  # an unrelated context lowers the model's answer by about this much

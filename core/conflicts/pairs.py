@@ -119,6 +119,8 @@ class Pair:
         """What the judge is shown."""
         if self._long and self.rivals and not self.denied:
             return _around(self.a.text, self.rivals[0].a), _around(self.b.text, self.rivals[0].b)
+        if self.rivals and any(each.gist != each.text for each in (self.a, self.b)):  # a pronoun needs its context
+            return self.a.reading, self.b.reading
         return self.a.core, self.b.core
 
     @property

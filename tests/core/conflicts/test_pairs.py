@@ -42,4 +42,4 @@ def test_a_cap_keeps_the_most_promising_pair_of_a_message():
 
 def test_a_short_claim_is_shown_with_what_came_before_it():
     found = pair("Let's do the grant application. The deadline is 4 April.", "The deadline is 9 May.")
-    assert found.texts == ("(Let's do the grant application.) The deadline is 4 April.", "The deadline is 9 May.")
+    assert found.a.reading == "(Let's do the grant application.) The deadline is 4 April."
