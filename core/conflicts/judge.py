@@ -25,7 +25,7 @@ LEAST_PROMISE = (0.1, 1.08)  # of a pair that the model reads, when not crowded 
 PROMISE_WEIGHT, USUAL_PROMISE = 1.5, 0.7
 DOUBT = 4.9  # off a fully crowded pair with no word in common
 FRAGMENT = 1.5  # off a pair with a bare answer, such as "Marketing, mostly."
-SLOT = 1.0  # the most that is added for two claims that fill one slot
+SHORT_CHAT = 0.75  # onto a pair that is not crowded, since the model doubts implied conflicts too much
 CONTEXT_SLACK = 1.0  # an unrelated context lowers the model's answer by about this much
 SURE = 0.9  # the least confidence at which a statement is removed
 REPLACES = 1.0  # and the least log odds that the later one replaces all of it
@@ -90,8 +90,7 @@ def judge(pairs: list[Pair], model: NLIModel, progress: Progress) -> list[Verdic
     """The model reads each pair alone. Where that is a conflict, the context may show that it is about two things."""
 
     def read(pairs: list[Pair], texts: Iterable[tuple[str, str]]) -> list[list[float]]:
-        speakers = ("document" if pair.of_chunks else pair.a.claim.role for pair in pairs)
-        shown = [judge_input(speaker, *two) for speaker, two in zip(speakers, texts, strict=True)]
+        shown = [judge_input(pair.speaker, *two) for pair, two in zip(pairs, texts, strict=True)]
         return list(model.predict(shown, progress).tolist())
 
     odds = read(pairs, (pair.texts for pair in pairs))
@@ -113,9 +112,10 @@ def _verdict(pair: Pair, conflict: float, replaces: float) -> Verdict:
     prior = _prior(pair)
     if pair.of_passages:  # the model finds scraps of one subject to clash, so the wording must match around the point
         prior = min(replaces, 3) / 2 + min(pair.anchor, 2.5) + 2 * pair.likeness - 3.7
-    # The model's second answer is high where two claims fill one slot. That counts for reporting, not for removing.
-    slot = 0 if pair.of_passages else min(max(replaces - 2, 0), SLOT) * (1 - _crowding(pair))
-    strict, confidence = (1 / (1 + math.exp(-conflict - prior - bonus)) for bonus in (0, slot))
+    # These count for reporting, and not for removing. The model's second answer is high where two claims fill one slot.
+    lenience = 0 if pair.of_passages else min(max(replaces - 2, 0), 1) * (1 - _crowding(pair))
+    lenience += 0 if pair.of_chunks else (SHORT_CHAT + pair.denied) * max(1 - 2 * _crowding(pair) ** 0.5, 0)
+    strict, confidence = (1 / (1 + math.exp(-conflict - prior - bonus)) for bonus in (0, lenience))
     if pair.of_chunks:
         return Verdict(pair, confidence, strict >= SURE and (not pair.of_passages or pair.likeness >= 0.5))
     return Verdict(pair, confidence, strict >= SURE and replaces >= REPLACES and _covers(pair))

@@ -96,6 +96,12 @@ class Pair:
         return self.b.claim.type == "rag_chunk"
 
     @property
+    def speaker(self) -> str:
+        """For the judge, an assistant that talks about itself is like a user."""
+        personal = self.a.claim.role == "assistant" and all({"i", "my"} & set(each.words) for each in (self.a, self.b))
+        return "document" if self.of_chunks else "user" if personal else self.a.claim.role
+
+    @property
     def of_passages(self) -> bool:
         return self.of_chunks and max(len(self.a.claim.text), len(self.b.claim.text)) > SHORT_CHUNK
 
