@@ -15,7 +15,7 @@ from ctxlab.core.conflicts.report import SPEAKING_ROLES, Claim, ClaimType
 from ctxlab.core.conflicts.wording import without_note
 from ctxlab.core.model import Message
 from ctxlab.core.text.english import NEGATIONS, is_content, stem, words_of
-from ctxlab.core.text.grammar import opening_clause, past_lead_in
+from ctxlab.core.text.grammar import Clause, opening_clause, past_lead_in
 from ctxlab.core.text.language import Language, language_by_script, language_of
 from ctxlab.core.text.sentences import Sentence, split_sentences
 from ctxlab.core.text.values import Value, values_in
@@ -62,7 +62,7 @@ class Statement:
     @cached_property
     def core(self) -> str:
         """Its text or, as the judge overlooks a fact inside a command, that fact alone."""
-        if self.claim.type == "rule" and opening_clause(self.words).command:
+        if self.claim.type == "rule" and self.clause.command:
             for inner in (self.text[joint.end() :] for joint in cues.EMBEDDED.finditer(self.text)):
                 if opening_clause(words_of(inner)).subject and len(stems_of(inner)) >= 2:
                     return inner
@@ -71,7 +71,7 @@ class Statement:
     @cached_property
     def has_verb(self) -> bool:
         """Only short English claims are found to have none."""
-        return len(self.words) > 4 or self.language != "english" or bool(opening_clause(self.words).verb)
+        return len(self.words) > 4 or self.language != "english" or bool(self.clause.verb)
 
     @cached_property
     def gist(self) -> str:
@@ -81,6 +81,10 @@ class Statement:
     @cached_property
     def words(self) -> list[str]:
         return words_of(self.text)
+
+    @cached_property
+    def clause(self) -> Clause:
+        return opening_clause(self.words)
 
     @cached_property
     def stems(self) -> frozenset[str]:

@@ -104,6 +104,11 @@ GIVEN = _any(
 )
 UNREAL = _any(r"\b(?:if|would|could|should|whether|suppose|instead)\b")
 RELATIVE = re.compile(r"(?:which|who)\b")
+PHRASE_OPENING = _any(r"((?:\b(?:in|on|at|for|to|from|with|by|near|via|until|and|but)|,) )")
+ONE_OF_MANY = _any(r"\b(?:also|too|as well|(?:support|work|fail|affect|accept|include|cover|need|stop|build)s)\b")
+CHANGE = _any(
+    r"\b(?:now|actually|instead|correction|sorry|mistake|meant|update|(?:chang|mov|rais|lower|switch|reschedul)ed)\b"
+)
 UNDOING = _any(
     r"\b(?:(?:scrap|scratch|ignore|forget|undo|disregard) (?:that|my last|what i)|(?:go|going|switch|change it) back\b"
     r"|revert|never ?mind|(?:original|first|old|previous) \w+ (?:stands|was right)|after all|as (?:it was )?before)",

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.claims import stems_of
 from ctxlab.core.conflicts.pairs import Pair
 from ctxlab.core.progress import Progress
+from ctxlab.core.text.grammar import is_past
 from ctxlab.core.text.values import unmatched
 
 SMALL_POOL, LARGE_POOL = 6, 100  # between these numbers of earlier claims, a pair goes from not crowded to fully so
@@ -26,6 +27,7 @@ PROMISE_WEIGHT, USUAL_PROMISE = 1.5, 0.7
 DOUBT = 4.9  # off a fully crowded pair with no word in common
 FRAGMENT = 1.5  # off a pair with a bare answer, such as "Marketing, mostly."
 SHORT_CHAT = 0.75  # onto a pair that is not crowded, since the model doubts implied conflicts too much
+ONE_SLOT = 3.0  # from here, the model's second answer shows a property that has one value
 CONTEXT_SLACK = 1.0  # an unrelated context lowers the model's answer by about this much
 SURE = 0.9  # the least confidence at which a statement is removed
 REPLACES = 1.0  # and the least log odds that the later one replaces all of it
@@ -98,6 +100,9 @@ def judge(pairs: list[Pair], model: NLIModel, progress: Progress) -> list[Verdic
     doubted = [pairs[n] for n in again]
     for n, (conflict, _) in zip(again, read(doubted, ((p.a.reading, p.b.reading) for p in doubted)), strict=True):
         odds[n][0] = min(odds[n][0], conflict + CONTEXT_SLACK)
+    for pair, row in zip(pairs, odds, strict=True):
+        if row[1] >= ONE_SLOT and pair.one_number_changed:  # the model lets a server listen on two ports
+            row[0] = max(row[0], 3 * (row[1] - ONE_SLOT))
     return [_verdict(pair, *row) for pair, row in zip(pairs, odds, strict=True)]
 
 
@@ -114,11 +119,19 @@ def _verdict(pair: Pair, conflict: float, replaces: float) -> Verdict:
         prior = min(replaces, 3) / 2 + min(pair.anchor, 2.5) + 2 * pair.likeness - 3.7
     # These count for reporting, and not for removing. The model's second answer is high where two claims fill one slot.
     lenience = 0 if pair.of_passages else min(max(replaces - 2, 0), 1) * (1 - _crowding(pair))
-    lenience += 0 if pair.of_chunks else (SHORT_CHAT + pair.denied) * max(1 - 2 * _crowding(pair) ** 0.5, 0)
+    if pair.speaker in ("user", "assistant") and (pair.denied or not pair.rivals):
+        lenience += (SHORT_CHAT + (pair.denied and pair.overlap > 0)) * max(1 - 2 * _crowding(pair) ** 0.5, 0)
     strict, confidence = (1 / (1 + math.exp(-conflict - prior - bonus)) for bonus in (0, lenience))
     if pair.of_chunks:
         return Verdict(pair, confidence, strict >= SURE and (not pair.of_passages or pair.likeness >= 0.5))
     return Verdict(pair, confidence, strict >= SURE and replaces >= REPLACES and _covers(pair))
+
+
+def _own_phrases(text: str, own: Set[str]) -> set[str]:
+    """The words, such as "in" and "with", that open the phrases which have no stem but these."""
+    _, *parts = cues.PHRASE_OPENING.split(text)
+    phrases = zip(parts[::2], map(stems_of, parts[1::2]), strict=True)
+    return {opening.lower() for opening, stems in phrases if stems and own >= set(stems)}
 
 
 def _covers(pair: Pair) -> bool:
@@ -126,10 +139,18 @@ def _covers(pair: Pair) -> bool:
     a, b = pair.a, pair.b
     if "never" in b.words and b.claim.type == "fact":  # it disputes the past, and may itself be the mistake
         return False
+    if (
+        is_past(a.clause.verb)
+        and a.clause.subject in (("i",), ("we",))
+        and not cues.CHANGE.search(b.source[slice(*b.span)])
+    ):  # it may have happened twice
+        return False
     if b.gist != b.text and len(a.stems & b.stems) < 2:  # its pronoun may stand for something else
         return False
     changed = [rivals.a for rivals in pair.rivals]
     if any(value not in changed for value in unmatched(a.values, b.values) if value.kind != "name"):
         return False
     left = set(stems_of(a.text)) - b.stems - {stem for value in changed for stem in stems_of(value.text)}
+    if not _own_phrases(a.text, left) <= _own_phrases(b.text, b.stems - a.stems - pair.disputed):
+        return False  # "on Friday in the garden room", then "on Saturday"
     return a.core == a.text and len(left) <= MOST_LEFT - 2 * _crowding(pair)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.claims import Statement, stems_of
-from ctxlab.core.text.english import AUXILIARIES
+from ctxlab.core.text.english import AUXILIARIES, DEFINITE
 from ctxlab.core.text.values import Value, agree, comparable, unmatched
 
 SHORT_CHUNK = 120  # characters; a longer one is a passage, and often scraped
@@ -115,6 +116,16 @@ class Pair:
         if self.denied:
             return not self._long
         return any(is_news(x, self.b) and is_news(y, self.a) for x, y, _ in self.rivals[:1])
+
+    @property
+    def one_number_changed(self) -> bool:
+        """Whether they say the same of one definite thing, in the present, but for a whole number."""
+        clause = self.a.clause
+        if self.denied or len(self.rivals) != 1 or self.likeness < 1 or not DEFINITE & set(clause.subject[:1]):
+            return False
+        number = self.rivals[0].a.text
+        present = clause.verb.endswith("s") and not cues.ONE_OF_MANY.search(self.a.text + self.b.text)
+        return present and number.isdecimal() and number not in clause.subject
 
     @property
     def _long(self) -> bool:

@@ -22,7 +22,10 @@ VERBS = word_set(
     upgrade use visit wait want weigh work write"""
 )
 
-_IRREGULAR = word_set("found thought said felt took went came made told wrote ran gave paid left kept sent chose knew")
+_IRREGULAR = word_set(
+    "found thought said felt took went came made told wrote ran gave paid left kept sent chose knew bought spent sold"
+    " met ate drove flew saw won lost"
+)
 _LEAD_IN = re.compile(
     r"(?:(?:yes|yeah|yep|no|nope|ok|okay|oh|well|sure|great|thanks|sorry|hi|hello|good|right|fyi|btw|note|update"
     r"|no problem|no worries|correction|reminder|by the way|of course|as i said|just so you know|to be clear"
@@ -48,6 +51,10 @@ _VERB_FORMS = inflected(VERBS) | _IRREGULAR
 
 def is_verb(word: str) -> bool:
     return word in _VERB_FORMS
+
+
+def is_past(verb: str) -> bool:
+    return verb in _IRREGULAR or (verb.endswith("ed") and verb not in VERBS)
 
 
 def past_lead_in(words: list[str]) -> list[str]:

@@ -132,7 +132,8 @@ def test_delta_by_turn_and_dismissal():
 def test_a_confirmed_possible_conflict_counts_as_likely():
     report = scan(PORTS, threshold=1)
     confirmed = report.confirming({report.possible[0].key})
-    assert (report.conflicts, confirmed.conflicts, confirmed.possible) == ([], report.possible, [])
+    sure = [msgspec.structs.replace(report.possible[0], sure=True)]
+    assert (report.conflicts, confirmed.conflicts, confirmed.possible) == ([], sure, [])
 
 
 LINES = [

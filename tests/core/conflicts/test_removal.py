@@ -50,6 +50,7 @@ def test_two_facts_that_both_hold_are_no_conflict(texts):
         ),
         (("The dinner is on Friday in the garden room.", "The dinner has moved to Saturday."), "garden room"),
         (("My laptop is a ThinkPad with a cracked screen.", "My laptop is a MacBook now."), "cracked screen"),
+        (("I ran 5 km.", "I ran 8 km."), "5 km"),
         (("The budget is $65.", "The budget is $75.", "Scrap that, keep it as it was before."), "$65"),
         (("Show prices in euros. Our auditor insists on it.", "Show prices in dollars from now on."), "euros. Our"),
         (("How do I stretch my snack budget of $65?", "My snack budget is now $75."), "stretch my snack budget of $65"),
@@ -98,4 +99,4 @@ def test_supersede_keeps_what_holds_in_the_samples():
     assert after == before
     text = str(sent("changing-facts.json")[1])
     assert "step-free access" in text
-    assert "insists on it" not in text or "in euros" in text.partition("insists on it")[0]
+    assert "insists on it" not in text or "Always book refundable hotel rooms. Our finance team insists" in text
