@@ -45,7 +45,7 @@ def test_prune_leaves_a_request_that_providers_accept():
     assert (first["role"], OLD in str(first), rest) == ("user", False, CHAT[1:])
     call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
     chat = [
-        {"role": "assistant", "content": "The card has no annual fee.", "tool_calls": [call]},
+        {"role": "assistant", "content": "The card has an annual fee of $50.", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": "95"},
         {"role": "assistant", "content": "The card has an annual fee of $95."},
     ]

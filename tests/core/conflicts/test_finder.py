@@ -65,6 +65,7 @@ def test_types_of_conflict(lines, kind, outdated):
         [("user", "I love horror films."), ("assistant", "I hate horror films.")],
         [
             ("user", "The API listens on port 8080."),
+            ("assistant", "```bash\ncat notes.txt\n```"),
             ("user", "<returncode>0</returncode>\nThe API listens on port 9090."),
         ],
         [("assistant", "The tests are failing."), ("tool", "ok"), ("assistant", "The tests are passing now.")],
