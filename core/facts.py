@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxlab.core.model import Message
-from ctxlab.core.text.english import search_terms
+from ctxlab.core.text.english import any_of, search_terms
 from ctxlab.core.text.sentences import split_sentences
 from ctxlab.core.text.tokens import message_tokens, text_tokens
 
@@ -23,16 +23,11 @@ CHAT_SHARE = 0.5
 LONGEST_REPLY = 600  # characters; a longer reply explains or advises, and establishes little
 LEAST_NEW = 0.5  # the share of a reply's statement that must be new words; with less, it repeats the person
 
-
-def _any(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
-
-
 _OPENING = (
     r"(?:^|[,:;] )\W*(?:(?:please|and|also|but|ok|okay|so|just|(?:can|could|would) you|make sure (?:to|you)),? )*"
 )
 _ANSWERS = r"(?:answers?|repl(?:y|ies)|responses?|messages?|explanations?|suggestions?)"
-_STANDING = _any(
+_STANDING = any_of(
     rf"{_OPENING}(?:always|never) (?!(?:\w+(?:ed|ing)|been|a|an|so|give up|stop|mind|had|thought|good|great|here)\b)\w",
     rf"{_OPENING}(?:don't|do not) (?!(?:worry|give up|forget|hesitate|let|know|think|you|we|be afraid|quit|have)\b)\w",
     rf"{_OPENING}(?:avoid|stop \w+ing|only use|use only|stick to|call me|address me|refer to me|no emojis?)\b",
@@ -45,13 +40,13 @@ _STANDING = _any(
     r"(?:今後|これから|以後|常に|必ず|絶対に|いつも|毎回|回答は|返答は|返事は).*(?:ください|下さい|して[。ね]?$|こと。?$|お願い|ないで)",
     r"ないでください|禁止|と呼んで|語で(?:答え|回答|返答)",
 )
-_RULES_HEADING = _any(
+_RULES_HEADING = any_of(
     r"\b(?:rules?|guidelines|instructions|constraints|conventions)\b[^:]*:\W*$", r"ルール[^:：]*[:：]$"
 )
-PERSONAL = _any(r"\b(?:i|my|we|our|me)\b", r"私|僕|うち|弊社")
+PERSONAL = any_of(r"\b(?:i|my|we|our|me)\b", r"私|僕|うち|弊社")
 _SPECIFIC = re.compile(r"\d|`|[a-z,] [A-Z]\w")  # a value or a name
-_POINTS_BACK = _any(r"\b(?:it|that|this)\W*$")
-_DECISION = _any(
+_POINTS_BACK = any_of(r"\b(?:it|that|this)\W*$")
+_DECISION = any_of(
     r"\b(?:decided|chose|chosen|settled on|agreed (?:on|to)|(?:go|going|went) with|let's (?:use|stick|pick|book))\b",
     r"にします|に決め|に決定|ことにし",
 )

@@ -10,10 +10,10 @@ from functools import cached_property, lru_cache
 from itertools import takewhile
 
 from ctxlab.core.conflicts import cues
-from ctxlab.core.conflicts.clauses import pieces, split_clauses
 from ctxlab.core.conflicts.report import SPEAKING_ROLES, Claim, ClaimType
 from ctxlab.core.conflicts.wording import without_note
 from ctxlab.core.model import Message
+from ctxlab.core.text.clauses import QUESTION_OPENING, pieces, split_clauses
 from ctxlab.core.text.english import NEGATIONS, is_content, stem, words_of
 from ctxlab.core.text.grammar import Clause, opening_clause, past_lead_in
 from ctxlab.core.text.language import Language, language_by_script, language_of
@@ -182,7 +182,7 @@ def extract_statements(text: str, role: str, index: int, message_id: str) -> lis
 def _clauses(text: str, sentence: Sentence, role: str) -> Iterator[tuple[int, int, bool]]:
     """(start, end, whether it lies in a question) of each part that is put forward as true."""
     spans = list(split_clauses(text, sentence.start, sentence.end))
-    opens_question = [bool(cues.QUESTION_OPENING.match(text, *span)) for span in spans]
+    opens_question = [bool(QUESTION_OPENING.match(text, *span)) for span in spans]
     if not any(opens_question) and cues.QUESTION_ENDING.search(text, *spans[-1]):
         opens_question[-1] = not cues.QUESTION_TAIL.search(text, *spans[-1])
     if opens_question[1:2] == [True] and not opening_clause(words_of(text[slice(*spans[0])])).verb:

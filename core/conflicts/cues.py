@@ -4,31 +4,19 @@ from __future__ import annotations
 
 import re
 
+from ctxlab.core.text.clauses import ASKS, WH
+from ctxlab.core.text.english import any_of
 
-def _any(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
-
-
-_ASKS = r"(?:is|are|was|were|do|does|did|can|could|would|will|should|shall|may|have|has)(?:n't)?"
-_ASKED = r"(?:i|we|you|it|he|she|they|there|that|this|the|my|our|your)"
-_WH = r"(?:what|which|who|how|why|where|when)"
-
-# Chat often leaves the question mark out. "Do the ..." and "Have the ..." are commands.
-QUESTION_OPENING = _any(
-    rf"(?!(?:do|have)(?:n't)? (?:it|that|this|the|my|our|your)\b){_ASKS} {_ASKED}\b",
-    rf"(?:what|which|how) (?:\w+ ){{1,2}}{_ASKS} {_ASKED}\b",
-    rf"(?!(?-i:which|who)\b){_WH}(?:'?s\b| {_ASKS}\b| (?:about|if|much|many|long|often|time|kind|else)\b)",
-)
-QUESTION_TAIL = _any(rf" (?:{_WH} )(?:{_ASKS}|about) (?:you|u|your)\b| (?<!so )(?:do|did|are) (?:you|u)\b")
-QUESTION_ENDING = _any(r"[?？][!\"’”)*_]*$", r"(?:ます|です|でしょう|ません)か[。]?$")
+QUESTION_TAIL = any_of(rf" (?:{WH} )(?:{ASKS}|about) (?:you|u|your)\b| (?<!so )(?:do|did|are) (?:you|u)\b")
+QUESTION_ENDING = any_of(r"[?？][!\"’”)*_]*$", r"(?:ます|です|でしょう|ません)か[。]?$")
 
 # The sentence after one of these is still inside the supposition if it refers back.
-SUPPOSING = _any(
+SUPPOSING = any_of(
     r"\b(?:hypothetical(?:ly)?|for the sake of argument|what if|in theory|let's (?:say|assume|imagine)|supposing)\b",
     r"(?:^|[,:] )(?:(?:now|just|ok|but|and|so) )*(?:suppose|imagine|pretend|assuming|say (?:i|we|you))\b",
     r"仮に|もし(?!もし)|としたら|とすると|だったら",
 )
-HYPOTHETICAL = _any(
+HYPOTHETICAL = any_of(
     r"^\W*(?:(?:and|but|so|even|however|also|just curious|otherwise),? )?(?:if|unless|in case|should you|had "
     r"(?:i|we)|were (?:i|we))\b",
     r"^[^,;]*(?:\bwould|\bcould|'d)\b(?! like| love| prefer| rather)[^,;]*\bif\b",
@@ -36,13 +24,13 @@ HYPOTHETICAL = _any(
     r"| are) (?:thinking (?:about|of)|considering))\b",
     r"かもしれ",
 )
-QUOTED_SPEECH = _any(
+QUOTED_SPEECH = any_of(
     r"(?:\b(?:said|says?|told \w+|wrote|writes|reads|replied|asked),?|:) [\"“](?:[^\"”\s]+ ){2}",
     r"^[\"“][^\"”]*[\"”]\W*$",
     r"^according to (?!(?:the|your|our) (?:policy|records?|terms|contract|lease))",
     r"」と(?:言|話|書|述)",
 )
-PLEASANTRY = _any(
+PLEASANTRY = any_of(
     r"^(?:(?:ok|okay|oh|yes|no|great|perfect|alright|hi|hello|sure)\W+)*(?:thank(?:s| you)(?! to\b)"
     r"|you're welcome(?! to)|i appreciate"
     r"|i apologi[sz]e|no (?:problem|worries)|have an? (?:great|good|nice|wonderful|safe)|safe travels|sounds good"
@@ -51,7 +39,7 @@ PLEASANTRY = _any(
     r"\b(?:let me know|feel free to|(?:happy|glad|here) to (?:help|assist)|i can (?:help|assist))\b",
     r"^(?:承知|かしこまり|わかりました|了解|ありがとう|よろしく|(?:それで)?お願いします|少々お待ち|いいですね)",
 )
-NOT_KNOWING = _any(
+NOT_KNOWING = any_of(
     r"\b(?:(?:don't|do not|can't|cannot) (?:\w+ )?(?:remember|recall)|not (?:\w+ )?sure|(?:couldn't|could not"
     r"|unable to) (?:find|locate))\b",
     r"\b(?:don't|do not) (?:have|know)\b.*\b(?:handy|with me|on hand|at hand|offhand|in front of me|id"
@@ -65,7 +53,7 @@ _STEPS = (
     r"|process|pull|push|read|refactor|remov|renam|replac|rerun|re-run|retry|review|run|sav|scan|search|send|sett"
     r"|start|switch|test|translat|try|updat|upload|verif|wait|writ)"
 )
-NARRATION = _any(
+NARRATION = any_of(
     r"\blet(?: me|'s| us)\b",
     rf"\bi(?:'ll| will|'m going to| need to| should| can)(?: (?:now|also|first|then|just|next))? (?:{_STEPS}"
     r"(?:e|y)?|proceed|use|need to|go ahead|set|execute|finali[sz]e)\b",
@@ -76,9 +64,9 @@ NARRATION = _any(
     r"^(?:i (?:can )?(?:see|notice) (?:that|the)|thought:|step \d)|^(?:please )?confirm\b",
     r"^(?:まず|次に|続いて|今は|今から|これから|では)|(?:確認|実行|調査|検索|修正)(?:します|しています|中です)",
 )
-FIELD = _any(r"[^:.]{1,40}:")  # "Price: $12" in a list says nothing without the item above it
-LABEL = _any(r"\w: ")
-PERSONA = _any(
+FIELD = any_of(r"[^:.]{1,40}:")  # "Price: $12" in a list says nothing without the item above it
+LABEL = any_of(r"\w: ")
+PERSONA = any_of(
     r"you (?!must|should|may|can|cannot|do|never|always|only|have|will)(?!.*(?:\d|\b(?:not|no|only|never)\b))[^;]*$",
     r"you're (?:an?|the) [^,;]*$",
     r"あなたは",
@@ -96,44 +84,43 @@ INTRODUCTION = re.compile(
     r"(?:(?:Hi|Hello|Hey),? )?(?:[Tt]his is|[Ii]t['’]s) ([A-Z][a-z]+)(?: again| now)?[.,!]|([A-Z][a-z]+) here\b"
 )
 # Where a statement may begin inside a command: "Draft the invite, the party is on Friday."
-EMBEDDED = _any(r"(?:[,;:]|\b(?:that|because|since|as|say|saying|mention)) (?=(?:the|my|our|your|i|we|each|all)\b)")
+EMBEDDED = any_of(r"(?:[,;:]|\b(?:that|because|since|as|say|saying|mention)) (?=(?:the|my|our|your|i|we|each|all)\b)")
 # What a question takes for granted: "How do I spend my budget of $50?", "Can you note that I moved?"
-GIVEN = _any(
+GIVEN = any_of(
     r"(?<=\w )(?:that|since|because|now that) (?=(?:the|my|our|i|we|it)\b)",
-    rf"(?<=\w )(?=(?:the|my|our|that) (?:(?!(?:{_ASKS}|be|to|the|my|our)\b)[\w-]+ ){{0,4}}[$€£¥₹]?\d)",
+    rf"(?<=\w )(?=(?:the|my|our|that) (?:(?!(?:{ASKS}|be|to|the|my|our)\b)[\w-]+ ){{0,4}}[$€£¥₹]?\d)",
 )
-UNREAL = _any(r"\b(?:if|would|could|should|whether|suppose|instead)\b")
-RELATIVE = re.compile(r"(?:which|who)\b")
-PHRASE_OPENING = _any(r"((?:\b(?:in|on|at|for|to|from|with|by|near|via|until|and|but)|,) )")
-ONE_OF_MANY = _any(r"\b(?:also|too|as well|(?:support|work|fail|affect|accept|include|cover|need|stop|build)s)\b")
-CHANGE = _any(
+UNREAL = any_of(r"\b(?:if|would|could|should|whether|suppose|instead)\b")
+PHRASE_OPENING = any_of(r"((?:\b(?:in|on|at|for|to|from|with|by|near|via|until|and|but)|,) )")
+ONE_OF_MANY = any_of(r"\b(?:also|too|as well|(?:support|work|fail|affect|accept|include|cover|need|stop|build)s)\b")
+CHANGE = any_of(
     r"\b(?:now|actually|instead|correction|sorry|mistake|meant|update|(?:chang|mov|rais|lower|switch|reschedul)ed)\b"
 )
-UNDOING = _any(
+UNDOING = any_of(
     r"\b(?:(?:scrap|scratch|ignore|forget|undo|disregard) (?:that|my last|what i)|(?:go|going|switch|change it) back\b"
     r"|revert|never ?mind|(?:original|first|old|previous) \w+ (?:stands|was right)|after all|as (?:it was )?before)",
     r"元に戻|やっぱり",
 )
-REFERS_BACK = _any(r"(?:it|its|they|he|she|which|who)\b")
+REFERS_BACK = any_of(r"(?:it|its|they|he|she|which|who)\b")
 # Words that lean on the clause before them: an opening pronoun or connective, or a short remark with "it" in it.
-LEANING = _any(
+LEANING = any_of(
     r"[ ,;—–-]*(?:(?:and|but|so) )?(?:it|its|they|their|he|she|his|her|that|this|these|those|both|which|who|because"
     r"|since|(?:al)?though|otherwise|except|then|その|それ|そこ)(?![a-z])(?![^.!\n]*\?)",
     r"[ ,;]*(?:[^\s.!?]+ ){1,7}(?:it|that|them|this|then|there)[.!]",
 )
-THING = _any(r"\b(?:an?|the|my|our|room|hall|floor|version)\b")
-SUBJECT_PRONOUN = _any(r"[ ,;]*(?:and )?(?:it|he|she|they)(?:('s)|('re))?(?= )(?! (?:got|been)\b)")
+THING = any_of(r"\b(?:an?|the|my|our|room|hall|floor|version)\b")
+SUBJECT_PRONOUN = any_of(r"[ ,;]*(?:and )?(?:it|he|she|they)(?:('s)|('re))?(?= )(?! (?:got|been)\b)")
 
-WORK = _any(
+WORK = any_of(
     r"`|(?-i:[a-z][A-Z]\w|[a-z]_[a-z])|\w\.(?:py|go|ts|js|rs|md)\b|\w/\w",
     r"\b(?:now|still|already|tests?|pass(?:es|ed|ing)?|fail\w*|errors?|bugs?|fix\w*|issues?|build|lint\w*"
     r"|compiles?|commit\w*|branch"
     r"|files?|changes?|code|clean|done|complete\w*|works|working|updated|modified|found)\b",
 )
-PREFERENCE = _any(
+PREFERENCE = any_of(
     r"\b(?:prefer\w*|favou?rite|rather|can't stand)\b",
     r"\b(?:i|we) (?:\S+ ){0,2}(?<!'d )(?<!would )(?:like|love|hate|dislike|enjoy)\b",
     r"好き|嫌い|苦手|好み",
 )
-RULE = _any(r"\b(?:must|should|from now on|make sure)\b", r"ください|必ず|しないで|禁止|すること")
-JAPANESE_NEGATION = _any(r"ません|ない|なかった|ずに")
+RULE = any_of(r"\b(?:must|should|from now on|make sure)\b", r"ください|必ず|しないで|禁止|すること")
+JAPANESE_NEGATION = any_of(r"ません|ない|なかった|ずに")

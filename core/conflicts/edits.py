@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ctxlab.core.conflicts.clauses import JOINT
 from ctxlab.core.conflicts.cues import SUBJECT_PRONOUN
 from ctxlab.core.conflicts.report import Claim, Conflict
 from ctxlab.core.model import Media, Message, Part, Provider, Text, Thinking, new_message
 from ctxlab.core.placeholders import USER_FIRST
+from ctxlab.core.text.clauses import JOINT
 
 NOTE_ID = "conflict-note"
 REMOVED = "[An outdated statement was removed.]"

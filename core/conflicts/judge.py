@@ -22,7 +22,7 @@ from ctxlab.core.text.values import unmatched
 SMALL_POOL, LARGE_POOL = 6, 100  # between these numbers of earlier claims, a pair goes from not crowded to fully so
 MOST_READ = 3  # pairs of one later claim
 LEAST_PROMISE = (0.1, 1.08)  # of a pair that the model reads, when not crowded and when fully so
-# These are in log odds. With them, about four in five of the findings in long chats are real.
+# These are in log odds.
 PROMISE_WEIGHT, USUAL_PROMISE = 1.5, 0.7
 DOUBT = 4.9  # off a fully crowded pair with no word in common
 FRAGMENT = 1.5  # off a pair with a bare answer, such as "Marketing, mostly."
@@ -135,22 +135,19 @@ def _own_phrases(text: str, own: Set[str]) -> set[str]:
 
 
 def _covers(pair: Pair) -> bool:
-    """Whether the wording, too, shows that the later claim is about all that the earlier one says, and no more."""
-    a, b = pair.a, pair.b
-    if "never" in b.words and b.claim.type == "fact":  # it disputes the past, and may itself be the mistake
-        return False
-    if (
-        is_past(a.clause.verb)
-        and a.clause.subject in (("i",), ("we",))
-        and not cues.CHANGE.search(b.source[slice(*b.span)])
-    ):  # it may have happened twice
-        return False
-    if b.gist != b.text and len(a.stems & b.stems) < 2:  # its pronoun may stand for something else
-        return False
-    changed = [rivals.a for rivals in pair.rivals]
-    if any(value not in changed for value in unmatched(a.values, b.values) if value.kind != "name"):
-        return False
-    left = set(stems_of(a.text)) - b.stems - {stem for value in changed for stem in stems_of(value.text)}
-    if not _own_phrases(a.text, left) <= _own_phrases(b.text, b.stems - a.stems - pair.disputed):
-        return False  # "on Friday in the garden room", then "on Saturday"
-    return a.core == a.text and len(left) <= MOST_LEFT - 2 * _crowding(pair)
+    """Whether the wording, too, shows that the side to trust is about all that the other says."""
+    breach = pair.speaker == "system" and pair.b.claim.role == "assistant"
+    old, new = (pair.b, pair.a) if breach else (pair.a, pair.b)
+    changed = [value for rivals in pair.rivals for value in (rivals.a, rivals.b)]
+    left = set(stems_of(old.text)) - new.stems - {stem for value in changed for stem in stems_of(value.text)}
+    event = is_past(old.clause.verb) and old.clause.subject in (("i",), ("we",))
+    return not (
+        (breach and pair.denied)  # a refusal may follow from the rule
+        or ("never" in new.words and new.claim.type == "fact")  # it disputes the past, and may itself be the mistake
+        or (event and not cues.CHANGE.search(new.source, *new.span))  # it may have happened twice
+        or (new.gist != new.text and len(old.stems & new.stems) < 2)  # its pronoun may stand for something else
+        or any(value not in changed for value in unmatched(old.values, new.values) if value.kind != "name")
+        or _own_phrases(old.text, left) - _own_phrases(new.text, new.stems - old.stems - pair.disputed)
+        or old.core != old.text  # the command around the fact still stands
+        or len(left) > MOST_LEFT - 2 * _crowding(pair)
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -13,21 +14,22 @@ from ctxlab.core.backends.embedding import Embedding, SentenceTransformerEmbeddi
 from ctxlab.core.backends.nli import NLIModel
 from ctxlab.core.conflicts import cues
 from ctxlab.core.conflicts.candidates import Index
+from ctxlab.core.conflicts.chunks import chunk_statements, echoes
 from ctxlab.core.conflicts.claims import Statement, extract_statements, spoken_text
-from ctxlab.core.conflicts.echoes import echoes
 from ctxlab.core.conflicts.judge import Verdict, judge, shortlist
-from ctxlab.core.conflicts.passages import chunk_statements
-from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Scan, in_order, name_messages
+from ctxlab.core.conflicts.report import Claim, Conflict, ConflictSettings, Scan, in_order
 from ctxlab.core.conflicts.wording import describe
 from ctxlab.core.errors import ModelUnavailableError
 from ctxlab.core.model import Message
 from ctxlab.core.progress import Progress
 from ctxlab.core.text.language import language_of
+from ctxlab.core.text.wording import name_messages
 
 # A replay scans before every turn, and must not wait for an absent network each time.
 RETRY_SECONDS = 60
 CLEARER = 0.25  # a second conflict of an outdated statement is a repeat, unless it is this much more confident
 UNDO_REACH = 6  # how many messages back a "scrap that" may refer
+_content = attrgetter("id", "role", "author", "parts")
 
 
 @dataclass
@@ -41,10 +43,6 @@ class _Entry:
     unread: bool = False  # some of it is in a language that no available model reads
     conflicts: list[Conflict] = field(default_factory=list)  # those in which it is the later side
     judged: int = 0
-
-
-def _content(message: Message) -> object:
-    return message.id, message.role, message.author, message.parts
 
 
 class LocalScanner:
@@ -112,8 +110,8 @@ class LocalScanner:
     def _entry(self, statements: list[Statement], text: str) -> _Entry:
         readable = ("english", "japanese", "other") if len(self._judges) > 1 else ("english",)
         kept = [statement for statement in statements if statement.language in readable]
-        claims = list(dict.fromkeys(statement.claim for statement in kept))
-        return _Entry(kept, claims, unread=len(kept) < len(statements) or language_of(text[:2000]) not in readable)
+        unread = len(kept) < len(statements) or language_of(text[:2000]) not in readable
+        return _Entry(kept, [statement.claim for statement in kept], unread=unread)
 
     def _judge(self, old: list[_Entry], fresh: list[_Entry], indexes: list[Index], progress: Progress) -> None:
         """Fills in the fresh entries' conflicts."""
@@ -160,9 +158,8 @@ class LocalScanner:
         if self._missing and not_english:
             where = name_messages(not_english, noun)
             gaps.append(f"Text in {where} is not in English, and was not checked. {self._missing}")
-        conflicts = [conflict for entry in entries for conflict in entry.conflicts]
-        if noun == "message":
-            conflicts = _settled(entries, self._settings.threshold)
+        every = [conflict for entry in entries for conflict in entry.conflicts]
+        conflicts = _settled(entries, self._settings.threshold) if noun == "message" else every
         return Scan(claims, conflicts, gaps, sum(entry.judged for entry in entries))
 
 

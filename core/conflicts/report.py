@@ -170,12 +170,6 @@ class ConflictReport(Struct, frozen=True):
         return grouped(self.conflicts)
 
     @property
-    def replacements(self) -> dict[Claim, Conflict]:
-        """For each outdated claim, the conflict that outdates it: the first sure one, or else the first."""
-        ranked = sorted(self.conflicts, key=lambda conflict: not conflict.sure)
-        return {conflict.outdated: conflict for conflict in reversed(ranked)}
-
-    @property
     def delta(self) -> float:
         """Conflicts divided by claims."""
         return len(self.conflicts) / len(self.claims) if self.claims else 0.0
@@ -223,10 +217,3 @@ def in_order(conflicts: Iterable[Conflict]) -> list[Conflict]:
     return sorted(
         conflicts, key=lambda c: (c.claim_b.source_turn, c.claim_b.start, c.claim_a.source_turn, c.claim_a.start)
     )
-
-
-def name_messages(indices: Iterable[int], noun: str = "message") -> str:
-    """For a note: "message 3", or "messages 3, 5, 8 and 2 more"."""
-    ordered: Sequence[int] = sorted(set(indices))
-    more = f" and {len(ordered) - 3} more" if len(ordered) > 3 else ""
-    return f"{noun}{'s' if len(ordered) > 1 else ''} {', '.join(map(str, ordered[:3]))}{more}"

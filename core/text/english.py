@@ -12,6 +12,11 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+def any_of(*patterns: str) -> re.Pattern[str]:
+    """Matches any of these, in either case and with either kind of apostrophe."""
+    return re.compile("|".join(patterns).replace("'", "['’]"), re.IGNORECASE)
+
+
 AUXILIARIES = word_set(
     "am is are was were be been being has have had do does did will would can could shall should may might must"
 )

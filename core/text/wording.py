@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 # How sure a cost is. "estimated": its usage or its price is a guess. "partial": calls are missing, so it is too low.
@@ -43,3 +43,9 @@ def first_few(items: Sequence[object], shown: int) -> list[str]:
     """The first items and, if there are others, how many."""
     rest = len(items) - shown
     return [*map(str, items[:shown]), *([f"and {rest:,} more"] if rest > 0 else [])]
+
+
+def name_messages(indices: Iterable[int], noun: str = "message") -> str:
+    """For a note: "message 3", or "messages 3, 5, 8 and 2 more"."""
+    ordered = sorted(set(indices))
+    return f"{noun}{'s' if len(ordered) > 1 else ''} {', '.join(first_few(ordered, 3))}".replace(", and", " and")

@@ -9,10 +9,10 @@ from ctxlab.core.backends.llm import ProviderLLM
 from ctxlab.core.billing.attribution import Profile
 from ctxlab.core.conflicts import ConflictGroup, ConflictReport
 from ctxlab.core.conflicts.edits import outdated_claims, unresolved
-from ctxlab.core.conflicts.report import grouped, name_messages
+from ctxlab.core.conflicts.report import grouped
 from ctxlab.core.drift import DriftReport
 from ctxlab.core.model import Session
-from ctxlab.core.text.wording import CERTAINTY_WORDS, count, dollars, first_few
+from ctxlab.core.text.wording import CERTAINTY_WORDS, count, dollars, first_few, name_messages
 from ctxlab.workspace.checks import Kind, State
 from ctxlab.workspace.settings import Settings
 

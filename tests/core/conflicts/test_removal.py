@@ -81,7 +81,7 @@ def test_a_value_that_changes_twice_is_one_finding(settings):
     report = ConflictFinder(settings).scan(read_messages(chat(*texts)).messages)
     (finding,) = report.findings
     assert tuple(claim.text for claim in finding.history) == texts
-    assert {claim.text for claim, conflict in report.replacements.items() if conflict.sure} == set(texts[:2])
+    assert {conflict.outdated.text for conflict in report.conflicts if conflict.sure} == set(texts[:2])
 
 
 def test_delta_prunes_own_examples_are_found():

@@ -5,12 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ctxlab.core.conflicts import cues
-from ctxlab.core.text.english import words_of
+from ctxlab.core.text.english import any_of, words_of
 from ctxlab.core.text.grammar import opening_clause
 
 Span = tuple[int, int]
 
+ASKS = r"(?:is|are|was|were|do|does|did|can|could|would|will|should|shall|may|have|has)(?:n't)?"
+_ASKED = r"(?:i|we|you|it|he|she|they|there|that|this|the|my|our|your)"
+WH = r"(?:what|which|who|how|why|where|when)"
+
+# Chat often leaves the question mark out. "Do the ..." and "Have the ..." are commands.
+QUESTION_OPENING = any_of(
+    rf"(?!(?:do|have)(?:n't)? (?:it|that|this|the|my|our|your)\b){ASKS} {_ASKED}\b",
+    rf"(?:what|which|how) (?:\w+ ){{1,2}}{ASKS} {_ASKED}\b",
+    rf"(?!(?-i:which|who)\b){WH}(?:'?s\b| {ASKS}\b| (?:about|if|much|many|long|often|time|kind|else)\b)",
+)
+RELATIVE = re.compile(r"(?:which|who)\b")
 _CONJUNCTION = r"(?:and|but|so|yet|plus|(?:al)?though|because|(?:especially )?since|considering(?: that)?|given that)"
 JOINT = re.compile(rf"(?:(?: ?[,;]| [-–—]) |—)(?:{_CONJUNCTION} )?| {_CONJUNCTION} ", re.IGNORECASE)
 _NEW_SUBJECT = re.compile(
@@ -25,7 +35,7 @@ def split_clauses(text: str, start: int, end: int) -> Iterator[Span]:
     for joint in JOINT.finditer(text, start, end):
         before = text[start : min(joint.start(), start + _LOOK_AHEAD)]
         after = text[joint.end() : min(end, joint.end() + _LOOK_AHEAD)]
-        if _opens_clause(after, joint[0]) and (cues.QUESTION_OPENING.match(after) or _stands_alone(before)):
+        if _opens_clause(after, joint[0]) and (QUESTION_OPENING.match(after) or _stands_alone(before)):
             if before:
                 yield start, joint.start()
             start = joint.end()
@@ -33,7 +43,7 @@ def split_clauses(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _opens_clause(text: str, joint: str) -> bool:
-    if cues.QUESTION_OPENING.match(text) or (joint == ", " and cues.RELATIVE.match(text)):
+    if QUESTION_OPENING.match(text) or (joint == ", " and RELATIVE.match(text)):
         return True
     words = words_of(JOINT.split(text)[0])
     clause = opening_clause(words)
@@ -44,7 +54,7 @@ def _opens_clause(text: str, joint: str) -> bool:
 
 def _stands_alone(text: str) -> bool:
     """Not so "In 2021" or "When I was a child", which say when the next clause holds."""
-    if cues.QUESTION_OPENING.match(text) or cues.RELATIVE.match(text):
+    if QUESTION_OPENING.match(text) or RELATIVE.match(text):
         return True
     return bool(opening_clause(words_of(text)).verb) and not _SUBORDINATE.match(text)
 
