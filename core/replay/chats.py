@@ -22,9 +22,9 @@ from ctxlab.core.text.english import search_terms
 from ctxlab.core.text.keys import text_key
 
 PROBED = 40  # of a chat's facts that are not in the context; more would cost a second for every few points of precision
-# A real question shares a word or two with what it needs, and has others besides. With one word of the fact and three
-# of other facts, fact recall came closest to the share of people's questions that stayed answerable.
-OTHER_WORDS = 3
+# A real question shares a word or two with what it needs, and has others besides. With one word of the fact and one
+# of another fact, fact recall came closest to the share of people's questions that stayed answerable.
+OTHER_WORDS = 1
 _WORD = re.compile(r"[a-zA-Z0-9]+|[^\W\d_a-zA-Z]{1,12}")
 
 Ask = Callable[[Sequence[Question]], Iterator["Asked"]]
