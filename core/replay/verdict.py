@@ -96,7 +96,8 @@ def unmeasured(summary: Summary) -> str | None:
     """Why these sessions cannot show what a strategy loses, or None if they can."""
     needs = summary.literal_needs + summary.line_needs
     by_facts = summary.facts >= max(LEAST_FACTS, summary.turns / 2)
-    by_needs = needs > 0 and 2 * summary.chats < summary.sessions  # a chat's replies quote too little to go by
+    # A chat's replies quote too little to go by, so where chats are many, there must be a need for each turn.
+    by_needs = not summary.on_chats and needs > (0 if 2 * summary.chats < summary.sessions else summary.turns)
     if summary.questions >= LEAST_QUESTIONS or by_facts or by_needs:
         return None
     found = f"{count(needs, 'need')} and {count(summary.facts, 'fact')} in {count(summary.turns, 'turn')}"

@@ -32,7 +32,7 @@ ROUTES = (
     "context-editing",
 )
 
-PLUGIN_TARGET = 0.25
+PLUGIN_TARGET = 0.1
 PROXY = "http://127.0.0.1:8787"
 ANTHROPIC, OPENAI = "https://api.anthropic.com", "https://api.openai.com"
 _BY_FORMAT = {

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from ctxlab.core.pruning.inputs import as_session
+from ctxlab.dashboard.compare.report import report
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.chats import agent_run
 from tests.support.llm_server import llm_server
@@ -62,3 +63,8 @@ def test_the_tuners_table_has_its_choice_says_what_it_covers_and_outlasts_a_relo
     reloaded = Page(library, "compare", **page.app.query_params)
     assert reloaded.app.code[0].value in [row[0] for row in reloaded.table("Frontier")]
     assert "on 4 sessions, with 2 more held out" in reloaded.text
+
+
+def test_the_report_has_the_medians(library):
+    runs = [replace(as_session(agent_run(rounds)), id=str(rounds)) for rounds in (2, 3)]
+    assert b"Medians over the sessions" in report(library.replays.runner().compare(runs, SPECS))

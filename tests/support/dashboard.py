@@ -89,7 +89,9 @@ def settle(page, timeout=120_000):
 
 
 def resize(page, percent):
-    page.get_by_role("slider", name="Target size").fill(str(percent))
+    slider = page.get_by_role("slider", name="Target size")
+    slider.fill(str(percent + 1))
+    slider.press("ArrowLeft")  # only a key or the pointer makes it report
     settle(page)
 
 

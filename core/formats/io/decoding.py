@@ -49,7 +49,7 @@ def encoding_of(head: bytes) -> str:
     if unicode != "utf-8" or head.isascii():
         return unicode
     line = next(line for line in io.BytesIO(head) if not line.isascii())
-    found = chardet.detect(line, include_encodings=["utf-8", *CODE_PAGES])["encoding"]
+    found = chardet.detect(line, max_bytes=len(line), include_encodings=["utf-8", *CODE_PAGES])["encoding"]
     return codecs.lookup(found or "utf-8").name
 
 

@@ -65,3 +65,8 @@ def test_the_head_may_end_inside_a_character(tmp_path, encoding, shift):
     text = "予算は五万円です。" * 100
     count = HEAD_BYTES // len(text)
     assert read(tmp_path, (shift + line(text) * count).encode(encoding))[0] == [text] * count
+
+
+def test_a_long_line_may_leave_ascii_only_at_its_end(tmp_path):
+    text = "plain " * 50_000 + "I’m at the café"
+    assert read(tmp_path, log(text).encode())[0].count(text)
