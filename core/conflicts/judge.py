@@ -119,7 +119,7 @@ def _verdict(pair: Pair, conflict: float, replaces: float) -> Verdict:
         prior = min(replaces, 3) / 2 + min(pair.anchor, 2.5) + 2 * pair.likeness - 3.7
     # These count for reporting, and not for removing. The model's second answer is high where two claims fill one slot.
     lenience = 0 if pair.of_passages else min(max(replaces - 2, 0), 1) * (1 - _crowding(pair))
-    if pair.speaker in ("user", "assistant") and (pair.denied or not pair.rivals):
+    if pair.speaker in ("user", "assistant") and pair.b.language == "english" and (pair.denied or not pair.rivals):
         lenience += (SHORT_CHAT + (pair.denied and pair.overlap > 0)) * max(1 - 2 * _crowding(pair) ** 0.5, 0)
     strict, confidence = (1 / (1 + math.exp(-conflict - prior - bonus)) for bonus in (0, lenience))
     if pair.of_chunks:
