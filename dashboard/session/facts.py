@@ -47,7 +47,7 @@ def facts(workspace: Workspace, found: Findings, selected: int) -> None:
     current = count(last["kept"] + last["lost"], "current fact")
     outdated = count(last["outdated, still sent"] + last["outdated, gone"], "outdated one")
     note(
-        f"At the last turn, {timeline.replay.summary.spec} has lost {last['lost']:,} of {current}, and still sends "
+        f"At the last turn, {timeline.replay.summary.strategy} has lost {last['lost']:,} of {current}, and still sends "
         f"{last['outdated, still sent']:,} of {outdated}."
     )
     changed = {fact for row in history.rows if row.fact.replaced_by for fact in (row.fact, row.fact.replaced_by)}
