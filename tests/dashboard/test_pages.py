@@ -77,9 +77,9 @@ def test_library_sorts_searches_tags_and_hands_a_selection_to_compare(page, dash
     assert worst == sorted(worst, reverse=True)
     assert worst[0] > 0
 
-    enter(page, "Search", "sourdough")
+    enter(page, "Search", "tomatoes")
     expect(rows).to_have_text([re.compile("Broadband")])
-    expect(page.get_by_role("table", name="Matching messages")).to_contain_text("sourdough")
+    expect(page.get_by_role("table", name="Matching messages")).to_contain_text("tomatoes")
     rows.first.get_by_role("checkbox").check()
     settle(page)
     enter(page, "Search", "")

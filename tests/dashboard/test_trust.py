@@ -167,7 +167,7 @@ def test_text_being_typed_outlasts_another_tabs_change(page, context, dashboard,
     with closing(context.new_page()) as other:
         visit(other, page.url)
         press(other, "Pin message 5")
-    wait_for_polls(page, 2)
+        wait_for_polls(other, 2)  # long enough for the first tab to poll, which it must not
     page.get_by_role("dialog").get_by_role("button", name="Apply").click()
     expect(card(page, 3)).to_contain_text("Half a thought")
     expect(card(page, 5).get_by_role("button", pressed=True)).to_have_text(["Pin"])
