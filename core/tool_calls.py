@@ -42,6 +42,7 @@ _KIND_BY_COMMAND = {
 }
 KINDS = (*_KIND_BY_COMMAND, "other")
 
+_DELEGATES = re.compile(r"(?:sub_?|spawn_|wait_)?agent|(?:new_)?task(?:output)?", re.IGNORECASE)
 _PRINTERS = ("cat", "bat", "head", "tail", "sed", "nl", "less", "more", "type", "get-content", "gc")
 _MAY_PRINT = re.compile(rf"\b(?:{'|'.join(_PRINTERS)}) ", re.IGNORECASE)
 _SHELLS = ("bash", "sh", "zsh")
@@ -120,6 +121,11 @@ class Action:
             command = self.command[:SUBJECT_CHARS] or self.subject
             return next((kind for kind, pattern in _KIND_BY_COMMAND.items() if pattern.search(command)), "other")
         return "span" if kind == "read" and any(key in self.arguments for key in _PART_OF_FILE) else kind
+
+    @property
+    def is_delegation(self) -> bool:
+        """Whether it hands work to a subagent, or waits for one."""
+        return _DELEGATES.fullmatch(self.call.name) is not None
 
     @property
     def is_file_read(self) -> bool:

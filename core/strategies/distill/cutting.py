@@ -25,6 +25,7 @@ from ctxlab.core.text.tokens import message_tokens, text_tokens, thinking_tokens
 CARRIED_TURNS = {"gentle": 90.0, "normal": 270.0, "hard": 810.0}
 YOUNG, GROWN = 10, 20  # turns; a new piece pays a third of that price, and one of this age all of it
 LOSS = 20_000  # new tokens; what a miss is taken to cost besides reading again, since an agent may guess instead
+REPORT_LOSS = 9  # times that, for a subagent's report, which takes a whole run to get again
 MAX_LEFT = 0.85  # a cut that leaves more than this share is not worth the harder reading
 
 
@@ -177,6 +178,8 @@ class Cutter:
         age, (read, write) = self.activity.turn - piece.turn, self._cache.relative_prices
         carrying = harder * read * CARRIED_TURNS[params.strength] * min(1, (age + YOUNG) / (GROWN + YOUNG))
         reading_again = read * (self.opening + plan.history.tokens) + write * (piece.tokens + LOSS)
+        if piece.path is None and piece.action.is_delegation:
+            reading_again *= REPORT_LOSS
         return scorer.worth_keeping(self._odds[piece], carrying / reading_again)
 
 
