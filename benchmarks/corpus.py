@@ -12,7 +12,7 @@ from ctxlab.core.model import Session
 from ctxlab.core.text.tokens import message_tokens
 
 LONG = 24_000  # tokens
-HELD_OUT_OWNERS = ("lightfastai", "ASRagab", "chikachow")  # chosen before any of their logs was looked at
+HELD_OUT_OWNERS = ("chikachow",)  # of Codex logs, chosen before any was looked at
 MIN_TURNS = 6  # a session with fewer is one big request, not an agent's run
 
 
@@ -33,6 +33,12 @@ def teams(held_out: bool, agent: str = "*") -> list[Session]:
     chosen = [path for path in paths if (path.name.partition("-")[0] in HELD_OUT_OWNERS) == held_out]
     sessions = billed_once([session for path in chosen for session in formats.read(path)])
     return [session for session in sessions if len(session.turns) >= MIN_TURNS]
+
+
+def owner_of(session: Session) -> str:
+    """Its owner among the other teams, or "" for the rest of the data."""
+    path = Path(session.source)
+    return path.name.partition("-")[0] if path.parent.parent.name == "teams" else ""
 
 
 def fitting_sessions() -> list[Session]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.corpus import fitting_sessions
+from benchmarks.corpus import fitting_sessions, owner_of
 from ctxlab.core import formats
 from ctxlab.core.model import Session
 from ctxlab.core.pruning.plan import History
@@ -27,7 +27,7 @@ from ctxlab.core.text.literals import bare_line
 from ctxlab.core.turns import steps
 from ctxlab.sample_sessions import FOLDER
 
-AGES = ((1, 3), (4, 12), (13, 30), (31, 80))  # in turns; each piece is looked at once in each range
+AGES = ((1, 3), (4, 12), (13, 30), (31, 80), (81, 160))  # in turns; each piece is looked at once in each range
 UNNEEDED_KEPT = 0.12  # the share of the other rows that the fit is given
 KINDS = ("line", "name")
 TREES, DEPTH = 100, 4
@@ -117,11 +117,18 @@ def feature_means() -> dict[str, list[float]]:
     return {kind: matrix.mean(axis=0, dtype=float).round(3).tolist() for kind, matrix in matrices.items()}
 
 
-def weights(sessions: Sequence[Session]) -> dict[str, Any]:
-    found = [example for session in sessions for example in examples(session)]
+def weights(found: Sequence[tuple[str, Rows]]) -> dict[str, Any]:
     means = feature_means()
     return {kind: fit([rows for own, rows in found if own == kind]) | {"feature_means": means[kind]} for kind in KINDS}
 
 
+def examples_by_owner() -> dict[str, list[tuple[str, Rows]]]:
+    found: dict[str, list[tuple[str, Rows]]] = {}
+    for session in fitting_sessions():
+        found.setdefault(owner_of(session), []).extend(examples(session))
+    return found
+
+
 if __name__ == "__main__":
-    WEIGHTS.write_text(json.dumps(weights(fitting_sessions()), separators=(",", ":")) + "\n")
+    fitted = weights([example for found in examples_by_owner().values() for example in found])
+    WEIGHTS.write_text(json.dumps(fitted, separators=(",", ":")) + "\n")

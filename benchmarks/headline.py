@@ -1,6 +1,6 @@
-"""What strategies save of coding agents' recorded bills, on owners who had no say in any default.
+"""What strategies save of other teams' recorded bills: `python -m benchmarks.headline [distill] [others] [compact]`.
 
-Run it with `python -m benchmarks.headline [distill] [others] [compact]`.
+Each Claude Code owner is replayed with trees fitted without that owner. The Codex owner had no say in anything.
 """
 
 from __future__ import annotations
@@ -10,14 +10,18 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from unittest.mock import patch
 
 import ctxlab
 from benchmarks.common import print_table
-from benchmarks.corpus import corpus, has_usage, is_long, teams
+from benchmarks.corpus import corpus, has_usage, is_long, owner_of, teams
+from benchmarks.distill_fit import examples_by_owner, weights
 from benchmarks.peers import BUDGET, Bioma, Trim
-from ctxlab.core.replay.results import pool
+from ctxlab.core.model import Session
+from ctxlab.core.replay.results import Summary, pool
 from ctxlab.core.replay.run import Replayer
 from ctxlab.core.replay.verdict import evidence
+from ctxlab.core.strategies.distill import forest
 from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.tokens import message_tokens
 from ctxlab.core.text.wording import dollars, percent
@@ -25,51 +29,65 @@ from ctxlab.storage.importing import Importer
 from ctxlab.storage.store import Store
 
 PEERS = {"bioma-langchain": (Bioma(),), "trim_messages": (Trim(),)}
-OTHERS = ("mask:keep=10,step=10", f"window:budget={BUDGET},step=16000", "truncate", *PEERS)
+OTHERS = ("mask:keep=10,step=10", f"window:budget={BUDGET},step=16000", *PEERS)
+ROUTES = (("Claude Code", "distill"), ("Claude Code", "distill:clock=false"), ("Claude Code, bound", "distill"))
 HEADER = ("Logs", "Strategy", "Bill saved", "95% interval", "Over 2% dearer", "Lines kept", "Instructions kept")
 DEARER = 0.02  # of a session's bill
 LANDING = 0.05  # of its tokens
 
 
-def replayers(agent: str, bound: bool = False) -> list[Replayer]:
-    sessions = [session for session in teams(held_out=True, agent=agent) if has_usage(session)]
-    return [Replayer(session, thinking="wait" if bound else "auto") for session in sessions]
+def replayers(sessions: Sequence[Session], bound: bool = False) -> list[Replayer]:
+    return [Replayer(session, thinking="wait" if bound else "auto") for session in sessions if has_usage(session)]
 
 
-def row(logs: str, name: str, found: Sequence[Replayer]) -> list[str]:
-    summaries = [replayer.run(PEERS.get(name) or parse_spec(name)).summary for replayer in found]
-    total, saved = pool(name, summaries), evidence(summaries)
-    assert saved.interval is not None
-    print(f"{logs}: {total.turns:,} turns, {dollars(total.bill_usd)}; {name}: {total.invalid_turns} invalid turns")
+def claude_code() -> list[Session]:
+    return [*teams(held_out=False, agent="claude-code"), *teams(held_out=True, agent="claude-code")]
+
+
+def summaries(name: str, found: Sequence[Replayer]) -> list[Summary]:
+    return [replayer.run(PEERS.get(name) or parse_spec(name)).summary for replayer in found]
+
+
+def row(logs: str, name: str, found: Sequence[Summary]) -> list[str]:
+    total, saved = pool(name, found), evidence(found)
+    print(f"{logs}, {name}: {total.turns:,} turns, {total.invalid_turns} invalid, {dollars(total.bill_usd)}")
     return [
         logs,
         f"`{name}`",
         f"{saved.share_of_bill:.1%}",
-        "{:.0%} to {:.0%}".format(*saved.interval),
-        f"{sum(one.net_saving_usd < -DEARER * one.bill_usd for one in summaries)} of {len(found)}",
+        "{:.0%} to {:.0%}".format(*saved.interval) if saved.interval else "",
+        f"{sum(one.net_saving_usd < -DEARER * one.bill_usd for one in found)} of {len(found)}",
         *map(percent, (total.line_recall, total.instructions_kept)),
     ]
 
 
 def distill() -> None:
-    claude_code = replayers("claude-code")
-    rows = [
-        row("Claude Code", "distill", claude_code),
-        row("Claude Code", "distill:clock=false", claude_code),
-        row("Claude Code, thinking bound", "distill", replayers("claude-code", bound=True)),
-        row("Codex", "distill", replayers("codex")),
-    ]
+    sessions, examples, rows = claude_code(), examples_by_owner(), []
+    pooled: dict[tuple[str, str], list[Summary]] = {route: [] for route in ROUTES}
+    for owner in sorted(set(map(owner_of, sessions))):
+        fitted = weights([example for other, found in examples.items() if other != owner for example in found])
+        own = [session for session in sessions if owner_of(session) == owner]
+        with patch.object(forest, "forests", {kind: forest.Forest(trees) for kind, trees in fitted.items()}.copy):
+            for logs, name in ROUTES:
+                pooled[logs, name] += (found := summaries(name, replayers(own, bound="bound" in logs)))
+                rows.append(row(f"{logs}, {owner}", name, found))
+    rows += [row(*route, found) for route, found in pooled.items()]
+    rows.append(row("Codex", "distill", summaries("distill", replayers(teams(held_out=True, agent="codex")))))
     print_table(HEADER, rows)
 
 
 def others() -> None:
-    claude_code = replayers("claude-code")
-    print_table(HEADER, [row("Claude Code", name, claude_code) for name in OTHERS])
+    found = replayers(claude_code())
+    print_table(HEADER, [row("Claude Code", name, summaries(name, found)) for name in OTHERS])
 
 
 def compact() -> None:
     """Where `compact` lands when asked for half, and how long it takes against importing the log."""
-    sessions = [session for session in (*teams(held_out=True), *corpus(held_out=True)) if is_long(session)]
+    sessions = [
+        session
+        for session in (*teams(held_out=True), *teams(held_out=False), *corpus(held_out=True))
+        if is_long(session)
+    ]
     landed = floors = lost = 0
     for session in sessions:
         pruned = ctxlab.compact(session, 0.5)

@@ -33,13 +33,26 @@ class Activity:
         self.edits: Counter[str] = Counter()
         self.read: dict[str, int] = {}
         self.named: dict[str, int] = {}
+        self.requested: dict[str, int] = {}  # named by a person
+        self.planned: dict[str, int] = {}  # named in a document or in a subagent's report
         self.last_edit = NEVER
+        self.typed_at = [0]  # the turn of each typed message, from 1
 
     def begin(self, message: Message) -> tuple[int, int]:
         """Count a new message. Returns its turn, and how many typed messages have come."""
         self.turn += message.role == "assistant"
-        self.typed += message.typed
+        if message.typed:
+            self.typed += 1
+            self.typed_at.append(self.turn)
+            self.requested.update(dict.fromkeys(file_names_in(message.text), self.turn))
         return self.turn, self.typed
+
+    def is_brief(self, piece: Piece) -> bool:
+        """Whether it reads a plan, or a file that a plan or a person named and that has not been edited since."""
+        if piece.kind not in ("read", "span"):
+            return False
+        named = (file for file in piece.action.file_names if file in self.planned or file in self.requested)
+        return piece.is_plan or any(self.edited.get(file, NEVER) < piece.turn for file in named)
 
     def note(self, index: int, message: Message, pieces: Sequence[Piece], is_new: bool) -> None:
         only_output = len(pieces) == len(message.parts) and not message.calls
@@ -56,6 +69,9 @@ class Activity:
             return
         self.settled.update(dict.fromkeys(settled, index))
         self.shown.update(keys)
+        for piece in pieces:
+            if piece.is_document or piece.action.is_delegation:
+                self.planned.update(dict.fromkeys(file_names_in(piece.whole), self.turn))
         if message.role == "assistant":
             self.quoted.update(dict.fromkeys(keys, self.turn))
             self._note_actions(message)

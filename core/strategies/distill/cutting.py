@@ -22,10 +22,11 @@ from ctxlab.core.text.tokens import message_tokens, text_tokens, thinking_tokens
 
 # The price of carrying a token, in turns. It is high because one re-read recovers many lines, so the cost of a miss per
 # line is overstated.
-CARRIED_TURNS = {"gentle": 90.0, "normal": 270.0, "hard": 810.0}
+CARRIED_TURNS = {"gentle": 120.0, "normal": 360.0, "hard": 1080.0}
 YOUNG, GROWN = 10, 20  # turns; a new piece pays a third of that price, and one of this age all of it
 LOSS = 20_000  # new tokens; what a miss is taken to cost besides reading again, since an agent may guess instead
-REPORT_LOSS = 9  # times that, for a subagent's report, which takes a whole run to get again
+BRIEF_LOSS = 4  # times that, for what later work is done from: a plan, the files that it names, a subagent's report
+FILE_LOSS = 3  # and for what a file tool read, which an edit tool must then quote exactly
 MAX_LEFT = 0.85  # a cut that leaves more than this share is not worth the harder reading
 
 
@@ -177,9 +178,11 @@ class Cutter:
             return scorer.best_share(self._odds[piece], (later if piece.text else max(first, later)) / harder)
         age, (read, write) = self.activity.turn - piece.turn, self._cache.relative_prices
         carrying = harder * read * CARRIED_TURNS[params.strength] * min(1, (age + YOUNG) / (GROWN + YOUNG))
-        reading_again = read * (self.opening + plan.history.tokens) + write * (piece.tokens + LOSS)
-        if piece.path is None and piece.action.is_delegation:
-            reading_again *= REPORT_LOSS
+        reading_again = read * (self.opening + plan.result.tokens) + write * (piece.tokens + LOSS)
+        if piece.path is None and (piece.action.is_delegation or self.activity.is_brief(piece)):
+            reading_again *= BRIEF_LOSS
+        if piece.path is None and piece.action.is_file_read:
+            reading_again *= FILE_LOSS
         return scorer.worth_keeping(self._odds[piece], carrying / reading_again)
 
 

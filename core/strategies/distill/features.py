@@ -25,7 +25,6 @@ _COMMENT = ("//", "#", "/*", "*", '"""')
 _IMPORT = ("import ", "from ", '"', "use ")
 _LOCATED = re.compile(r"[\w./@-]{1,200}\.\w+[:-]\d+[:-]")
 _HASH = re.compile(r"^\d\w*[.:-]\d|\d[a-f]+\d[a-f]|^\d{5}")
-_PROSE_FILE = (".md", ".txt", ".rst")
 
 
 class Layout(NamedTuple):
@@ -57,6 +56,7 @@ def layout(piece: Piece) -> Layout:
         *([line.startswith(start) for line in excerpt.exact] for start in (_COMMENT, _IMPORT)),
         *([line.startswith(sign) for line in excerpt.plain] for sign in "+-"),
         [_LOCATED.match(line) is not None for line in excerpt.exact],
+        np.cumsum([line.startswith("```") for line in excerpt.exact]) % 2,  # in a block of code
     ]
     names = [
         (
@@ -124,9 +124,9 @@ def name_features(piece: Piece, fixed: Layout, activity: Activity, lines: Matrix
 
 def _about(piece: Piece, activity: Activity) -> list[float]:
     files, turn = piece.action.file_names, activity.turn
-    edited, read, named = (
+    edited, read, named, requested, planned = (
         max([turns.get(file, NEVER) for file in files], default=NEVER)
-        for turns in (activity.edited, activity.read, activity.named)
+        for turns in (activity.edited, activity.read, activity.named, activity.requested, activity.planned)
     )
     return [
         *(piece.kind == kind for kind in KINDS),
@@ -142,5 +142,10 @@ def _about(piece: Piece, activity: Activity) -> list[float]:
         read > piece.turn,
         sum(activity.edits[file] for file in files),
         any("test" in file for file in files),
-        any(file.endswith(_PROSE_FILE) for file in files),
+        piece.is_document,
+        piece.is_plan,
+        min(turn - requested, 200),
+        min(turn - planned, 200),
+        planned > NEVER and edited < piece.turn,  # a plan names it, and the work on it is still to come
+        min(piece.turn - activity.typed_at[piece.typed_before], 50),
     ]

@@ -23,7 +23,9 @@ from ctxlab.core.tool_calls import COMMAND_KEYS, Action, reports_failure
 SMALL = 60  # tokens; the note on a cut would take most of the saving
 FAILURES_SHOWN = 4  # lines: the first few, and the last, which is often a summary
 LONGEST_TELLING = 300  # characters
+DOCUMENTS = (".md", ".mdx", ".txt", ".rst")
 MAX_DEPTH = 4  # of an argument within its call's JSON
+_PLAN = re.compile(r"plan|spec|todo|task|design|prd|roadmap", re.IGNORECASE)
 _REPLACED = re.compile(r"old|search|find|before", re.IGNORECASE)
 
 Path = tuple[str | int, ...]
@@ -48,6 +50,14 @@ class Piece:
 
     def __post_init__(self) -> None:
         self.left = self.tokens
+
+    @property
+    def is_document(self) -> bool:
+        return any(file.endswith(DOCUMENTS) for file in self.action.file_names)
+
+    @property
+    def is_plan(self) -> bool:
+        return self.is_document and _PLAN.search(self.action.subject) is not None
 
     def is_cuttable(self, history: History) -> bool:
         """An argument can go only if its call's result can carry the note on it."""

@@ -25,13 +25,14 @@ TURNS_AHEAD = 5  # for which a cut is counted on to save
 SURE_TURNS = 3  # for which it may be counted on without risk
 SURE_SHARE = 0.5  # of the turns after the first few, on top of those
 FIRST_TURNS = 20
+MOST_SURE_TURNS = 20  # a session that is long already is as likely to be compacted or ended
 MAX_LOSS = 0.02  # the share of the bill that may be lost if the session ends then
 LEAST_SAVING = 0.02  # the share of the context that a checkpoint must cut
 FIRST_CUT_SAVES = 0.8  # the share of a piece that its first cut is expected to save, until that is drafted
 REVIEW_SAVES = 0.4  # the same for a later cut
 REVIEW_AFTER = 8  # turns, and then each time that a round's age has doubled
 MISSES_IN_A_ROW = 4  # after so many, the app is taken not to cache
-UNMARKED_OPENING = 0.5  # the share of Claude Code's opening prompt that an edit to the first message loses too
+UNMARKED_OPENING = 0.7  # the share of Claude Code's opening prompt that an edit to the first message loses too
 USED_THE_CLOCK = (
     "distill cut when the times or usage showed a cold cache. The proxy sees pauses while it records; the adapters and "
     "wrapped clients do not, and do what distill:clock=false replays."
@@ -143,7 +144,7 @@ class DistillPlanner:
         patience, ahead = (PATIENCE, TURNS_AHEAD) if params.patience is None else (params.patience, 1)
         least = params.batch if params.batch is not None else 1 if by_user else LEAST_SAVING * plan.result.tokens
         spare = max(0.0, self._saved + MAX_LOSS * self._bill)
-        sure_turns = SURE_TURNS + SURE_SHARE * max(0, turn - FIRST_TURNS)
+        sure_turns = min(MOST_SURE_TURNS, SURE_TURNS + SURE_SHARE * max(0, turn - FIRST_TURNS))
         cached = 0 if self._is_cold() else self._cache.rewrite_from(len(history), self._now)
         keeps_thinking = self._binds or carries_old_thinking(history.provider, self._cache.model)
         rounds: list[Round] = []

@@ -161,4 +161,4 @@ def _length_cost(passage: Passage) -> float:
 
 
 def _standardised(values: Scores) -> Scores:
-    return (values - values.mean()) / (values.std() or 1.0)
+    return (values - float(values.mean())) / (float(values.std()) or 1.0)

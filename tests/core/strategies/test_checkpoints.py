@@ -108,6 +108,16 @@ def test_what_is_left_of_a_failed_run_never_reads_as_a_pass(spec, failure):
     assert failure in left
 
 
+@pytest.mark.parametrize("path", ["docs/plans/billing.md", "TODO.md", "specs/cart.txt"])
+def test_a_plan_outlasts_other_output_of_its_age(path):
+    steps = "\n".join(f"export const step{number} = rename(old{number}, target{number});" for number in range(30))
+    messages = agent_run(70)
+    messages[2:4] = call("c0", "Read", file_path=path), result("c0", f"Write this:\n```ts\n{steps}\n```")
+    left = ctxlab.Pruner("distill")(messages).messages
+    assert "lines cut" in left[5]["content"]
+    assert steps in left[3]["content"]
+
+
 def test_a_failed_run_in_a_log_keeps_its_failure():
     session = case("failed-run.json.zst")
     pruned = ctxlab.Pruner("distill", model="claude-sonnet-4-5")(session)
