@@ -31,10 +31,10 @@ def bulk(number, lines=30):
     return "\n".join(f"line {line} of output {number} is some plain filler text" for line in range(lines))
 
 
-def agent_run(rounds, lines=30):
+def agent_run(rounds, lines=30, tool="read"):
     messages = [system(), user("Fix the failing build. Never touch production.")]
     for number in range(rounds):
-        messages += [call(f"c{number}", path=f"src/file_{number}.py"), result(f"c{number}", bulk(number, lines))]
+        messages += [call(f"c{number}", tool, path=f"src/file_{number}.py"), result(f"c{number}", bulk(number, lines))]
     return [*messages, reply("Done.")]
 
 

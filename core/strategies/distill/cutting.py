@@ -25,8 +25,8 @@ from ctxlab.core.text.tokens import message_tokens, text_tokens, thinking_tokens
 CARRIED_TURNS = {"gentle": 120.0, "normal": 360.0, "hard": 1080.0}
 YOUNG, GROWN = 10, 20  # turns; a new piece pays a third of that price, and one of this age all of it
 LOSS = 20_000  # new tokens; what a miss is taken to cost besides reading again, since an agent may guess instead
-BRIEF_LOSS = 4  # times that, for what later work is done from: a plan, the files that it names, a subagent's report
-FILE_LOSS = 3  # and for what a file tool read, which an edit tool must then quote exactly
+BRIEF_LOSS = 6  # times that, for what later work is done from: a plan, the files that it names, a subagent's report
+FILE_LOSS = 2  # and for what a file tool read, which an edit tool must then quote exactly
 MAX_LEFT = 0.85  # a cut that leaves more than this share is not worth the harder reading
 
 

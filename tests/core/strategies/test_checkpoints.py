@@ -101,7 +101,7 @@ def test_a_running_loop_keeps_its_first_thinking_and_its_newest():
     "failure", ["FAIL src/cart.test.ts", "--- FAIL: TestCart (0.02s)", "FAILED tests/test_cart.py::test_sum - KeyError"]
 )
 def test_what_is_left_of_a_failed_run_never_reads_as_a_pass(spec, failure):
-    messages = agent_run(60)
+    messages = agent_run(60, tool="lint")
     messages[6:8] = call("c2", "Bash", command="npm test | cat"), result("c2", f"{PASSES}\n{failure}\n{PASSES}")
     left = str(ctxlab.Pruner(spec)(messages).messages)
     assert left.count("PASS") < 300

@@ -42,7 +42,7 @@ def test_old_arguments_leave_their_call_and_are_noted_in_its_result():
     messages = agent_run(120)
     messages[2] = call("c0", "edit", path="cart.py", old=f"{old}\n    return legacy_rounding(total)", new=old)
     sent = ctxlab.Pruner("distill")(messages).messages
-    assert json.loads(sent[2]["tool_calls"][0]["function"]["arguments"]) == {"path": "cart.py", "new": old}
+    assert json.loads(sent[2]["tool_calls"][0]["function"]["arguments"]) == {"path": "cart.py"}
     assert "[Left out of the call, its old: " in sent[3]["content"]
     assert ctxlab.Pruner("distill:inputs=false")(messages).messages[2] is messages[2]
 
@@ -62,7 +62,7 @@ def test_a_short_session_is_not_edited_unless_the_cuts_are_set_by_hand():
 
 def first_edit(spec, times=None, **options):
     """How many messages there were then."""
-    messages, pruner = agent_run(80), ctxlab.Pruner(spec, **options)
+    messages, pruner = agent_run(80, tool="lint"), ctxlab.Pruner(spec, **options)
     for end in range(2, len(messages), 2):
         if pruner(messages[:end], times=(times or ())[:end]).audit.edits:
             return end
@@ -76,7 +76,7 @@ def test_it_edits_as_soon_as_a_pause_has_let_the_cache_expire():
 
 
 def test_a_reused_pruner_follows_times_that_change():
-    messages, pruner = agent_run(15)[:-1], ctxlab.Pruner("distill:cache_seconds=300")
+    messages, pruner = agent_run(15, tool="lint")[:-1], ctxlab.Pruner("distill:cache_seconds=300")
     paused = [0] * 31 + [1000]
     assert not pruner(messages).audit.edits
     assert pruner(messages, times=paused).audit.edits
@@ -90,7 +90,7 @@ def test_a_dearer_cache_write_makes_it_wait_longer():
 
 
 def test_a_one_hour_mark_counts_as_the_lifetime():
-    messages = agent_run(first_edit("distill") // 2)[:-1]
+    messages = agent_run(first_edit("distill") // 2, tool="lint")[:-1]
     marked = [*messages[:-1], {**messages[-1], "cache_control": {"type": "ephemeral", "ttl": "1h"}}]
     assert ctxlab.Pruner("distill")(messages).audit.edits
     assert not ctxlab.Pruner("distill")(marked).audit.edits

@@ -19,7 +19,7 @@ def handle_in(text):
 
 @pytest.mark.parametrize("spec", ["distill", "truncate:max_tokens=200+distill"])
 def test_a_handle_brings_back_the_recorded_text_even_after_a_restart(spec):
-    messages, pruner = agent_run(60), ctxlab.Pruner(spec)
+    messages, pruner = agent_run(60, tool="lint"), ctxlab.Pruner(spec)
     handle = handle_in(pruner(messages).messages[3]["content"])
     assert pruner.lookup(handle) == ctxlab.Pruner(spec).lookup(handle, messages) == bulk(0)
 
