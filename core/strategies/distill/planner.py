@@ -150,7 +150,7 @@ class DistillPlanner:
         rounds: list[Round] = []
         best, length, best_price = 0.0, 0, 0.0
         saving = carried = rewritten = 0.0
-        later = cached
+        later, first = cached, history.recording.first or 0
         for round_, due in reversed(self._due.items()):
             billed = keeps_thinking or round_.start >= history.recording.loop_start
             thinking = self._cutter.droppable_thinking(round_, history) if round_.thinking and billed else 0
@@ -163,9 +163,9 @@ class DistillPlanner:
             carried += more and more * (turn - due.review + ahead)
             if later:
                 start = min(later, self._cache.rewrite_from(round_.start, self._now))
-                rewritten += sum(plan.result.sizes[start:later])
+                rewritten += sum(plan.result.sizes[max(start, first) : later])
                 if start == 0 and self._cache.rule.look_back is not None:
-                    rewritten += UNMARKED_OPENING * self._cutter.opening
+                    rewritten += UNMARKED_OPENING * (self._cutter.opening + history.tokens - sum(history.sizes[first:]))
                 later = start
             price = (write - read) * max(0.0, rewritten - saving)
             gain = read * carried - patience * price

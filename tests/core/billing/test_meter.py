@@ -11,8 +11,9 @@ from ctxlab.core.billing.ledger import ledger
 from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.billing.report import cost_report
+from ctxlab.core.billing.sizes import USUAL_SCALE
 from ctxlab.workspace.costs import Books
-from tests.support.caching_provider import CachingProvider, agent_script
+from tests.support.caching_provider import SYSTEM_TOKENS, CachingProvider, agent_script
 from tests.support.transcripts import jsonl, read_one
 
 SPECS = [
@@ -31,11 +32,12 @@ def run(spec, model, lifetime, seed=1):
     (messages, times), provider = agent_script(seed), CachingProvider(model, lifetime)
     told = f"{',' if ':' in spec else ':'}cache_seconds={lifetime}" if spec.startswith("distill") else ""
     pruner = ctxlab.Pruner(spec + told, model=model)
+    system = "x" * int(SYSTEM_TOKENS / USUAL_SCALE * 4) if told else None  # `distill` weighs what an edit rewrites
     lines, audits, clock = [], [], [times[index // 2] for index in range(2 * len(times))]
     for index, message in enumerate(messages):
         line = {"type": message["role"], "uuid": f"u{index}", "parentUuid": f"u{index - 1}" if index else None}
         if message["role"] == "assistant":
-            now, pruned = times[index // 2], pruner(messages[:index], times=clock[:index])
+            now, pruned = times[index // 2], pruner(messages[:index], system=system, times=clock[:index])
             usage = provider.call(pruned.messages, message, now)
             message = {**message, "id": f"m{index}", "model": model, "usage": usage}
             audits.append(msgspec.to_builtins(pruned.audit))

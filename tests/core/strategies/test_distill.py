@@ -7,6 +7,7 @@ from ctxlab.sample_sessions import FOLDER
 from tests.support.chats import agent_run, bulk, call, reply, result, user
 
 STRENGTHS = "gentle", "normal", "hard"
+WRITES = {"model": "gpt-5.1"}, {"cache_seconds": 3600}
 
 
 def with_first_result(text, rounds=40):
@@ -42,7 +43,10 @@ def test_old_arguments_leave_their_call_and_are_noted_in_its_result():
     messages = agent_run(120)
     messages[2] = call("c0", "edit", path="cart.py", old=f"{old}\n    return legacy_rounding(total)", new=old)
     sent = ctxlab.Pruner("distill")(messages).messages
-    assert json.loads(sent[2]["tool_calls"][0]["function"]["arguments"]) == {"path": "cart.py"}
+    assert {"new": old} | json.loads(sent[2]["tool_calls"][0]["function"]["arguments"]) == {
+        "path": "cart.py",
+        "new": old,
+    }
     assert "[Left out of the call, its old: " in sent[3]["content"]
     assert ctxlab.Pruner("distill:inputs=false")(messages).messages[2] is messages[2]
 
@@ -85,15 +89,17 @@ def test_a_reused_pruner_follows_times_that_change():
         pruner(messages, times=[0, 1])
 
 
-def test_a_dearer_cache_write_makes_it_wait_longer():
-    assert first_edit("distill", model="gpt-5.1") <= first_edit("distill") < first_edit("distill:cache_seconds=3600")
+def test_the_dearer_a_cache_write_the_fewer_the_checkpoints():
+    messages = agent_run(150, tool="lint")
+    cheap, dear = (ctxlab.replay(messages, "distill", **options).summary.cache_breaks for options in WRITES)
+    assert cheap > dear > 0
 
 
 def test_a_one_hour_mark_counts_as_the_lifetime():
-    messages = agent_run(first_edit("distill") // 2, tool="lint")[:-1]
+    messages, times = agent_run(15, tool="lint")[:-1], [0] * 31 + [1000]
     marked = [*messages[:-1], {**messages[-1], "cache_control": {"type": "ephemeral", "ttl": "1h"}}]
-    assert ctxlab.Pruner("distill")(messages).audit.edits
-    assert not ctxlab.Pruner("distill")(marked).audit.edits
+    assert ctxlab.Pruner("distill")(messages, times=times).audit.edits
+    assert not ctxlab.Pruner("distill")(marked, times=times).audit.edits
 
 
 def test_what_a_person_said_inside_a_result_stays():
