@@ -1,6 +1,6 @@
 """Asks a real model about chats whose facts change, whole and pruned: python -m benchmarks.answers [--keep FILE]
 
-It takes about 45 CPU minutes and 8 GB of memory.
+It takes about 35 CPU minutes and 8 GB of memory.
 """
 
 from __future__ import annotations
@@ -30,7 +30,8 @@ MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SYSTEM = "Answer the user's questions with the current value only."
 LEAD = 'The answer is "'  # the reply is begun for the model, so that its next tokens are the value
 STATEMENTS_A_MESSAGE = 2
-MEMORY = "memory:budget=540"  # just under a third of a chat
+QUESTIONS_A_PRUNING = 10  # pruning for each alone would suit `memory` better, and take seven times as long
+MEMORY = "memory:budget=600"  # the nine other questions are taken out again, which leaves about a third of a chat
 
 Chat = list[dict[str, Any]]
 _VALUE = re.compile(r"(\$?)\{(.*?)\}")
@@ -69,6 +70,18 @@ def _bioma(messages: Chat) -> Chat:
 def _pruning(spec: str) -> Callable[[Chat], Chat]:
     pruner = ctxlab.Pruner(spec)
     return lambda messages: list(pruner(messages).messages)
+
+
+def _prompts(tokenizer: Any, prune: Callable[[Chat], Chat], chat: Chat, questions: list[Question]) -> Iterator[str]:
+    """The chat is pruned for several questions at once, and each is then asked alone."""
+    for start in range(0, len(questions), QUESTIONS_A_PRUNING):
+        asked = [question.text for question in questions[start : start + QUESTIONS_A_PRUNING]]
+        sent = prune([*chat, {"role": "user", "content": " ".join(asked)}])
+        before, _, after = tokenizer.apply_chat_template(sent, tokenize=False, add_generation_prompt=True).rpartition(
+            " ".join(asked)
+        )
+        assert before
+        yield from (before + question + after for question in asked)
 
 
 @cache
@@ -116,8 +129,7 @@ def main() -> None:
     results: dict[str, list[tuple[bool, bool, int]]] = {name: [] for name in options.only}
     for chat, questions in islice(chats(), options.chats):
         for name, rows in results.items():
-            sent = [ways[name]([*chat, {"role": "user", "content": question.text}]) for question in questions]
-            texts = [tokenizer.apply_chat_template(each, tokenize=False, add_generation_prompt=True) for each in sent]
+            texts = list(_prompts(tokenizer, ways[name], chat, questions))
             prompts = [tokenizer.encode(text + LEAD + q.sign) for text, q in zip(texts, questions, strict=True)]
             values = [tokenizer.encode(question.value) for question in questions]
             if (key := text_key(repr((prompts, values)))) not in kept:
