@@ -15,7 +15,7 @@ def test_the_facts_view_shows_what_is_lost_and_a_click_pins_it(page, tmp_path):
         x, y = chart.evaluate(
             """({_fullLayout: {xaxis, yaxis}}) => [
                 xaxis.l2p(40) + xaxis._offset,
-                yaxis.l2p(yaxis.ticktext.findIndex(text => text.includes("sesame allergy"))) + yaxis._offset,
+                yaxis.l2p(yaxis.ticktext.findIndex(text => text.includes("severe sesame"))) + yaxis._offset,
             ]"""
         )
         chart.hover(position={"x": x, "y": y}, force=True)
@@ -34,6 +34,5 @@ def test_the_facts_view_shows_what_is_lost_and_a_click_pins_it(page, tmp_path):
         click_allergy()
         expect(page.locator(".ytick", has_text="Pinned: Before anything else")).to_be_visible()
         expect(summary).not_to_have_text(before)
-        page.screenshot(path="/tmp/scratch-facts/facts.png", full_page=True)
         click_allergy()
         expect(summary).to_have_text(before)
