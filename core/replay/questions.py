@@ -94,24 +94,31 @@ def _opening(messages: Any) -> str:
 
 
 def _in_table(text: str) -> Iterator[Question]:
-    def rows(delimiter: str) -> list[list[str]]:
-        lines = io.StringIO(text, newline=None)
-        return [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if "".join(row).strip()]
-
-    # Sentences are full of commas, so a tab or a semicolon that divides every row, outside quotes, goes first.
-    marks = [mark for mark in "\t;" if mark in "".join(text.split('"')[::2])]
-    table = next((found for found in map(rows, marks) if all(len(row) > 1 for row in found)), None) or rows(",")
-    names = [cell.strip().lower() for cell in table[0]] if table else []
-    heading = next((name for name in HEADINGS if name in names), None)
-    asked = names.index(heading) if heading else 0
-    answered = names.index("answer") if heading and "answer" in names and len(names) > 2 else None
-    needed = [at for at, name in enumerate(names) if heading and "need" in name]
-    for row in table[bool(heading) :]:
+    names, rows = _table(text.removesuffix("\n").removesuffix("```"))
+    asked = next((at for at, name in enumerate(names) if name in HEADINGS), 0)
+    answered = names.index("answer") if "answer" in names and len(names) > 2 else None
+    needed = [at for at, name in enumerate(names) if "need" in name]
+    for row in rows:
         cells = dict(enumerate(row))
         columns = needed or [at for at in cells if at not in (asked, answered)]
-        yield question_of(
-            cells.get(asked), [cells.get(at) for at in columns], None if answered is None else cells.get(answered)
-        )
+        answer = None if answered is None else cells.get(answered)
+        yield question_of(cells.get(asked), [cells.get(at) for at in columns], answer)
+
+
+def _table(text: str) -> tuple[list[str], list[list[str]]]:
+    """The headings, if there are any, and the rows. What stands above the headings is a title."""
+    tables = {}
+    for mark in "\t;,":
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True)
+        tables[mark] = rows = [row for row in reader if "".join(row).strip()]
+        for at, row in enumerate(rows):
+            names = [cell.strip().lower() for cell in row]
+            if len(names) > 1 and not set(HEADINGS).isdisjoint(names):
+                return names, rows[at + 1 :]
+    # Sentences are full of commas, so a tab or a semicolon that divides every row, outside quotes, goes first.
+    unquoted = "".join(text.split('"')[::2])
+    fitting = (mark for mark in "\t;" if mark in unquoted and all(len(row) > 1 for row in tables[mark]))
+    return [], tables[next(fitting, ",")]
 
 
 def load_questions(path: Path) -> list[Question]:

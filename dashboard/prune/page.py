@@ -14,15 +14,15 @@ with st.container():
     editing = plan_controls.editing_of(workspace, session)
 plan = editing.plan
 
-controls, bench, typing = st.container(gap="xsmall"), None, False
+controls, shown, bench, typing = st.container(gap="xsmall"), plan, None, False
 if may_run(workspace, [session.id], [plan.spec], "prune"):
-    bench = progress.outcome(workspace.replays.workbench(session, plan, editing.owner), "workbench")
+    shown, bench = plan_controls.planned(workspace, session, plan, editing.owner)
 if bench is not None:
     bench.apply(plan.choices)
     figures = bench.figures()
     with st.container():
-        plan_summary.figures(plan, bench, figures)
-    typing = message_choices.messages(editing, plan, bench, figures)
+        plan_summary.figures(shown, bench, figures)
+    typing = message_choices.messages(editing, shown, bench, figures)
 with controls:
     with st.container():
         if bench is not None:

@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.editor.sizing import SMALLEST_PERCENT, Sizing
 from ctxlab.core.editor.workbench import Workbench
-from ctxlab.core.errors import SpecError
+from ctxlab.core.errors import ModelUnavailableError, SpecError
 from ctxlab.core.facts import is_chat
 from ctxlab.core.model import Message, Session
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.binding import controlled
 from ctxlab.dashboard.components.errors import guarded
 from ctxlab.dashboard.components.text import note, side_by_side
-from ctxlab.dashboard.shared import saving
+from ctxlab.dashboard.shared import progress, saving
 from ctxlab.dashboard.shared.strategy import spec_editor, tab_editing
 from ctxlab.workspace import Workspace
 from ctxlab.workspace.editing import Editing
@@ -56,6 +56,18 @@ def editing_of(workspace: Workspace, session: Session) -> Editing:
 def _to_url(session_id: str, spec: str) -> None:
     st.session_state["spec-in-url"] = session_id, spec
     navigation.put("s", spec)
+
+
+def planned(workspace: Workspace, session: Session, plan: HandPlan, owner: str) -> tuple[HandPlan, Workbench | None]:
+    """The plan that is shown, and its result once there is one. Without the local models, it still cuts to size."""
+    job, messages = workspace.replays.workbench(session, plan, owner), session.history()
+    bench = progress.settled(job)
+    if isinstance(job.exception, ModelUnavailableError) and (sizing := Sizing.of(plan.spec, messages)):
+        progress.status(job, "outdated", False, "What is outdated could not be removed.")
+        plan = replace(plan, spec=sizing._replace(outdated=False).spec(messages))
+        return plan, progress.outcome(workspace.replays.workbench(session, plan, owner), "workbench")
+    progress.status(job, "workbench", bench is not None)
+    return plan, bench
 
 
 def size(workspace: Workspace, editing: Editing, plan: HandPlan, messages: Sequence[Message]) -> None:

@@ -7,7 +7,9 @@ import pytest
 
 import ctxlab
 from ctxlab.core import formats
+from ctxlab.core.conflicts import ConflictFinder
 from ctxlab.core.editor.hand_plan import HandPlan
+from ctxlab.core.errors import ModelUnavailableError
 from ctxlab.dashboard.palette import GREY
 from ctxlab.sample_sessions import SAMPLES
 from tests.support.pages import Page
@@ -64,3 +66,13 @@ def test_a_chat_opens_on_removing_what_is_outdated_and_lists_the_facts_that_go(l
     assert fact in library.session(id).messages[int(index)].text
     assert library.saved.draft(id).spec.startswith("compact:target=0.1")
     assert "Lost facts" not in str(resized(page, 100).components)
+
+
+def test_without_the_models_a_chat_is_still_cut_to_size(library, monkeypatch):
+    def missing(*arguments):
+        raise ModelUnavailableError("The model is not on this machine.")
+
+    monkeypatch.setattr(ConflictFinder, "scan", missing)
+    page = Page(library, "prune", session=library.importer.samples(SAMPLES[:1]).ids[0])
+    left, whole = tokens(page)
+    assert "What is outdated could not be removed" in page.text and left <= whole / 2

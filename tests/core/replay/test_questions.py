@@ -22,6 +22,8 @@ CSV = f'question,needed text\n"{ASKED}","{NEEDED}"\n'
         CSV.partition("\n")[2].encode(),
         CSV.replace("\n", "\r\n").encode("utf-8-sig"),
         CSV.encode("cp1252"),
+        f"sep=,\nMy questions\n\n{CSV}".encode(),
+        f"```csv\n{CSV}```\n".encode(),
         f"Question\tNeeds\r\n{ASKED}\t{NEEDED}\r\n\r\n".encode("utf-16"),
         f'Question;Needs\n{ASKED};"{NEEDED}"\n;\n'.encode(),
         f'id,needs,question\n1,"{NEEDED}","{ASKED}"'.encode(),
