@@ -2,17 +2,20 @@
 
 import inspect
 import pkgutil
+import re
+from collections import Counter
 
 import pytest
 import typer
 
 from ctxlab.cli import app
 from ctxlab.core.strategies.registry import BUILT_IN
+from tests.support.shared import ROOT
 
 # Each name, with the arguments that the docs give it.
 NAMES = {
     "ctxlab": "Audit ChunkPruneResult Claim Conflict CtxlabError DecayLevel DecayReport DecayScore DriftReport "
-    "DriftSettings Message ModelUnavailableError Price PruneResult Pruned Replay Session Trouble",
+    "DriftSettings Fact Message ModelUnavailableError Price PruneResult Pruned Replay Session Trouble",
     "ctxlab.embedding": "SentenceTransformerEmbedding",
     "ctxlab.integrations.langchain": "PruneMiddleware",
     "ctxlab.integrations.openai_agents": "PruneInput",
@@ -28,6 +31,8 @@ ARGUMENTS = {
     "Pruner.lookup": "handle messages",
     "Pruner.lookup_tool": "provider",
     "load": "path",
+    "facts": "messages",
+    "compact": "messages target system tools pins provider model folder",
     "replay": "messages spec system tools pins model price cache_seconds min_cached_tokens calibrate thinking llm",
     "drift": "messages system anchors settings llm",
     "trouble": "messages system model",
@@ -36,7 +41,9 @@ ARGUMENTS = {
 PARAMETERS = {
     "none": "",
     "distill": "strength keep inputs exclude folder clock cache_seconds budget headroom "
-    "first_share share batch patience",
+    "first_share share batch patience thinking",
+    "memory": "budget embedding",
+    "compact": "target keep exclude folder",
     "mask": "keep step trigger clear_at_least exclude inputs",
     "window": "budget step",
     "apoptosis": "half_life threshold stable_prefix user_weight assistant_weight tool_weight thinking_weight",
@@ -53,7 +60,7 @@ FLAGS = {
     "list": "--limit --db",
     "analyze": "--json --db",
     "cost": "--model --price --no-replay --figures-only --json --db",
-    "prune": "-s -o --to --pin --audit --drop-block --session --redact --db",
+    "prune": "--target -s -o --to --pin --audit --drop-block --session --redact --db",
     "compare": "-s --model --price --cache-seconds --jobs --dask --csv --figures-only --max-cost --min-recall "
     "--max-invalid-turns --baseline --json --db",
     "tune": "--min-recall --max-tokens --route --model --price --cache-seconds --jobs --dask --json --db",
@@ -85,3 +92,9 @@ def test_the_parameters_of_strategies(strategy):
 def test_commands_and_flags(command):
     options = typer.main.get_command(app).commands[command].params
     assert set(FLAGS[command].split()) <= {flag for one in options for flag in (*one.opts, *one.secondary_opts)}
+
+
+def test_no_class_name_is_defined_twice():
+    sources = [path for folder in ("core", "ctxlab", "storage", "dashboard") for path in (ROOT / folder).rglob("*.py")]
+    names = Counter(name for path in sources for name in re.findall(r"^class (\w+)", path.read_text("utf-8"), re.M))
+    assert [name for name, count in names.items() if count > 1] == []

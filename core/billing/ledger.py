@@ -71,7 +71,7 @@ def add_spends(name: str, spends: list[Spend]) -> Spend:
     return Spend(name, *map(sum, list(zip(*map(astuple, spends), strict=True))[1:]))
 
 
-class Entry(Struct, frozen=True, gc=False):
+class LedgerEntry(Struct, frozen=True, gc=False):
     """One session's spend on one model in one local day."""
 
     day: str
@@ -117,8 +117,8 @@ class Ledger(Struct, frozen=True):
     title: str
     parent: str | None
     origin: Origin
-    entries: list[Entry]
-    agent_totals: list[Entry]  # the agent's own totals, which also cover its subagents
+    entries: list[LedgerEntry]
+    agent_totals: list[LedgerEntry]  # the agent's own totals, which also cover its subagents
     subagents: list[str]  # the ids of the sessions that it started, whose calls its own log lacks
     context_tokens: int  # the sum of its turns' prompt sizes, recorded or estimated
     misses: list[CacheMiss]
@@ -216,12 +216,12 @@ def _spend(usage: Usage, input_usd: float, output_usd: float, estimated: bool) -
     return Spend("", 0, *usd, usage.prompt, usage.cache_read, usage.output, unknown)
 
 
-def _extra_entry(extra: BilledCall, default_day: str) -> Entry:
+def _extra_entry(extra: BilledCall, default_day: str) -> LedgerEntry:
     spend = _spend(extra.call.usage, extra.input_usd, extra.output_usd, extra.estimated)
-    return Entry(local_day(extra.call.time, default_day), extra.model, spend)
+    return LedgerEntry(local_day(extra.call.time, default_day), extra.model, spend)
 
 
-def _entries(bill: Bill, days: list[str]) -> list[Entry]:
+def _entries(bill: Bill, days: list[str]) -> list[LedgerEntry]:
     totals_end = max((total.call.time or float("inf") for total in bill.agent_totals), default=None)
     entries = [_extra_entry(extra, days[-1] if days else UNDATED) for extra in bill.extra_calls]
     for day, turn in zip(days, bill.turns, strict=True):
@@ -234,13 +234,13 @@ def _entries(bill: Bill, days: list[str]) -> list[Entry]:
         elif not in_totals:
             spend.gaps = int(bill.lacks_output or (turn.basis == "unbilled" and not turn.usd))
         spend.turns = 1
-        entries.append(Entry(day, turn.reply.model or turn.tariff.model, spend))
+        entries.append(LedgerEntry(day, turn.reply.model or turn.tariff.model, spend))
         for side in turn.reply.usage.side_calls if turn.reply.usage else ():  # their cost is in the turn's
-            entries.append(Entry(day, entries[-1].model, _spend(side, 0.0, 0.0, False)))
+            entries.append(LedgerEntry(day, entries[-1].model, _spend(side, 0.0, 0.0, False)))
     groups: dict[tuple[str, str], list[Spend]] = {}
     for entry in entries:
         groups.setdefault((entry.day, entry.model), []).append(entry.spend)
-    return [Entry(day, model, add_spends("", spends)) for (day, model), spends in groups.items()]
+    return [LedgerEntry(day, model, add_spends("", spends)) for (day, model), spends in groups.items()]
 
 
 def _opening_tokens(session: Session) -> dict[str, int]:

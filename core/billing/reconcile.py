@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxlab.core.billing.bill import gap_notes
 from ctxlab.core.billing.copies import billed_once
-from ctxlab.core.billing.ledger import CostGroup, Entry, Ledger, Spend, add_spends, ledger
+from ctxlab.core.billing.ledger import CostGroup, Ledger, LedgerEntry, Spend, add_spends, ledger
 from ctxlab.core.billing.notes import BillNote
 from ctxlab.core.billing.prices import Pricing
 from ctxlab.core.formats.origin import name_projects
@@ -54,7 +54,7 @@ def reconcile(ledgers: Sequence[Ledger], copies: Mapping[str, Mapping[str, str]]
             one = _with_agent_totals(one, subagents[one.id])
         elif one.entries and (missing := sum(id not in by_id for id in one.subagents)):
             last = one.entries[-1]
-            entries = [*one.entries, Entry(last.day, last.model, Spend("", gaps=missing))]
+            entries = [*one.entries, LedgerEntry(last.day, last.model, Spend("", gaps=missing))]
             one = replace(one, entries=entries, notes=[*one.notes, BillNote("subagents missing", missing)])
         completed.append(one)
     return completed

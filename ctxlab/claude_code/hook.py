@@ -24,7 +24,7 @@ LEAST_KEPT_UNASKED = 0.25  # it need not be as small as a summary, since it repl
 SURE_SHARE = 0.5  # as many more requests are counted on as this share of those so far
 
 
-class Question(msgspec.Struct):
+class HookRequest(msgspec.Struct):
     rows: list[Record]
     model: str
     api: list[Record] = []
@@ -35,40 +35,40 @@ class Question(msgspec.Struct):
     cold: bool = False  # the prompt cache has expired
 
 
-def answer(question: Question, target: float, watched: Path) -> Record:
+def answer(request: HookRequest, target: float, watched: Path) -> Record:
     """What to say and, if Claude Code should take them, the compacted rows.
 
     Args:
-        question: What the plug-in sent.
+        request: What the plug-in sent.
         target: The share of the conversation to keep.
         watched: The folder that the dashboard follows.
     """
-    if len(question.api) >= MAX_API_MESSAGES:
+    if len(request.api) >= MAX_API_MESSAGES:
         return {"said": "The conversation has too many messages for Context Lab to see them all."}
-    target = max(target, LEAST_KEPT_UNASKED * question.unasked)
-    transcript = Transcript(question.rows, question.api)
-    messages = question.api if question.trial else transcript.messages
+    target = max(target, LEAST_KEPT_UNASKED * request.unasked)
+    transcript = Transcript(request.rows, request.api)
+    messages = request.api if request.trial else transcript.messages
     # Claude Code reads its own `tool-results` folder without asking, and deletes it with the session.
-    folder = Path(question.log).with_suffix("") / "tool-results" / "cut" if question.log else None
-    pruned = compact(messages, target, pins=transcript.pins, provider="anthropic", model=question.model, folder=folder)
+    folder = Path(request.log).with_suffix("") / "tool-results" / "cut" if request.log else None
+    pruned = compact(messages, target, pins=transcript.pins, provider="anthropic", model=request.model, folder=folder)
     audit = pruned.audit
     if (kept := 1 - audit.reduction) > max(REACHED, target + 0.05):
         return {"said": f"Context Lab cannot cut this conversation below {kept:.0%}."}
-    if question.trial:
-        return {"rows": [], "said": "It pays."} if pays(audit, question) else {"said": "It does not pay."}
-    if question.log:
-        _show_in_dashboard(Path(question.log), watched)
+    if request.trial:
+        return {"rows": [], "said": "It pays."} if pays(audit, request) else {"said": "It does not pay."}
+    if request.log:
+        _show_in_dashboard(Path(request.log), watched)
     said = f"~{audit.tokens_before:,} tokens became ~{audit.tokens_after:,}, and old thinking was dropped."
     return {"rows": transcript.rows_of(pruned.messages), "said": said}
 
 
-def pays(audit: Audit, question: Question) -> bool:
+def pays(audit: Audit, request: HookRequest) -> bool:
     """Whether sending less from now on is expected to earn back the rewrite of the cache, which is free when cold."""
     cut = audit.tokens_before - audit.tokens_after
-    if question.cold:
+    if request.cold:
         return cut >= LEAST_CUT_COLD
-    read, write = PromptCache(question.model, HOUR if question.ttl == "1h" else FIVE_MINUTES).relative_prices
-    requests = SURE_SHARE * sum(message["role"] == "assistant" for message in question.api)
+    read, write = PromptCache(request.model, HOUR if request.ttl == "1h" else FIVE_MINUTES).relative_prices
+    requests = SURE_SHARE * sum(message["role"] == "assistant" for message in request.api)
     return cut >= LEAST_CUT_WARM and requests * cut * read >= audit.tokens_after * (write - read)
 
 
@@ -79,5 +79,5 @@ def _show_in_dashboard(log: Path, watched: Path) -> None:
 
 
 if __name__ == "__main__":
-    asked = msgspec.convert(json.loads(sys.stdin.buffer.read()), Question)
+    asked = msgspec.convert(json.loads(sys.stdin.buffer.read()), HookRequest)
     print(json.dumps(answer(asked, float(sys.argv[1]), Path(sys.argv[2]))))

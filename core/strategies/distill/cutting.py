@@ -47,7 +47,7 @@ class Round:
         return sum([piece.left for piece in self.pieces])
 
 
-class Draft(NamedTuple):
+class DraftCut(NamedTuple):
     """A round as it would be after a cut."""
 
     round: Round
@@ -123,7 +123,7 @@ class Cutter:
         """Return the tokens of the round's thinking, if it may go now."""
         return round_.thinking if self._binds or may_drop_thinking(history.recording, round_.start) else 0
 
-    def draft(self, round_: Round, plan: Plan, harder: float = 1, spare: float = 0) -> Draft:
+    def draft(self, round_: Round, plan: Plan, harder: float = 1, spare: float = 0) -> DraftCut:
         """Work out a cut.
 
         Args:
@@ -142,16 +142,16 @@ class Cutter:
                     excerpts[piece] = kept, text
         drops_thinking = self.droppable_thinking(round_, history) > 0 and not history.protected(round_.start)
         if not excerpts and not drops_thinking and not round_.appendix:
-            return Draft(round_, {}, {}, False, 0)
+            return DraftCut(round_, {}, {}, False, 0)
         texts = {piece: excerpts[piece][1] if piece in excerpts else piece.text for piece in round_.pieces}
         thinking = not (drops_thinking or round_.has_lost_thinking)
         messages = with_cuts(history, round_.start, texts, thinking, round_.appendix)
         sent = plan.result.messages
         messages = {index: new for index, new in messages.items() if (old := sent[index]) and new.parts != old.parts}
         saving = sum([message_tokens(sent[index] or new) - message_tokens(new) for index, new in messages.items()])
-        return Draft(round_, messages, excerpts, drops_thinking, saving)
+        return DraftCut(round_, messages, excerpts, drops_thinking, saving)
 
-    def apply(self, draft: Draft, plan: Plan) -> None:
+    def apply(self, draft: DraftCut, plan: Plan) -> None:
         round_ = draft.round
         for piece, (kept, text) in draft.excerpts.items():
             self._scorers[piece].kept, piece.text, piece.left = kept, text, text_tokens(text)

@@ -9,7 +9,7 @@ from functools import cache
 
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.rounds import take_result
-from ctxlab.core.strategies.distill.cutting import Cutter, Draft, Round
+from ctxlab.core.strategies.distill.cutting import Cutter, DraftCut, Round
 from ctxlab.core.strategies.distill.originals import handle_of, whereabouts
 from ctxlab.core.strategies.distill.pieces import long_arguments
 from ctxlab.core.strategies.outputs import from_excluded
@@ -27,7 +27,7 @@ def fit(cutter: Cutter, plan: Plan, end: int, target: int, least_harder: float =
     levels = [harder for harder in HARDER if harder >= least_harder]
 
     @cache
-    def drafts(harder: float) -> list[Draft]:
+    def drafts(harder: float) -> list[DraftCut]:
         return [cutter.draft(round_, plan, harder) for round_ in rounds]
 
     def reaches(harder: float) -> bool:
@@ -35,7 +35,7 @@ def fit(cutter: Cutter, plan: Plan, end: int, target: int, least_harder: float =
 
     # Every round gets the hardest cut that falls short. The oldest then get the next, until the target is met.
     level = bisect_left(levels, True, key=reaches)
-    chosen = drafts(levels[level - 1]).copy() if level else [Draft(round_, {}, {}, False, 0) for round_ in rounds]
+    chosen = drafts(levels[level - 1]).copy() if level else [DraftCut(round_, {}, {}, False, 0) for round_ in rounds]
     saving = sum(draft.saving for draft in chosen)
     for number, draft in enumerate(drafts(levels[level]) if level < len(levels) else ()):
         if not plan.exceeds(target + saving):

@@ -14,7 +14,7 @@ from ctxlab.core.billing.prompt_cache import PromptCache
 from ctxlab.core.pruning.plan import History, Plan
 from ctxlab.core.pruning.strategy import Services
 from ctxlab.core.pruning.thinking import carries_old_thinking
-from ctxlab.core.strategies.distill.cutting import Cutter, Draft, Round
+from ctxlab.core.strategies.distill.cutting import Cutter, DraftCut, Round
 from ctxlab.core.strategies.distill.fitting import evict, fit
 from ctxlab.core.strategies.distill.pieces import SMALL
 from ctxlab.core.strategies.distill.settings import DistillSettings
@@ -124,9 +124,9 @@ class DistillPlanner:
         left = sum([piece.left for piece in round_.pieces if piece.left > SMALL]) - saving
         return _Due(saving, since, turn + max(REVIEW_AFTER, turn - round_.turn), REVIEW_SAVES * max(0, left))
 
-    def _draft_checkpoint(self, plan: Plan, end: int) -> tuple[list[Draft], float]:
+    def _draft_checkpoint(self, plan: Plan, end: int) -> tuple[list[DraftCut], float]:
         """Return a checkpoint that pays, if there is one, and its price. Estimates suggest it, and drafts decide."""
-        turn, drafts = self._cutter.activity.turn, dict[Round, Draft]()
+        turn, drafts = self._cutter.activity.turn, dict[Round, DraftCut]()
         while True:
             rounds, price = self._best(plan, end)
             missing = [round_ for round_ in rounds if round_ not in drafts]
@@ -173,7 +173,7 @@ class DistillPlanner:
                 best, length, best_price = gain, len(rounds), price
         return rounds[:length], best_price
 
-    def _apply(self, drafts: Sequence[Draft], plan: Plan) -> None:
+    def _apply(self, drafts: Sequence[DraftCut], plan: Plan) -> None:
         for draft in drafts:
             self._cutter.apply(draft, plan)
         self._expect_reviews([draft.round for draft in drafts])

@@ -8,7 +8,9 @@ from __future__ import annotations
 import math
 import re
 from bisect import bisect_right, insort
+from collections import Counter, deque
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +40,17 @@ OWN_WORDS = 2.0
 IS_FACT = 0.5
 NAMED_SPEAKER = 0.6
 LONG_REPLY = 1.0  # off
+LEAST_BEARING = 1.0  # of a message, for its passages that are no fact and have no word of the question
+REPEATS = 0.5  # the share of a fact's words that an update to it repeats
+RECENT_FACTS = 20  # with one word, that a new fact is compared with
 TOKENS_PER_MESSAGE = 20  # for a recall of so many tokens, the passages of one more message are scored
 LABEL_TOKENS = 8  # about what a quote's speaker and number take
 
+_CHANGE = re.compile(
+    r"\b(?:now|actually|instead|changed?|moved|switched|no longer|any ?more|updated?|correction)\b"
+    r"|変更|変わ|になりました|訂正",
+    re.IGNORECASE,
+)
 # What does harm when it is forgotten, and shares no word with the questions that it bears on.
 _VITAL = re.compile(
     r"\b(?:allerg|intoleran|c?o?eliac|diabet|pregnan|epilep|asthma|wheelchair|step-free|medication|vegan|vegetarian"
@@ -57,6 +67,12 @@ class Quote(NamedTuple):
     passage: int
 
 
+class _Stated(NamedTuple):
+    quote: Quote
+    words: int
+    numbers: frozenset[str]
+
+
 class Archive:
     """Grows with the history. Every ranking names an `end`, and ignores the messages from there on."""
 
@@ -69,6 +85,8 @@ class Archive:
         self._worth: dict[Quote, float] = {}
         self._words = WordIndex()
         self._penalties: list[float] = []
+        self._recent_facts: dict[str, deque[_Stated]] = {}  # the person's, by term
+        self.updates: dict[Quote, list[Quote]] = {}  # for a fact, later ones whose wording suggests that they change it
 
     def add(self, message: Message | None) -> None:
         """Add the next message. Tool output and what an app injected are never quoted, as they are nobody's word."""
@@ -105,11 +123,31 @@ class Archive:
             - _length_cost(passage)
             - BY_ASSISTANT * (fact.role != "user")
         )
+        if fact.role == "user":
+            self._note_update(quote, said)
         if fact.kind == "instruction":
             self._instructions.append(quote)
             self.instruction_tokens[-1] += text_tokens(said) + LABEL_TOKENS
         else:
             insort(self._facts, (-worth, quote))
+
+    def _note_update(self, quote: Quote, said: str) -> None:
+        """Link a fact to the earlier one that it most repeats, if it gives another number or speaks of a change."""
+        terms = self.passages[quote.message][quote.passage].terms
+        words = set(filter(str.isalpha, terms))
+        numbers, changes = terms - words, _CHANGE.search(said)
+        if numbers or changes:
+            shared = Counter(chain.from_iterable(self._recent_facts.get(word, ()) for word in words))
+            repeated = [
+                (count, earlier.quote)
+                for earlier, count in shared.items()
+                if count >= REPEATS * earlier.words and earlier.quote.message < quote.message
+                if changes or (earlier.numbers and earlier.numbers != numbers)
+            ]
+            if repeated:
+                self.updates.setdefault(max(repeated)[1], []).append(quote)
+        for word in words:
+            self._recent_facts.setdefault(word, deque(maxlen=RECENT_FACTS)).append(_Stated(quote, len(words), numbers))
 
     def instructions(self, end: int) -> list[Quote]:
         """Return the standing instructions, newest first."""
@@ -150,6 +188,8 @@ class Archive:
             for number, passage in enumerate(self.passages[index]):
                 quote = Quote(index, number)
                 shared = sum([rarities.get(term, 0.0) for term in sorted(passage.terms & terms)])
+                if not shared and quote not in self._worth and scores[index] < LEAST_BEARING:
+                    continue
                 worth = IS_FACT + self._worth[quote] if quote in self._worth else -_length_cost(passage)
                 score = scores[index] + OWN_WORDS * shared / best + NAMED_SPEAKER * named + worth
                 ranked.append((-round(score, 3), quote))  # rounded, so that a model's last digits decide nothing

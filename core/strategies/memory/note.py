@@ -23,6 +23,7 @@ class Note:
         self._heading, self._archive, self._outdated = heading, archive, outdated
         self._elsewhere, self._end = quoted, end
         self._chosen: dict[int, list[int]] = {}
+        self._said: set[str] = set()
         self._lines: dict[int, str] = {}
         self._tokens = MESSAGE_TOKENS + 1 + piece_tokens(heading)
 
@@ -35,19 +36,29 @@ class Note:
         """How many passages of each message it quotes."""
         return {index: len(numbers) for index, numbers in self._chosen.items()}
 
-    def fill(self, quotes: Iterable[Quote], tokens: int) -> None:
-        """Add passages in this order while the note stays within a size. A replaced one brings its replacements."""
+    def fill(self, quotes: Iterable[Quote], tokens: int, repeats: bool = False) -> None:
+        """Add passages in this order while the note stays within a size. A replaced one brings its replacements.
+
+        What a reply repeats is left out, unless `repeats`. What a person repeats may be a value that holds again.
+        """
         misfits = 0
         for quote in quotes:
             if quote.message >= self._end or quote in self.quotes or quote in self._elsewhere:
+                continue
+            if (
+                not repeats
+                and self._archive.messages[quote.message].is_reply
+                and self._outdated.text_of(quote) in self._said
+            ):
                 continue
             group = [each for each in self._outdated.with_replacements(quote) if self._is_missing(each)]
             if group and not self._add(group, tokens) and (misfits := misfits + 1) == MISFITS:
                 return
 
     def _is_missing(self, quote: Quote) -> bool:
-        known = quote in self.quotes or quote in self._elsewhere
-        return quote.message < self._end and not known and bool(self._outdated.text_of(quote))
+        if quote.message >= self._end or quote in self.quotes or quote in self._elsewhere:
+            return False
+        return bool(self._outdated.text_of(quote))
 
     def _add(self, group: list[Quote], tokens: int) -> bool:
         chosen: dict[int, list[int]] = {}
@@ -61,6 +72,7 @@ class Note:
         self._chosen.update(chosen)
         self._lines.update(lines)
         self.quotes.update(group)
+        self._said.update(map(self._outdated.text_of, group))
         return True
 
     def _line(self, index: int, numbers: list[int]) -> str:

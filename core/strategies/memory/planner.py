@@ -93,7 +93,8 @@ class MemoryPlanner:
             room = checkpoint.tokens - checkpoint.fact_tokens
             note.fill(self._bearing_on(history, checkpoint.question, start, room), checkpoint.tokens)
         note.fill(archive.facts(start), checkpoint.tokens)
-        note.fill(archive.newest(start), checkpoint.tokens)
+        if self._once:  # it was asked for a size
+            note.fill(archive.newest(start), checkpoint.tokens, repeats=True)
         for index in list(plan.inserts):
             plan.uninsert(index)
         counts, removed = note.counts, {index for index in self._outdated.messages if index < start}

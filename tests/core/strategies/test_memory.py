@@ -96,6 +96,22 @@ def test_without_the_judge_both_values_stay_in_order_with_their_dates():
     assert context.index("2023-11-14): My budget is $65.") < context.index("2023-11-15): My budget is now $80.")
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("The rent on my flat is $900.", "The rent is now $980."),
+        ("My dentist is Dr Okafor.", "I switched dentist, to Dr Lund."),
+        ("会議は火曜日です。", "会議は木曜日に変更になりました。"),
+    ],
+)
+def test_without_the_judge_an_old_value_is_never_quoted_without_the_new_one(old, new):
+    others = [f"My cousin {name} keeps {number + 2} goats." for number, name in enumerate(TOPICS * 4)]
+    messages = chat(old, *others[:20], new, *others[20:], turns=1)
+    for budget in range(500, 900, 50):
+        context = sent(messages, "Go on.", f"memory:budget={budget},embedding=false")
+        assert new in context or old not in context
+
+
 def test_between_checkpoints_it_only_appends_and_a_new_pruner_agrees():
     messages, pruner = chat("I live in Porto.", turns=60), ctxlab.Pruner("memory:budget=2500,embedding=false")
     requests = [pruner(messages[:end]) for end in range(2, len(messages), 2)]

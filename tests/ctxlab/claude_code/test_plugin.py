@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxlab.claude_code.hook import Question, answer
+from ctxlab.claude_code.hook import HookRequest, answer
 from ctxlab.claude_code.transcript import Transcript
 from tests.support.chats import bulk
 from tests.support.plugin_rows import MODEL, row, rows_of
@@ -17,7 +17,7 @@ TYPED_MIDWAY = (
 
 
 def compacted(rows, tmp_path, target=0.2, **more):
-    said = answer(Question(rows, MODEL, **more), target, tmp_path / "watched")
+    said = answer(HookRequest(rows, MODEL, **more), target, tmp_path / "watched")
     return [rows[one] if isinstance(one, int) else one for one in said["rows"]], said["rows"]
 
 
@@ -57,7 +57,7 @@ def test_cut_text_is_kept_beside_the_log_and_the_log_is_shown_to_the_dashboard(t
 
 def test_a_target_out_of_reach_is_left_to_claude_code(tmp_path):
     rows = [row(role, bulk(number)) for number in range(20) for role in ("user", "assistant")]
-    said = answer(Question(rows, MODEL), 0.2, tmp_path)
+    said = answer(HookRequest(rows, MODEL), 0.2, tmp_path)
     assert "rows" not in said and "cannot cut" in said["said"]
 
 
@@ -72,5 +72,5 @@ def test_a_target_out_of_reach_is_left_to_claude_code(tmp_path):
     ],
 )
 def test_between_turns_it_compacts_only_where_that_pays(tmp_path, rounds, lines, cold, pays):
-    question = Question([], MODEL, Transcript(rows_of(rounds, lines), []).messages, trial=True, cold=cold)
-    assert ("rows" in answer(question, 0.2, tmp_path)) == pays
+    request = HookRequest([], MODEL, Transcript(rows_of(rounds, lines), []).messages, trial=True, cold=cold)
+    assert ("rows" in answer(request, 0.2, tmp_path)) == pays
