@@ -7,7 +7,9 @@ from collections import Counter
 import pytest
 import zstandard
 
+import ctxlab
 from ctxlab.core import formats
+from ctxlab.core.billing.copies import billed_once
 from ctxlab.core.pruning.validity import recorded_faults
 from tests.support.shared import DATA, needs_data
 
@@ -119,3 +121,12 @@ def test_cline():
     prompts = [one["metrics"]["inputTokens"] for one in record["messages"] if "metrics" in one]
     assert [message.usage.prompt for message in session.messages if message.usage] == prompts
     assert json.loads(formats.write(session)) == record
+
+
+@pytest.mark.parametrize("target", [0.5, 0.05])
+@pytest.mark.parametrize("path", sorted(DATA.glob("corpus/codex/*.zst")), ids=lambda path: path.name)
+def test_a_pruned_copy_of_a_codex_log_adds_no_call_to_the_bill(path, target, tmp_path):
+    session = next(formats.read(path))
+    (tmp_path / "copy.jsonl").write_bytes(formats.write(ctxlab.compact(session, target).messages))
+    _, copy = billed_once([session, next(formats.read(tmp_path / "copy.jsonl"))])
+    assert not [message.usage for message in copy.messages if message.usage] and not copy.extra_calls

@@ -36,7 +36,7 @@ class Agent:
         if not self.calls_left:
             return [thinking, {"type": "text", "text": f"Done {number}."}]
         self.calls_left -= 1
-        return [thinking, {"type": "tool_use", "id": f"t{number}", "name": "read", "input": {"path": f"{number}.py"}}]
+        return [thinking, {"type": "tool_use", "id": f"t{number}", "name": "bash", "input": {"cmd": f"make {number}"}}]
 
     def post(self, server, messages=None, path=""):
         *earlier, last = messages or self.history

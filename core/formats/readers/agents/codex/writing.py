@@ -35,8 +35,13 @@ def write(session: Session) -> list[Record]:
     side = _SideRecords(messages, session.title)
     lines: list[Record] = []
     stamp = iso_time(session.messages[0].time if session.messages else None)
+    unbilled = False  # the last reply that was written has not had its usage yet
     for item in interleave(session, messages, lambda record: record.get("type") != "event_msg"):
+        start = len(lines)
         if not isinstance(item, Message):
+            if _is_usage(item) and not unbilled:  # its reply is gone, and alone it would read as one more call
+                continue
+            unbilled &= not _is_usage(item)
             if (payload := side.kept(item.get("type"), as_dict(item.get("payload")))) is not None:
                 lines.append({**item, "payload": payload})
         elif item.id == INSTRUCTIONS_ID:
@@ -49,8 +54,18 @@ def write(session: Session) -> list[Record]:
                 lines += [{**old, "payload": _as_payload(new)} for new in news]
         else:
             lines += records
+        if isinstance(item, Message) and item.is_reply and lines[start:]:
+            unbilled = True
+            if item.edited and "timestamp" in (first := next(iter(own_records(item)), {})):
+                # A copy of a turn is known by its time, which was that of the reasoning that may now be gone.
+                lines[start] = {**lines[start], "timestamp": first["timestamp"]}
         stamp = lines[-1].get("timestamp", stamp) if lines else stamp
     return lines
+
+
+def _is_usage(record: Record) -> bool:
+    payload = as_dict(record.get("payload"))
+    return payload.get("type") == "token_count" and bool(payload.get("info"))
 
 
 class _SideRecords:
