@@ -67,7 +67,7 @@ class Index:
             self._embedded.update(missing)
 
     def _pools(self, statements: Sequence[Statement], first: int) -> Iterator[tuple[int, NDArray[np.intp], int]]:
-        """(a position, the earlier statements to search for it, how many it has in all languages).
+        """(a position, the earlier statements to search for it, how much has gone before).
 
         A speaker is held to their own words, and the assistant also to the system prompt.
         """
@@ -80,4 +80,4 @@ class Index:
         for position in range(first, len(statements)):
             earlier = binding[roles[position]] & (turns < turns[position])
             if (pool := earlier & ((english & english[position]) != self._mixed)).any():
-                yield position, np.flatnonzero(pool), int(earlier.sum())
+                yield position, np.flatnonzero(pool), max(int(earlier.sum()), int(turns[position]) // 3)

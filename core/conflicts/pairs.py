@@ -39,7 +39,7 @@ class Pair:
     a: Statement
     b: Statement
     similarity: float
-    pool: int  # how many earlier claims `a` was picked from
+    pool: int  # how many earlier claims `a` was picked from or, if that is more, a third of the earlier messages
     uses: Mapping[str, int]  # for each of their stems, how many earlier messages have it
 
     def weight(self, stems: Iterable[str]) -> float:
