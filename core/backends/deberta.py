@@ -10,6 +10,7 @@ import json
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +38,7 @@ class Deberta:
         self._config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._file = safe_open(folder / "model.safetensors", "np")
+        self._file: Any = safe_open(folder / "model.safetensors", "np")
         self._weights: dict[str, Vectors] = {}
         for name in set(self._file.keys()) - {_WORDS}:
             with safe_open(folder / "model.safetensors", "np") as file:  # closing it frees the pages that were read
@@ -56,7 +57,7 @@ class Deberta:
         self._distances = {name: self._heads(table, name) for name in names}
 
     def __call__(self, pairs: Sequence[Item]) -> Vectors:
-        tokens = [self._tokenizer.encode(*pair).ids for pair in pairs]
+        tokens = [self._tokenizer.encode(first, second).ids for first, second in pairs]
         edges = np.cumsum([0, *map(len, tokens)])  # the pairs lie end to end, so nothing is spent on padding
         words = self._file.get_slice(_WORDS)
         states = np.concatenate([words[token : token + 1] for ids in tokens for token in ids]).astype(np.float32)

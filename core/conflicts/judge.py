@@ -142,7 +142,7 @@ def _covers(pair: Pair) -> bool:
     left = set(stems_of(old.text)) - new.stems - {stem for value in changed for stem in stems_of(value.text)}
     event = is_past(old.clause.verb) and old.clause.subject in (("i",), ("we",))
     return not (
-        (breach and pair.denied)  # a refusal may follow from the rule
+        (old.claim.role == "assistant" and (pair.denied or not pair.rivals))  # a refusal, or a step in its reasoning
         or ("never" in new.words and new.claim.type == "fact")  # it disputes the past, and may itself be the mistake
         or (event and not cues.CHANGE.search(new.source, *new.span))  # it may have happened twice
         or (new.gist != new.text and len(old.stems & new.stems) < 2)  # its pronoun may stand for something else
