@@ -52,7 +52,7 @@ def read_questions(stream: IO[bytes], name: str) -> list[Question]:
 
     Args:
         stream: JSON or JSON Lines whose rows have `question` and `needs`, or a list of those as `questions`. Or a CSV
-            with the question and then the needed text in each further column.
+            with the question and the needed text. Further columns need headings.
         name: What errors call the file.
     """
     source, start = Source(name), stream.read(4)
@@ -98,26 +98,29 @@ def _in_table(text: str) -> Iterator[Question]:
     asked = next((at for at, name in enumerate(names) if name in HEADINGS), 0)
     answered = names.index("answer") if "answer" in names and len(names) > 2 else None
     needed = [at for at, name in enumerate(names) if "need" in name]
-    for row in rows:
+    width = len(names) or 2
+    for line, row in rows:
+        if "".join(row[width:]).strip():
+            raise FormatError(f"Line {line} has more than {width} columns. Put a text that holds a comma in quotes.")
         cells = dict(enumerate(row))
         columns = needed or [at for at in cells if at not in (asked, answered)]
         answer = None if answered is None else cells.get(answered)
         yield question_of(cells.get(asked), [cells.get(at) for at in columns], answer)
 
 
-def _table(text: str) -> tuple[list[str], list[list[str]]]:
-    """The headings, if there are any, and the rows. What stands above the headings is a title."""
+def _table(text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The headings, if there are any, and the numbered rows. What stands above the headings is a title."""
     tables = {}
     for mark in "\t;,":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True)
-        tables[mark] = rows = [row for row in reader if "".join(row).strip()]
-        for at, row in enumerate(rows):
+        tables[mark] = rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+        for at, (_, row) in enumerate(rows):
             names = [cell.strip().lower() for cell in row]
             if len(names) > 1 and not set(HEADINGS).isdisjoint(names):
                 return names, rows[at + 1 :]
     # Sentences are full of commas, so a tab or a semicolon that divides every row, outside quotes, goes first.
     unquoted = "".join(text.split('"')[::2])
-    fitting = (mark for mark in "\t;" if mark in unquoted and all(len(row) > 1 for row in tables[mark]))
+    fitting = (mark for mark in "\t;" if mark in unquoted and all(len(row) > 1 for _, row in tables[mark]))
     return [], tables[next(fitting, ",")]
 
 

@@ -41,6 +41,8 @@ def test_a_file_as_people_save_it_gives_the_same_question(data):
     [
         (b"", "empty"),
         (b"question,needs\n", "no question"),
+        ("question,needs\n\nWhat is the budget?,£24,500\n".encode(), "Line 3 has more than 2 columns"),
+        (b"Who?,Ann\nWhat is the budget?,24,500\n", "Line 2 has more than 2 columns"),
         (b"Where is she?\n", "does not give the text"),
         (b'{"messages": []}', "question is missing"),
         (json.dumps(ROW).encode() + b"\n{broken\n" + json.dumps(ROW).encode(), "2"),
