@@ -37,8 +37,19 @@ _STANDING = any_of(
     r"\b(?:you|to) (?:(?:must|should) )?(?:always|never) (?:use|answer|reply|include|give|show|mention|suggest)\b",
     r"\b(?:you must|(?:whenever|when|if|every time) (?:i ask|you (?:answer|reply|write|give|suggest|show)))\b",
     rf"\b(?:(?:every|each|all(?: of)?(?: your)?) {_ANSWERS}|(?:keep|format|limit|write) (?:your |the )?{_ANSWERS})\b",
+    r"^(?:\w+ ){0,2}(?:spelling|english|units|metric|imperial|tone|bullets|markdown),? (?:only|throughout|please)\b",
     r"(?:今後|これから|以後|常に|必ず|絶対に|いつも|毎回|回答は|返答は|返事は).*(?:ください|下さい|して[。ね]?$|こと。?$|お願い|ないで)",
     r"ないでください|禁止|と呼んで|語で(?:答え|回答|返答)",
+)
+# A sentence that may change what was said before. Even a command or a fragment does: "Make that 18."
+CHANGE = any_of(
+    r"\b(?:now|actually|instead|changed?|moved|switched|no longer|any ?more|updated?|correction|scratch that|make that"
+    r"|after all|never mind the|forget (?:the|what|about))\b",
+    r"変更|変わ|になりました|訂正|引っ越|やっぱり",
+)
+_REQUEST = any_of(
+    r"^\W*(?:(?:please|now|ok|and|so),? )*(?:tell|write|explain|give|show|list|describe|help|summari[sz]e|draft)\b",
+    r"(?:[てで]|ください|下さい|お願いします)[。！!]*$|[?？]\W*$",
 )
 _RULES_HEADING = any_of(
     r"\b(?:rules?|guidelines|instructions|constraints|conventions)\b[^:]*:\W*$", r"ルール[^:：]*[:：]$"
@@ -84,9 +95,11 @@ def find_facts(messages: Sequence[Message], finder: ConflictFinder) -> list[Fact
 
 
 def is_chat(messages: Sequence[Message]) -> bool:
-    """Return whether most of a conversation is what the person and the model said, and not tool calls or thinking."""
+    """Return whether a conversation is mostly talk: by its tokens, and by what its replies answer."""
     said = sum(text_tokens(message.text) for message in messages if message.typed or message.is_reply)
-    return said >= CHAT_SHARE * sum(message_tokens(m) for m in messages if m.author != "client" and m.role != "system")
+    whole = sum(message_tokens(m) for m in messages if m.author != "client" and m.role != "system")
+    typed, outputs = sum(m.typed for m in messages), sum(bool(m.outputs) for m in messages)
+    return said >= CHAT_SHARE * whole and typed >= outputs
 
 
 def stated_facts(messages: Sequence[Message]) -> list[Fact]:
@@ -116,12 +129,17 @@ def facts_in(message: Message, index: int, previous: Message | None) -> list[Fac
             continue  # a request for this turn, small talk, advice or an echo
         kind: FactKind = "decision" if decided else "preference" if claim.type == "preference" else "fact"
         found.append(Fact(text[claim.start : claim.end], index, kind, message.role, claim.start))
+    for sentence in split_sentences(text) if message.typed and CHANGE.search(text) else ():
+        said = text[sentence.start : sentence.end]
+        covered = any(fact.start < sentence.end and sentence.start < fact.end for fact in found)
+        if not covered and CHANGE.search(said) and not _REQUEST.search(said) and search_terms(said):
+            found.append(Fact(said, index, "fact", "user", sentence.start))
     return sorted(found, key=lambda fact: fact.start)
 
 
 def _is_news(text: str, message: Message, heard: frozenset[str]) -> bool:
     terms = search_terms(text)
-    if len(terms - heard) < LEAST_NEW * len(terms):
+    if len(terms - heard) < LEAST_NEW * len(terms) or (not text.isascii() and _REQUEST.search(text)):
         return False
     if _SPECIFIC.search(text):
         return True

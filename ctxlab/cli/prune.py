@@ -114,7 +114,7 @@ def _size(target: str) -> float:
     if not found or not size or (found[2] == "%" and size >= 1):
         raise SpecError(f"--target {target} is no size. Give a share under 100%, as in 50%, or tokens, as in 40000.")
     if not found[2] and 1 <= size <= 100:
-        raise SpecError(f"--target {target} would be {size:g} tokens. For a share, write {size:g}%.")
+        raise SpecError(f"--target {target} is too few tokens. For a share, write 50% or 0.5.")
     return size
 
 

@@ -37,6 +37,8 @@ def test_a_statement_has_its_kind_and_its_own_words(kind, text):
         "Write a poem about rain.",
         "Never mind.",
         "Good point.",
+        "火山について教えて。",
+        "Now tell me about tides.",
         "Ha, I love that.",
     ],
 )

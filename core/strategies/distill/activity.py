@@ -48,9 +48,9 @@ class Activity:
         return self.turn, self.typed
 
     def is_brief(self, piece: Piece) -> bool:
-        """Whether it reads a plan, or a file that a plan or a person named and that has not been edited since."""
-        if piece.kind not in ("read", "span"):
-            return False
+        """Whether it reads a plan, or opens a file that a plan or a person named and that has not been edited since."""
+        if not piece.action.is_file_read:
+            return piece.is_plan and piece.kind in ("read", "span")
         named = (file for file in piece.action.file_names if file in self.planned or file in self.requested)
         return piece.is_plan or any(self.edited.get(file, NEVER) < piece.turn for file in named)
 

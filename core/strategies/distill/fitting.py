@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from ctxlab.core.pruning.plan import History, Plan
-from ctxlab.core.rounds import take_result
 from ctxlab.core.strategies.distill.cutting import Cutter, DraftCut, Round
 from ctxlab.core.strategies.distill.originals import handle_of, whereabouts
 from ctxlab.core.strategies.distill.pieces import long_arguments
 from ctxlab.core.strategies.outputs import from_excluded
-from ctxlab.core.tool_calls import Action
 
 HARDER = (0, 1 / 81, 1 / 27, 1 / 9, 1 / 3, 1, 3, 9, 27)  # times the usual price of carrying; at 0 only thinking goes
 MARGIN = 100  # tokens; the cut that reaches the target aims this far under it
@@ -50,17 +48,22 @@ def fit(cutter: Cutter, plan: Plan, end: int, target: int, least_harder: float =
 
 
 def _fold(cutter: Cutter, plan: Plan, rounds: list[Round], target: int) -> None:
-    """From the oldest on, make each round a few lines at the end of the result before it."""
+    """From the oldest on, make each call a line at the end of the result before it."""
     history = plan.history
     host: Round | None = None
     for round_ in rounds:
         if not plan.exceeds(target):
             return
-        if not _can_fold(cutter, history, round_.start):
+        if _is_text_output(history, round_.start + 1):
+            continue  # it is folded with that output
+        if not (span := _foldable(cutter, history, round_.start)):
             host = None
         elif host is not None and not round_.appendix:
-            host.appendix = (host.appendix or FOLDED) + "".join(_lines(cutter, plan, round_.start))
-            cutter.drop(round_, plan, f"an old tool round, folded into a line at message {host.start}")
+            host.appendix = (host.appendix or FOLDED) + "".join(_lines(cutter, plan, span))
+            for start in {span.start, round_.start} & cutter.rounds.keys():
+                cutter.drop(
+                    cutter.rounds[start], plan, f"an old tool round, folded into a line at message {host.start}"
+                )
             cutter.apply(cutter.draft(host, plan, harder=0), plan)
             continue
         else:
@@ -68,12 +71,22 @@ def _fold(cutter: Cutter, plan: Plan, rounds: list[Round], target: int) -> None:
         cutter.apply(cutter.draft(round_, plan, math.inf), plan)
 
 
-def _can_fold(cutter: Cutter, history: History, start: int) -> bool:
-    members = [history.messages[index] for index in history.unit(start)]
-    if len(members) < 2 or history.recording.rounds.loose.get(start) or _goes_last(cutter, history, start):
+def _is_text_output(history: History, index: int) -> bool:
+    """Whether it is the output of an agent that writes its calls as text."""
+    recorded = history.recording.messages
+    if not 0 < index < len(history) or not recorded[index - 1].is_reply or recorded[index - 1].calls:
         return False
-    whole = all(message and (message.role == "tool" or message.is_reply) for message in members)
-    return whole and not any(map(history.protected, history.unit(start)))
+    return recorded[index].author == "tool" and not recorded[index].results
+
+
+def _foldable(cutter: Cutter, history: History, start: int) -> range | None:
+    """Return the reply and its outputs, unless something in them must stay."""
+    span = range(start - 1, start + 1) if _is_text_output(history, start) else history.unit(start)
+    if len(span) < 2 or history.recording.rounds.loose.get(start) or _goes_last(cutter, history, start):
+        return None
+    members = [history.messages[index] for index in span]
+    whole = all(message and (message.is_reply or len(message.outputs) == len(message.parts)) for message in members)
+    return span if whole and not any(map(history.protected, span)) else None
 
 
 def _goes_last(cutter: Cutter, history: History, start: int) -> bool:
@@ -85,16 +98,14 @@ def _goes_last(cutter: Cutter, history: History, start: int) -> bool:
     )
 
 
-def _lines(cutter: Cutter, plan: Plan, start: int) -> Iterator[str]:
+def _lines(cutter: Cutter, plan: Plan, span: range) -> Iterator[str]:
     """Say what each call of a round did, whether it failed, and where its texts are."""
-    reply, *answers = (plan.history.recording.messages[index] for index in plan.history.unit(start))
-    results = [result for answer in answers for result in answer.results]
-    if said := _one_line(reply.text, SAID_CHARS):
+    recording = plan.history.recording
+    if said := _one_line(recording.messages[span.start].text.partition("```")[0], SAID_CHARS):
         yield f"\n- You said: {said}"
-    for call in reply.calls:
-        result = take_result(results, call.id)
-        action = Action(call, result) if result else Action(call)
-        texts = [text for _, text in long_arguments(call)]
+    for action in (recording.action_behind(n, output) for n in span for _, output in recording.messages[n].outputs):
+        call = action.call
+        texts = [text for _, text in long_arguments(call)] if call.id else []
         outcome = _one_line(action.output, OUTCOME_CHARS)
         if len(action.output) > OUTCOME_CHARS:
             texts, outcome = [*texts, action.result.text], "done" if action.kind == "edit" else "ran"

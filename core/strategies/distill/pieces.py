@@ -165,10 +165,11 @@ def with_cuts(
             parts[piece.index][piece.position] = (
                 rewritten(part, text) if piece.path is None else _without(part, piece.path)
             )
-    results = [(own, n, part) for own in parts.values() for n, part in enumerate(own) if type(part) is ToolResult]
-    for number, (own, position, result) in enumerate(results, 1):
-        if more := notes.get(result.call_id, "") + appendix * (number == len(results)):
-            own[position] = replace(result, text=result.text + more)
+    outputs = [(parts[index], n) for index in parts if (message := history.messages[index]) for n, _ in message.outputs]
+    for number, (own, position) in enumerate(outputs, 1):
+        output: Any = own[position]
+        if more := notes.get(getattr(output, "call_id", ""), "") + appendix * (number == len(outputs)):
+            own[position] = replace(output, text=output.text + more)
     return {
         index: message.with_parts(part for part in own if thinking or type(part) is not Thinking)
         for index, own in parts.items()

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxlab.core.facts import LONGEST_REPLY, PERSONAL, Fact, facts_in
+from ctxlab.core.facts import CHANGE, LONGEST_REPLY, PERSONAL, Fact, facts_in
 from ctxlab.core.model import Message, new_message
 from ctxlab.core.strategies.memory.passages import Passage, passages_of, speaker_of
 from ctxlab.core.strategies.word_index import WordIndex
@@ -44,16 +44,14 @@ LEAST_BEARING = 1.0  # of a message, for its passages that are no fact and have 
 REPEATS = 0.5  # the share of a fact's words that an update to it repeats
 RECENT_FACTS = 20  # with one word, that a new fact is compared with
 TOKENS_PER_MESSAGE = 20  # for a recall of so many tokens, the passages of one more message are scored
-LABEL_TOKENS = 8  # about what a quote's speaker and number take
+LABEL_TOKENS = 6  # about what a quote's speaker and number take
 
-_CHANGE = re.compile(
-    r"\b(?:now|actually|instead|changed?|moved|switched|no longer|any ?more|updated?|correction)\b"
-    r"|変更|変わ|になりました|訂正",
-    re.IGNORECASE,
-)
+_MOVED = re.compile(r"\b(?:mov(?:ed|ing)|relocated) to [A-Z]|引っ越")
+_LIVES = search_terms("live 住ん")
 # What does harm when it is forgotten, and shares no word with the questions that it bears on.
 _VITAL = re.compile(
     r"\b(?:allerg|intoleran|c?o?eliac|diabet|pregnan|epilep|asthma|wheelchair|step-free|medication|vegan|vegetarian"
+    r"|hospital|anaphyla|epipen|makes? me (?:ill|sick)"
     r"|halal|kosher|my name is|(?:can['’]?t|cannot|don['’]?t) (?:eat|drink|take))"
     r"|アレルギー|妊娠|車椅子|持病|と申します",
     re.IGNORECASE,
@@ -65,6 +63,13 @@ class Quote(NamedTuple):
 
     message: int
     passage: int
+
+
+class Room(NamedTuple):
+    """The tokens that it takes to quote all the standing instructions, and all the facts that a person typed."""
+
+    instructions: int
+    typed_facts: int
 
 
 class _Stated(NamedTuple):
@@ -79,7 +84,7 @@ class Archive:
     def __init__(self) -> None:
         self.messages: list[Message] = []  # blank where nothing may be quoted
         self.passages: list[tuple[Passage, ...]] = []
-        self.instruction_tokens = [0]  # of the standing instructions before each index
+        self.needs = Room(0, 0)
         self._instructions: list[Quote] = []
         self._facts: list[tuple[float, Quote]] = []  # the worthiest first
         self._worth: dict[Quote, float] = {}
@@ -96,7 +101,6 @@ class Archive:
         text = message.text
         self.messages.append(message)
         self.passages.append(passages_of(text))
-        self.instruction_tokens.append(self.instruction_tokens[-1])
         self._penalties.append(LONG_REPLY * (message.is_reply and len(text) > LONGEST_REPLY))
         for fact in facts_in(message, index, previous):
             self._add_fact(fact, text)
@@ -124,28 +128,35 @@ class Archive:
             - BY_ASSISTANT * (fact.role != "user")
         )
         if fact.role == "user":
+            self._needs_room(said, fact.kind == "instruction", is_typed=True)
             self._note_update(quote, said)
         if fact.kind == "instruction":
             self._instructions.append(quote)
-            self.instruction_tokens[-1] += text_tokens(said) + LABEL_TOKENS
         else:
             insort(self._facts, (-worth, quote))
+
+    def _needs_room(self, said: str, is_instruction: bool, is_typed: bool) -> None:
+        tokens = text_tokens(said) + LABEL_TOKENS
+        self.needs = Room(self.needs.instructions + tokens * is_instruction, self.needs.typed_facts + tokens * is_typed)
 
     def _note_update(self, quote: Quote, said: str) -> None:
         """Link a fact to the earlier one that it most repeats, if it gives another number or speaks of a change."""
         terms = self.passages[quote.message][quote.passage].terms
         words = set(filter(str.isalpha, terms))
-        numbers, changes = terms - words, _CHANGE.search(said)
+        numbers, changes = terms - words, CHANGE.search(said)
+        words |= _LIVES if _MOVED.search(said) else set()
         if numbers or changes:
             shared = Counter(chain.from_iterable(self._recent_facts.get(word, ()) for word in words))
             repeated = [
                 (count, earlier.quote)
                 for earlier, count in shared.items()
-                if count >= REPEATS * earlier.words and earlier.quote.message < quote.message
+                if count >= REPEATS * min(earlier.words, len(words) if changes else math.inf)
+                and earlier.quote.message < quote.message
                 if changes or (earlier.numbers and earlier.numbers != numbers)
             ]
             if repeated:
-                self.updates.setdefault(max(repeated)[1], []).append(quote)
+                self.updates.setdefault(old := max(repeated)[1], []).append(quote)
+                self._needs_room(said, is_instruction=old in self._instructions, is_typed=False)
         for word in words:
             self._recent_facts.setdefault(word, deque(maxlen=RECENT_FACTS)).append(_Stated(quote, len(words), numbers))
 

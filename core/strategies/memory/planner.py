@@ -75,18 +75,20 @@ class MemoryPlanner:
             self._schedule = Schedule(self._budget - fixed, PromptCache(services.model, services.cache_seconds))
         for index in range(len(archive.messages), len(history)):
             if history.recording.messages[index].is_reply and index > self._schedule.end and not self._once:
-                self._schedule.turn(history, index, archive.instruction_tokens[-1])
+                self._schedule.turn(history, index, archive.needs)
             archive.add(None if history.protection.is_lasting(index) else history.messages[index])
         if self._once:
-            self._schedule.finish(history, archive.instruction_tokens[-1])
+            self._schedule.finish(history, archive.needs)
         elif len(history) > self._schedule.end:
-            self._schedule.turn(history, len(history), archive.instruction_tokens[-1])
+            self._schedule.turn(history, len(history), archive.needs)
         return self._schedule.checkpoint
 
     def _write_checkpoint(self, history: History, plan: Plan, checkpoint: Checkpoint) -> None:
         archive, start = self._archive, checkpoint.start
         self._outdated, self._quoted, self._recalled = self._find_outdated(checkpoint.end), set(), 0
-        note = Note(FOLDED, archive, self._outdated, (), start)
+        if (question := checkpoint.question) is not None:  # it is sent whole, wherever it stands
+            self._quoted = {Quote(question, number) for number in range(len(archive.passages[question]))}
+        note = Note(FOLDED, archive, self._outdated, self._quoted, start)
         note.fill(archive.instructions(start), checkpoint.tokens)
         note.fill(archive.facts(start), checkpoint.fact_tokens)
         if checkpoint.question is not None and not self._once:
@@ -101,7 +103,9 @@ class MemoryPlanner:
         explained = counts.keys() | removed
         for index in sorted({*range(self._written.start if self._written else 0, start), *self._explained, *explained}):
             if history.recording.messages[index].role != "system":
-                plan.drop(index, _fate(counts.get(index, 0), len(archive.passages[index]), index in removed))
+                plan.drop(
+                    index, _fate(counts.get(index, 0), len(archive.passages[index]), index in removed, self._once)
+                )
         self._written, self._explained = checkpoint, explained
         self._insert(plan, start, note, "stand in for the older messages")
 
@@ -129,10 +133,11 @@ class MemoryPlanner:
         return Outdated(self._archive)
 
 
-def _fate(quoted: int, passages: int, outdated: bool) -> str:
+def _fate(quoted: int, passages: int, outdated: bool, once: bool) -> str:
     kept = (
         f"the note quotes {quoted} of its {count(passages, 'passage')}" if quoted else "a later question can recall it"
     )
+    kept = "the note has no room for it" if once and not quoted else kept
     return f"folded: {kept}" + ", less what is surely outdated" * outdated
 
 

@@ -14,10 +14,12 @@ from ctxlab.core.billing.prompt_cache import PromptCache
 from ctxlab.core.model import Message
 from ctxlab.core.placeholders import BRIDGE_TOKENS
 from ctxlab.core.pruning.plan import History
+from ctxlab.core.strategies.memory.archive import Room
 from ctxlab.core.text.sentences import split_sentences
 
 # Shares of the room, which is the budget less what is protected. About half stays free, for the tail to grow into.
 FACTS = 0.28
+MOST_FACTS = 0.5  # while that is enough for most of what the person has said
 RECALL = 0.08
 TAIL = 0.15
 LAST_EXCHANGE = 0.5  # a follow-up such as "make it shorter" needs the whole of the last reply
@@ -74,7 +76,7 @@ class Schedule:
         self._round: int | None = None
         self._bucket = float(DEEP_RECALL_BURST)
 
-    def turn(self, history: History, end: int, instruction_tokens: int) -> None:
+    def turn(self, history: History, end: int, needs: Room) -> None:
         """Take in the messages of one turn, which ends before `end`."""
         asked = self._take_in(history, end)
         self._bucket = min(DEEP_RECALL_BURST, self._bucket + 1 / DEEP_RECALL_EVERY)
@@ -91,13 +93,13 @@ class Schedule:
                 self._used += recall
         else:
             last_exchange = TAIL if deep and interest > 1 else LAST_EXCHANGE
-            self._fold(history, instruction_tokens, TAIL, last_exchange, 1 if deep else RECALL)
+            self._fold(history, needs, TAIL, last_exchange, 1 if deep else RECALL)
 
-    def finish(self, history: History, instruction_tokens: int) -> None:
+    def finish(self, history: History, needs: Room) -> None:
         """Take in the whole history, and make one checkpoint that fills the budget."""
         self._take_in(history, len(history))
         if self._used > self._budget:
-            self._fold(history, instruction_tokens, FINAL_TAIL, FINAL_TAIL, 1)
+            self._fold(history, needs, FINAL_TAIL, FINAL_TAIL, 1)
 
     def _take_in(self, history: History, end: int) -> Message | None:
         """Return the newest of the new messages that a person typed."""
@@ -114,7 +116,7 @@ class Schedule:
         self.end = end
         return asked
 
-    def _fold(self, history: History, instructions: int, tail: float, last_exchange: float, recall: float) -> None:
+    def _fold(self, history: History, needs: Room, tail: float, last_exchange: float, recall: float) -> None:
         starts = history.recording.rounds.starts
         start = starts[self.end - 1]
         staying = {*range(start, self.end), *(history.unit(self._round) if self._round is not None else ())}
@@ -128,11 +130,12 @@ class Schedule:
         while start > floor:
             unit = range(starts[start - 1], start)
             cost = size(set(unit) - staying)
-            if room - free + cost > (tail if replies else last_exchange) * room or free - cost < instructions:
+            if room - free + cost > (tail if replies else last_exchange) * room or free - cost < needs.instructions:
                 break
             start, free = unit.start, free - cost
             replies += history.recording.messages[start].is_reply
-        facts = min(free, max(int(FACTS * room), instructions + int(RECALL * room)))
+        typed_facts = min(needs.typed_facts, int(MOST_FACTS * room)) if needs.typed_facts < room else 0
+        facts = min(free, max(int(FACTS * room), typed_facts, needs.instructions + int(RECALL * room)))
         tokens = min(free, facts + int(recall * room))
         self.checkpoint = Checkpoint(start, self.end, self._question, facts, tokens)
         self._used = self._budget - (free - tokens) if room else self._budget + 1

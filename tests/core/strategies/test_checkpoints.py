@@ -164,6 +164,18 @@ def test_below_the_floor_old_rounds_are_lines_whose_text_can_be_looked_up():
     assert ctxlab.Pruner().lookup(handle, messages) == bulk(7)
 
 
+def test_an_agent_that_writes_its_calls_as_text_is_no_chat_and_keeps_each_outcome():
+    messages = [user("Fix the bug.")]
+    for n in range(30):
+        thought = f"THOUGHT: step {n}. " + "The cause may lie elsewhere. " * 40
+        output = f"<returncode>{int(n == 4)}</returncode>\n<output>\n{'sed: no such file' * (n == 4)}</output>"
+        messages += [reply(f"{thought}\n```bash\nsed -i s/a/b/ f{n}.py\n```"), user(output)]
+    pruned = ctxlab.compact(messages, 0.5)
+    assert 0.45 < pruned.audit.reduction < 0.55
+    assert "sed -i s/a/b/ f4.py -> FAILED: sed: no such file" in pruned.messages[2]["content"]
+    assert "sed -i s/a/b/ f5.py -> no output" in pruned.messages[2]["content"]
+
+
 def test_compact_leaves_a_conversation_alone_that_is_small_enough():
     assert ctxlab.compact(agent_run(5), 100_000).messages == agent_run(5)
 

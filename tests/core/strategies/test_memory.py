@@ -38,6 +38,9 @@ def sent(messages, question, spec=WORDS, **options):
     [
         "I'm allergic to sesame.",
         "Always answer in British English.",
+        "Sesame puts me in hospital.",
+        "British spelling throughout, if you don't mind.",
+        "Metric only please, I can't picture ounces.",
         "From now on, call me Captain.",
         "If I ask for a recipe, always give grams.",
         "今後は必ず敬語で答えてください。",
@@ -101,6 +104,12 @@ def test_without_the_judge_both_values_stay_in_order_with_their_dates():
     [
         ("The rent on my flat is $900.", "The rent is now $980."),
         ("My dentist is Dr Okafor.", "I switched dentist, to Dr Lund."),
+        ("We have 12 guests coming.", "Make that 18 guests."),
+        ("My budget for the party is $400.", "Scratch that, the budget is $650 now."),
+        ("I live in Leeds.", "I moved to Bristol last week."),
+        ("大阪に住んでいます。", "先週、福岡に引っ越しました。"),
+        ("No emojis, ever.", "Actually emojis are fine now."),
+        ("Never use tables in your replies.", "Tables are okay after all."),
         ("会議は火曜日です。", "会議は木曜日に変更になりました。"),
     ],
 )
