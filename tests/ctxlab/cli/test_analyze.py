@@ -32,7 +32,7 @@ def test_without_models_analyze_says_not_checked_and_compare_still_works(tmp_pat
     done = run_afresh("analyze", status=1)
     assert done.stdout.count("NOT CHECKED") == 2
     assert "all-MiniLM-L6-v2" in done.stderr
-    assert "distill" in run_afresh("compare", status=0).stdout
+    assert "window" in run_afresh("compare", status=0).stdout
 
 
 @pytest.mark.parametrize(("padding", "said"), [(0, "Trouble in 1 session: 1 loop."), (1000, "when it opens.")])
