@@ -43,7 +43,7 @@ class Outdated:
         """Return a passage and all that replaced it, in turn. An old value is never quoted without the new one."""
         group = [quote]
         for each in group:
-            later = self._successors.get(each) or self._archive.updates.get(each, ())
+            later = self._successors.get(each) or self._archive.updates.get(each, [])
             group += [successor for successor in later if successor not in group]
         return group
 

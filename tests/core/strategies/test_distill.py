@@ -79,6 +79,11 @@ def test_it_edits_as_soon_as_a_pause_has_let_the_cache_expire():
     assert first_edit(f"{spec},clock=false", times) == first_edit(spec, [0] * 231) == first_edit(spec)
 
 
+def test_large_file_reads_are_cut_after_a_pause():
+    messages = [*agent_run(15, lines=300, tool="Read"), user("Now the docs.")]
+    assert ctxlab.Pruner("distill")(messages, times=[0] * (len(messages) - 1) + [9999]).audit.reduction > 0.5
+
+
 def test_a_reused_pruner_follows_times_that_change():
     messages, pruner = agent_run(15, tool="lint")[:-1], ctxlab.Pruner("distill:cache_seconds=300")
     paused = [0] * 31 + [1000]
