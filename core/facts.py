@@ -56,6 +56,7 @@ _RULES_HEADING = any_of(
 )
 PERSONAL = any_of(r"\b(?:i|my|we|our|me)\b", r"私|僕|うち|弊社")
 _SPECIFIC = re.compile(r"\d|`|[a-z,] [A-Z]\w")  # a value or a name
+_ADVICE = any_of(r"\bi(?:'d| would| suggest| recommend)\b")
 _POINTS_BACK = any_of(r"\b(?:it|that|this)\W*$")
 _DECISION = any_of(
     r"\b(?:decided|chose|chosen|settled on|agreed (?:on|to)|(?:go|going|went) with|let's (?:use|stick|pick|book))\b",
@@ -145,7 +146,7 @@ def _is_news(text: str, message: Message, heard: frozenset[str]) -> bool:
         return True
     personal = bool(PERSONAL.search(text))
     if message.is_reply:
-        return personal and len(terms) > 1
+        return personal and len(terms) > 1 and not _ADVICE.search(text)
     return len(terms) > 2 or (personal and not _POINTS_BACK.search(text))
 
 

@@ -29,7 +29,7 @@ FINAL_TAIL = 0.5  # when no turn follows, as in `compact`, the newest messages g
 # turn, so a token bucket limits how often. The less a question looks back, the more it must leave in the bucket.
 DEEP_RECALL_EVERY = 4  # turns
 DEEP_RECALL_BURST = 3
-LONGEST_QUESTION = 400  # characters
+LONGEST_QUESTION = 600  # characters
 
 _ASKS = re.compile(r"[?？]\W*$|か。?$|教えて")
 _OPENS_QUESTION = re.compile(
@@ -142,9 +142,13 @@ class Schedule:
 
 
 def _interest_in_past(text: str) -> int:
-    """Return 3 for a short question about the past, 2 for one about the asker, 1 for any other, and otherwise 0."""
+    """Return 3 for short questions about the past, 2 for one about the asker, 1 for any other, and otherwise 0."""
     sentences = [text[s.start : s.end] for s in split_sentences(text)] if len(text) <= LONGEST_QUESTION else []
     direct = [sentence for sentence in sentences if _OPENS_QUESTION.match(sentence) and not sentence.endswith("!")]
-    if not sentences or len(sentences) > 2 or not (_ASKS.search(text) or direct == sentences):
+    if (
+        not sentences
+        or len(sentences) - len(direct) > (1 if direct else 2)
+        or not (_ASKS.search(text) or direct == sentences)
+    ):
         return 0
     return 3 if any(map(_PAST.search, direct)) else 2 if any(map(_OWN.match, direct)) else 1

@@ -62,6 +62,7 @@ def test_instructions_outgrow_their_share_before_any_is_lost():
     ("passage", "question"),
     [
         ("The spare key hangs behind the boiler.", "Where did you say the spare key is?"),
+        ("The spare key hangs behind the boiler.", "What is the date? Who is coming? Where was the spare key?"),
         ("予備の鍵はボイラーの裏にあります。", "予備の鍵はどこでしたっけ？"),
         ("```\nretry_limit = 7\n```", "What was the retry limit in your code?"),
     ],
