@@ -27,6 +27,7 @@ YOUNG, GROWN = 10, 20  # turns; a new piece pays a third of that price, and one 
 LOSS = 20_000  # new tokens; what a miss is taken to cost besides reading again, since an agent may guess instead
 BRIEF_LOSS = 6  # times that, for what later work is done from: a plan, the files that it names, a subagent's report
 FILE_LOSS = 2  # and for what a file tool read, which an edit tool must then quote exactly
+COLD_FILE_LOSS = 0.5  # in its place on a cold cache, where the work has paused and all that stays is written anew
 MAX_LEFT = 0.85  # a cut that leaves more than this share is not worth the harder reading
 
 
@@ -64,6 +65,7 @@ class Cutter:
         self.params = params
         self.activity = Activity()
         self.rounds: dict[int, Round] = {}  # by start, in order, less those that are dropped
+        self.cold = False  # whether the cache has expired
         self.opening = 0.0  # the tokens of the system prompt and tools that the messages omit, where usage shows them
         self._cache, self._binds = cache, services.binds_thinking
         self._whole: deque[int] = deque(maxlen=params.keep)  # the message of each output that stays whole
@@ -182,7 +184,7 @@ class Cutter:
         if piece.path is None and (piece.action.is_delegation or self.activity.is_brief(piece)):
             reading_again *= BRIEF_LOSS
         if piece.path is None and piece.action.is_file_read:
-            reading_again *= FILE_LOSS
+            reading_again *= COLD_FILE_LOSS if self.cold else FILE_LOSS
         return scorer.worth_keeping(self._odds[piece], carrying / reading_again)
 
 

@@ -31,7 +31,6 @@ LEAST_SAVING = 0.02  # the share of the context that a checkpoint must cut
 FIRST_CUT_SAVES = 0.8  # the share of a piece that its first cut is expected to save, until that is drafted
 REVIEW_SAVES = 0.4  # the same for a later cut
 REVIEW_AFTER = 8  # turns, and then each time that a round's age has doubled
-COLD_HARDER = 4  # times the price of carrying: on a cold cache all that stays is written anew, and the work has paused
 MISSES_IN_A_ROW = 4  # after so many, the app is taken not to cache
 UNMARKED_OPENING = 0.7  # the share of Claude Code's opening prompt that an edit to the first message loses too
 USED_THE_CLOCK = (
@@ -128,14 +127,14 @@ class DistillPlanner:
     def _draft_checkpoint(self, plan: Plan, end: int) -> tuple[list[DraftCut], float]:
         """Return a checkpoint that pays, if there is one, and its price. Estimates suggest it, and drafts decide."""
         turn, drafts = self._cutter.activity.turn, dict[Round, DraftCut]()
-        harder = COLD_HARDER if self._is_cold() and not self._params.by_hand else 1
+        self._cutter.cold = self._is_cold()
         while True:
             rounds, price = self._best(plan, end)
             missing = [round_ for round_ in rounds if round_ not in drafts]
             if not missing:
                 return [drafts[round_] for round_ in rounds], price
             for round_ in missing:
-                drafts[round_] = draft = self._cutter.draft(round_, plan, harder)
+                drafts[round_] = draft = self._cutter.draft(round_, plan)
                 saving = draft.saving - draft.drops_thinking * round_.thinking
                 self._due[round_] = self._drafted(round_, saving, min(turn, self._due[round_].since))
 
