@@ -22,8 +22,12 @@ import ctxlab
 from benchmarks.common import print_table, reference_data
 from benchmarks.peers import trim
 from ctxlab.core.backends.embedding import SentenceTransformerEmbedding
+from ctxlab.core.conflicts.claims import extract_statements
+from ctxlab.core.pruning.inputs import as_session
 from ctxlab.core.replay.results import pool
+from ctxlab.core.replay.run import Replayer
 from ctxlab.core.strategies.memory.passages import passages_of
+from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.tokens import MESSAGE_TOKENS, text_tokens
 
 Row = dict[str, Any]
@@ -90,7 +94,8 @@ def cost() -> None:
     """Against no pruning, at Claude's prices. With a cold cache every token is paid for, so tokens are the cost."""
     rows = []
     for name in HELD_OUT:
-        replays = [ctxlab.replay(chat["messages"], f"memory:budget={budget_of(name, chat)}") for chat in chats(name)]
+        runs = [(as_session(chat["messages"]), f"memory:budget={budget_of(name, chat)}") for chat in chats(name)]
+        replays = [Replayer(session).run(parse_spec(spec), net=False) for session, spec in runs]
         total = pool("memory", [replay.summary for replay in replays])
         rows.append([name, f"{total.relative_cost:.2f}", f"{total.relative_tokens:.2f}"])
     print_table(["Chats", "Warm cache", "Cold cache"], rows)
@@ -114,6 +119,7 @@ def speed() -> None:
 
     def whole_chat(chat: list[Row]) -> None:
         passages_of.cache_clear()
+        extract_statements.cache_clear()
         ctxlab.Pruner(f"memory:budget={BEAM_BUDGET},embedding=false")(chat)
 
     long = [message for chat in chats("beam") for message in chat["messages"]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 DATA_VARIABLE = "CTXLAB_BENCHMARK_DATA"
@@ -32,6 +33,6 @@ def reference_data(name: str = "") -> Path:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table, ready for the docs."""
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(str(cell) for cell in row) + " |")
     print(flush=True)

@@ -139,6 +139,7 @@ def spoken_text(message: Message, roles: tuple[str, ...]) -> str:
     return without_note(message.text)
 
 
+@lru_cache(maxsize=4096)  # a new Pruner reads the same history again
 def extract_statements(text: str, role: str, index: int, message_id: str) -> list[Statement]:
     """Leaves out questions, hypotheticals, quoted speech, pleasantries, code and narration of steps."""
     visible = _INJECTED.sub(lambda match: "\n" * len(match[0]), text)  # of the same length, so spans hold
