@@ -38,9 +38,10 @@ class Deberta:
         self._config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._file: Any = safe_open(folder / "model.safetensors", "np")
+        checkpoint: Any = safe_open(folder / "model.safetensors", "np")
+        self._file = checkpoint
         self._weights: dict[str, Vectors] = {}
-        for name in set(self._file.keys()) - {_WORDS}:
+        for name in set(checkpoint.keys()) - {_WORDS}:
             with safe_open(folder / "model.safetensors", "np") as file:  # closing it frees the pages that were read
                 self._weights[name] = file.get_tensor(name).astype(np.float32)
         updates = {name: tensor.astype(np.float32) for name, tensor in load_file(adapter).items()}

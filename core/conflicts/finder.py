@@ -20,7 +20,7 @@ from ctxlab.core.model import Message, Session
 from ctxlab.core.progress import Progress, no_progress
 from ctxlab.core.text.keys import text_key
 
-RULES = 7  # raise it when a change makes stored reports stale
+RULES = 8  # raise it when a change makes stored reports stale
 POSSIBLE = 0.2  # the least confidence of a possible conflict
 SUSPECT = 0.1  # a second opinion also hears the local judge's near misses, down to this confidence
 

@@ -67,8 +67,7 @@ def shortlist(pairs: Iterable[Pair], per_message: int | None) -> list[Pair]:
     for _, of_message in groupby(pairs, lambda pair: pair.b.claim.source_turn):
         hopeful: list[Pair] = []
         for _, of_claim in groupby(of_message, lambda pair: id(pair.b)):
-            ranked = [pair for pair in sorted(of_claim, key=_promise, reverse=True) if _passes(pair)]
-            hopeful += ranked[:MOST_READ]
+            hopeful += sorted(filter(_passes, of_claim), key=_promise, reverse=True)[:MOST_READ]
         kept += sorted(hopeful, key=_promise, reverse=True)[:per_message]
     return kept
 
@@ -77,8 +76,10 @@ def _promising(pair: Pair) -> bool:
     if pair.of_passages:
         reworded = pair.likeness >= 0.75 and (pair.denied or pair.a.stems != pair.b.stems)
         return reworded or (pair.has_point and _promise(pair) >= (0.95 if pair.anchor >= 0.75 else 1.2))
-    (low, high), crowding = LEAST_PROMISE, _crowding(pair) ** 0.5
-    return _promise(pair) >= low + (high - low) * crowding and (pair.has_point or pair.likeness >= crowding - 0.4)
+    (low, high), crowding = LEAST_PROMISE, math.sqrt(_crowding(pair))
+    related = pair.b.claim.role != "assistant" or pair.overlap >= 0.7 * crowding  # its advice is full of denials
+    pointed = pair.has_point or pair.likeness >= crowding - 0.4
+    return related and pointed and _promise(pair) >= low + (high - low) * crowding
 
 
 def _passes(pair: Pair) -> bool:
