@@ -73,7 +73,7 @@ class Workbench:
         once = any(strategy.once for strategy in chain)
         replayed = parse_spec("none") if once else chain
         self._timeline = Timeline(live, replayer.run(replayed, services, pins, progress, net=False))
-        uses_models = any(strategy.needs_model for strategy in chain)
+        self.finds_outdated = uses_models = any(strategy.needs_model for strategy in chain)
         self.facts = (
             chat_facts(self.messages, services if uses_models else None, progress) if is_chat(self.messages) else None
         )

@@ -79,6 +79,11 @@ class ChatFacts(NamedTuple):
         return Question(f"What about {' '.join(words)}?", (fact.text,))
 
 
+def counted(facts: Sequence[Fact], note: str = "") -> ChatFacts:
+    """The facts that every figure counts. What a model says unasked is mostly advice, which it can give again."""
+    return ChatFacts([fact for fact in facts if fact.role == "user" or fact.kind == "decision"], note)
+
+
 def chat_facts(messages: Sequence[Message], services: Services | None, progress: Progress = no_progress) -> ChatFacts:
     """The facts that the person stated in a chat, and the decisions of either side.
 
@@ -89,10 +94,6 @@ def chat_facts(messages: Sequence[Message], services: Services | None, progress:
         progress: Is told how far the models are.
     """
     from ctxlab.core.conflicts import ConflictFinder  # it is slow to import, and an agent's replay does without
-
-    def counted(facts: Sequence[Fact], note: str = "") -> ChatFacts:
-        # What a model says unasked is mostly advice, which it can give again.
-        return ChatFacts([fact for fact in facts if fact.role == "user" or fact.kind == "decision"], note)
 
     facts = stated_facts(messages)
     if services is None or len(facts) < 2:

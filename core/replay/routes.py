@@ -15,7 +15,7 @@ from ctxlab.core.progress import Progress
 from ctxlab.core.pruning.inputs import as_session
 from ctxlab.core.pruning.strategy import Services, Strategy, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode
-from ctxlab.core.replay.chats import chat_facts, last_history
+from ctxlab.core.replay.chats import ChatFacts, chat_facts, last_history
 from ctxlab.core.replay.results import Summary, pool
 from ctxlab.core.replay.run import Inputs, Replayer
 from ctxlab.core.turns import restarts
@@ -34,8 +34,10 @@ def replay_on_route(
 ) -> Summary:
     """The session's figures on a route that `sees` this much. Pins name a log's messages, so they keep it as it is."""
     summaries = []
-    for part in [session] if pins else as_requests(session):
-        facts = chat_facts(last_history(part), None) if is_chat(part.messages) else None
+    parts = [session] if pins else as_requests(session)
+    at_last_turn = chat_facts(last_history(session), services, progress) if is_chat(session.messages) else None
+    for part in parts:
+        facts = at_last_turn if at_last_turn is None or part is parts[-1] else ChatFacts(())
         summaries.append(
             Replayer(part, pricing, thinking, sees).run(chain, services, pins, progress, facts=facts).summary
         )

@@ -21,6 +21,7 @@ from ctxlab.core.pruning.audit import Audit
 from ctxlab.core.pruning.outcome import pruned_session, session_audit, session_context
 from ctxlab.core.pruning.strategy import Services, format_spec
 from ctxlab.core.pruning.thinking import ThinkingMode, binds_prefix
+from ctxlab.core.replay.chats import counted
 from ctxlab.core.replay.comparison import Comparison, usual_specs
 from ctxlab.core.replay.corpus import Runner
 from ctxlab.core.replay.fact_history import FactHistory, fact_history
@@ -156,9 +157,8 @@ class Replays:
 
     def fact_history(self, timeline: Timeline, conflicts: Sequence[Conflict]) -> Job[FactHistory]:
         def work(progress: Progress) -> FactHistory:
-            return fact_history(
-                timeline, with_replacements(stated_facts(timeline.session.messages), conflicts), progress
-            )
+            facts = counted(with_replacements(stated_facts(timeline.session.messages), conflicts)).facts
+            return fact_history(timeline, facts, progress)
 
         return self._library.jobs.submit(("facts", timeline, tuple(conflicts)), "Following facts", "replay", work)
 
@@ -240,7 +240,7 @@ class Replays:
     def key(self, kind: str, session_ids: Sequence[str], specs: Sequence[str]) -> Hashable:
         """Everything that a result depends on."""
         library = self._library
-        counts_facts = kind in ("compare", "tune")
+        counts_facts = kind in ("compare", "tune", "route")
         needs_rulings = counts_facts or any(strategy.needs_model for spec in specs for strategy in parse_spec(spec))
         states = [
             (id, library.store.info(id).digest, *(self._analyses.rulings(id).items() if needs_rulings else ()))

@@ -52,8 +52,8 @@ def figures(plan: HandPlan, bench: Workbench, now: Figures) -> None:
         columns[2].metric(
             "Facts kept",
             f"{current - len(bench.lost_facts()):,}",
-            f"of {count(current, 'current fact')}",
-            help="The facts, preferences, standing instructions and decisions that still hold.",
+            f"of {count(current, 'current fact' if bench.finds_outdated else 'stated fact')}",
+            help="Facts, preferences, standing instructions and decisions. Stated facts include any outdated ones.",
             **quiet,
         )
     columns[3].metric(

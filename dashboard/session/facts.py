@@ -7,6 +7,7 @@ from collections import Counter
 import streamlit as st
 
 from ctxlab.core.editor.hand_plan import Choice, HandPlan
+from ctxlab.core.strategies.spec import parse_spec
 from ctxlab.core.text.wording import count
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.common import chart
@@ -50,6 +51,8 @@ def facts(workspace: Workspace, found: Findings, selected: int) -> None:
         f"At the last turn, {timeline.replay.summary.strategy} has lost {last['lost']:,} of {current}, and still sends "
         f"{last['outdated, still sent']:,} of {outdated}."
     )
+    if any(strategy.recalls for strategy in parse_spec(timeline.replay.summary.strategy)):
+        note("It can recall a lost fact when asked about it. Fact recall, on Compare, counts those as kept.", "muted")
     changed = {fact for row in history.rows if row.fact.replaced_by for fact in (row.fact, row.fact.replaced_by)}
     lists = {
         "All": history.rows,

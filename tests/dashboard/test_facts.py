@@ -2,6 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 import ctxlab
+from ctxlab.core.billing.prices import Pricing
+from ctxlab.core.progress import no_progress
+from ctxlab.core.replay.verdict import what_it_keeps
 from ctxlab.sample_sessions import FOLDER
 from tests.support.dashboard import chart_data, press, serving, settle, visit
 
@@ -36,3 +39,17 @@ def test_the_facts_view_shows_what_is_lost_and_a_click_pins_it(page, tmp_path):
         expect(summary).not_to_have_text(before)
         click_allergy()
         expect(summary).to_have_text(before)
+
+
+@pytest.mark.model
+def test_every_page_counts_the_same_current_facts(library):
+    (session,), spec, replays = ctxlab.load(CHAT), "memory:budget=1000", library.replays
+    library.store.save(session)
+    (summary,) = replays.runner().compare([session], [spec]).summaries
+    on_route = replays.on_route(replays.choice(spec, session), [session], "request", Pricing(), no_progress)
+    assert what_it_keeps(summary) in on_route
+    job = replays.timeline(session, spec)
+    assert job.wait(300)
+    job = replays.fact_history(job.result, library.analyses.conflicts_of(session).conflicts)
+    assert job.wait(300)
+    assert sum(row.states[-1] in ("kept", "lost") for row in job.result.rows) == summary.facts
