@@ -52,7 +52,8 @@ def proxy(
     logging.basicConfig(format="%(levelname)s: %(message)s")
     tell = None if quiet else lambda call: warn(summary.call_line(call))
     capture = server.capture_for(spec, journals if record else None, journals.folder, tell)
-    app = Proxy(url, capture, max_body * 2**20, long_loops)
+    on_failure = None if quiet else lambda status: warn(summary.failure_line(status))
+    app = Proxy(url, capture, max_body * 2**20, long_loops, on_failure)
     with server.listen(port) as listener:
         doing = f"It prunes with {spec}." if spec else "It prunes nothing."
         warn(f"The proxy is at http://{server.ADDRESS}:{listener.getsockname()[1]}, in front of {url}. {doing}")

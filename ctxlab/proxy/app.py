@@ -43,8 +43,16 @@ UNREAD_CALLS = {
 class Proxy:
     """An ASGI app. It uses httpx's transport without a client, which would keep cookies and follow proxy settings."""
 
-    def __init__(self, upstream: httpx.URL, capture: Capture, max_body: int, long_loops: LongLoops = "wait") -> None:
-        self._long_loops = long_loops
+    def __init__(
+        self,
+        upstream: httpx.URL,
+        capture: Capture,
+        max_body: int,
+        long_loops: LongLoops = "wait",
+        on_failure: Callable[[int], None] | None = None,
+    ) -> None:
+        """`on_failure` gets the status of each model call that the provider answers with an error."""
+        self._long_loops, self._on_failure = long_loops, on_failure
         self._upstream, self._capture, self._max_body = upstream, capture, max_body
         self._transport = httpx.AsyncHTTPTransport(
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64)
@@ -148,6 +156,9 @@ class Proxy:
             return await self._send(request, passed_on(headers, b"content-encoding"), new_body)
 
         response = await (exchange.send_async(forward, self._in_thread) if exchange else forward(None))
+        if exchange and response.is_error and self._on_failure:
+            with logged("report a failed call"):
+                self._on_failure(response.status_code)
         await self._relay(
             response, send, exchange if exchange and response.is_success and not exchange.counts else None
         )

@@ -40,6 +40,11 @@ def call_line(call: RecordedCall) -> str:
     return f"{(call.model or call.provider)[:60]}: {'; '.join(said)}"
 
 
+def failure_line(status: int) -> str:
+    """The error's own text is left out, since it may quote the request or a key."""
+    return f"The provider answered a call with HTTP {status}. The error was passed on, and the call is not recorded."
+
+
 def run_summary(paths: Sequence[Path], pruned: bool) -> Iterator[str]:
     """The recorded bill of the newest of these journals and, if nothing was pruned, what a spec would have saved."""
     newest = sorted((path for path in paths if path.is_file()), key=lambda path: path.stat().st_mtime)[-MOST_JOURNALS:]

@@ -27,10 +27,10 @@ class Running(Clients):
 
 
 @contextmanager
-def proxying(upstream, spec=None, folder=None, max_body=2**20, long_loops="wait"):
+def proxying(upstream, spec=None, folder=None, max_body=2**20, long_loops="wait", on_failure=None):
     """Every call is recorded by the time that the block has ended."""
     capture = capture_for(spec, Journals(folder) if folder else None, folder or proxy_folder())
-    app = Proxy(httpx.URL(upstream), capture, max_body, long_loops)
+    app = Proxy(httpx.URL(upstream), capture, max_body, long_loops, on_failure)
     server = server_for(app)
     with listen(0) as listener:
         running = Running(listener.getsockname()[1])

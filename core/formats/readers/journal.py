@@ -149,7 +149,7 @@ class _Builder:
                 self.meta["audits"][reply.id] = {**entry.audit, "edits": edits}
             if entry.partial:
                 self.meta["partial"].append(reply.id)
-        elif entry.is_no_turn:
+        else:  # an empty reply is no turn either, but it was paid for
             self.extra_calls += entry.extra_calls
         if len(self.messages) > start and entry.run not in self.runs:
             self.meta["restarts"] += [self.messages[start].id] if self.runs else []
