@@ -14,8 +14,6 @@ from ctxlab.core.text.wording import Certainty, certainty_of
 from ctxlab.storage.filters import EARLIEST, LATEST, SessionFilter, start_of
 from ctxlab.storage.tables import SESSIONS, SPEND
 
-USUAL_WEEKS = 12
-
 
 @dataclass
 class PeriodFigures:
@@ -47,28 +45,35 @@ class Trends(NamedTuple):
     since: date
     until: date
     weeks: dict[date, PeriodFigures]  # by Monday, in order, from the first week with a session to the last
-    total: PeriodFigures
-    before: PeriodFigures  # the same number of days, just before `since`
+    now_since: date  # `since` or, for a period with no start, its middle
+    now: PeriodFigures
+    before: PeriodFigures  # the same number of days, just before `now_since`
 
 
 def trends(connection: Connection, chosen: SessionFilter) -> Trends | None:
-    """Return the filter's trends, or None if no dated session matches. Its period is by default the last 12 weeks."""
+    """Return the filter's trends, or None if no dated session matches.
+
+    A period with no start has nothing before it, so its second half is compared with its first.
+    """
     timeless = replace(chosen, since=None, until=None)
     conditions = [*timeless.conditions(), SESSIONS.c.started.is_not(None)]
-    newest = select(func.max(SESSIONS.c.updated))
-    newest = newest.where(SESSIONS.c.updated.between(start_of(EARLIEST), start_of(LATEST)))
-    if (latest := connection.execute(newest.where(*conditions)).scalar()) is None:
+    span = select(func.min(SESSIONS.c.started), func.max(SESSIONS.c.updated))
+    span = span.where(SESSIONS.c.updated.between(start_of(EARLIEST), start_of(LATEST)))
+    earliest, latest = connection.execute(span.where(*conditions)).one()
+    if latest is None:
         return None
     until = chosen.until or max(date.fromtimestamp(latest), chosen.since or EARLIEST)
-    since = chosen.since or _monday(until) - timedelta(weeks=USUAL_WEEKS - 1)
-    both = replace(chosen, since=max(EARLIEST, since - (until - since) - timedelta(1)), until=until)
+    since = chosen.since or min(until, date.fromtimestamp(min(max(earliest, start_of(EARLIEST)), latest)))
+    now_since = chosen.since or until - timedelta((until - since).days // 2)
+    both = replace(chosen, since=max(EARLIEST, now_since - (until - now_since) - timedelta(1)), until=until)
     weeks: dict[date, PeriodFigures] = defaultdict(PeriodFigures)
-    total, before = PeriodFigures(), PeriodFigures()
+    now, before = PeriodFigures(), PeriodFigures()
     for day, figures in _by_day(connection, both):
-        for period in (weeks[_monday(day)], total) if day >= since else (before,):
-            period.add(figures)
+        (now if day >= now_since else before).add(figures)
+        if day >= since:
+            weeks[_monday(day)].add(figures)
     mondays = [min(weeks) + timedelta(n) for n in range(0, (max(weeks) - min(weeks)).days + 1, 7)] if weeks else []
-    return Trends(since, until, {monday: weeks[monday] for monday in mondays}, total, before)
+    return Trends(since, until, {monday: weeks[monday] for monday in mondays}, now_since, now, before)
 
 
 def _monday(day: date) -> date:

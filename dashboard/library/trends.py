@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from ctxlab.core.text.wording import dollars
+from ctxlab.core.text.wording import count, dollars
 from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts.common import axis, chart, figure
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
+from ctxlab.dashboard.components.text import note
 from ctxlab.dashboard.palette import BLUE, GREEN, ORANGE, PINK, RED
 from ctxlab.dashboard.shared.filtering import set_period
 from ctxlab.storage.trends import PeriodFigures, Trends
@@ -49,25 +50,32 @@ TRENDS = {
 
 def trends(found: Trends | None) -> None:
     """Draw nothing for a lone session, which has no trend."""
-    if found is None or not found.weeks or found.total.sessions + found.before.sessions < 2:
+    if found is None or not found.weeks or found.now.sessions + found.before.sessions < 2:
         return
     name = navigation.choice("trend", list(TRENDS))
     rows = [
-        Row(key, [Cell(one.label), one.shown(found.total), one.shown(found.before), _change(one, found)], key == name)
+        Row(key, [Cell(one.label), one.shown(found.now), one.shown(found.before), _change(one, found)], key == name)
         for key, one in TRENDS.items()
     ]
-    before = f"The {(found.until - found.since).days + 1:,} days before. Findings count the checked sessions only."
-    columns = [Column(f"{found.since} to {found.until}", "wide"), Column("Now", "right")]
-    columns += [Column("Before", "right", before), Column("Change", "right")]
+    columns = [Column("Trend", "wide", "Findings count the checked sessions only.")]
+    columns += [Column(label, "right") for label in ("Now", "Before", "Change")]
     left, right = st.columns([2, 3], gap="medium")
     with left:
         table("Trends", columns, rows, opens=True, on_event=lambda event: navigation.put("trend", event.id))
+        note(_what_is_compared(found), "muted")
     with right:
         _by_week(TRENDS[name], found)
 
 
+def _what_is_compared(found: Trends) -> str:
+    now = f"{found.now_since} to {found.until}"
+    if found.now_since > found.since:
+        return f"Now is the second half of the period, {now}. Before is the first half, from {found.since}."
+    return f"Now is {now}. Before is the {count((found.until - found.since).days + 1, 'day')} before that."
+
+
 def _change(trend: Trend, found: Trends) -> str:
-    now, before = trend.value(found.total), trend.value(found.before)
+    now, before = trend.value(found.now), trend.value(found.before)
     return f"{now / before - 1:+,.0%}" if before and now is not None else "–"
 
 

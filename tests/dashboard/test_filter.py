@@ -5,10 +5,11 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
+from ctxlab.storage.filters import SessionFilter
 from ctxlab.workspace import Workspace
 from tests.support.dashboard import choose, press, serving, settle, visit
 from tests.support.pages import Page
-from tests.support.projects import write_logs
+from tests.support.projects import write_log, write_logs
 
 
 def filled(workspace, folder):
@@ -56,3 +57,12 @@ def test_a_week_leads_to_its_sessions_and_the_filter_follows_to_cost(page, tmp_p
         assert "project,shop,3," in started.value.path().read_text(encoding="utf-8-sig")
         press(page, "Clear the filter")
         expect(page.locator(".note.lead")).to_contain_text("4 sessions cost $0.70")
+
+
+def test_trends_of_all_time_chart_every_week_and_compare_its_halves(library, tmp_path):
+    write_log(tmp_path / "logs/old.jsonl", "Old", "/home/ann/shop", "main", ["2025-10-01T09:00"])
+    weeks = filled(library, tmp_path).store.trends(SessionFilter()).weeks
+    assert round(sum(week.usd for week in weeks.values()), 2) == 0.8
+    page = Page(library, "library")
+    assert page.table("Trends")[0][:3] == ["Spend", "$0.70", "$0.10"]
+    assert "2026-01-10 to 2026-04-20. Before is the first half, from 2025-10-01." in page.text
