@@ -6,7 +6,7 @@ A change that an agent gives its user no way to make has no entry here, and is n
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from ctxlab.core.billing.ledger import SYSTEM_PROMPT, CacheMiss, Ledger
 from ctxlab.core.billing.prompt_cache import FIVE_MINUTES, HOUR
 from ctxlab.core.text.wording import count, first_few
 
+TITLE_LENGTH = 40
 OWN_APP = None
 AGENT_NAMES = {OWN_APP: "your app", "claude-code": "Claude Code", "codex": "Codex", "pi": "pi"}
 _STEPS: dict[str, dict[str | None, str]] = {
@@ -94,8 +95,13 @@ def savings_for(
     # A lifetime is set for a whole app, so the sessions that would lose by it count too. Subagents have their own.
     main = [(one, share) for one, share in ledgers if one.lifetime and not one.origin.is_subagent]
     for lifetime, own, other in ((FIVE_MINUTES, "five-minute", "one-hour"), (HOUR, "one-hour", "five-minute")):
-        if savings := [share * one.other_lifetime_saving for one, share in main if one.lifetime == lifetime]:
-            evidence = f"It applies to {count(len(savings), 'session')} on the {own} cache."
+        if on_it := [(one, share) for one, share in main if one.lifetime == lifetime]:
+            savings = [share * one.other_lifetime_saving for one, share in on_it]
+            others = {one.project for one, _ in main if one.lifetime != lifetime}
+            names = ", ".join(first_few(list(dict.fromkeys(_place(one, others) for one, _ in on_it)), 5))
+            evidence = f"It applies to {count(len(savings), 'session')} on the {own} cache: {names}."
+            if others:
+                evidence += " Set it only there."
             if dearer := sum(saving < 0 for saving in savings):
                 evidence += f" {dearer:,} would cost more."
             action = f"Use the {other} cache {where}"
@@ -104,6 +110,11 @@ def savings_for(
         action = f"Stop sending {count(len(unused), 'unused tool')} {where}"
         evidence = f"Never called: {', '.join(first_few([name for name, _ in unused.most_common()], 8))}."
         yield Saving("tools", unused.total(), action, evidence, None, agent, steps_for("tools", agent))
+
+
+def _place(one: Ledger, other_projects: Container[str | None]) -> str:
+    """Name a session by its project, unless that does not tell it from the others."""
+    return one.project if one.project and one.project not in other_projects else f'"{one.title[:TITLE_LENGTH]}"'
 
 
 def unused_tools(ledgers: Sequence[tuple[Ledger, float]]) -> Counter[str]:

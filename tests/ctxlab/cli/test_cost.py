@@ -92,3 +92,15 @@ def test_a_log_with_its_tools_says_which_cost_most_and_which_were_never_called(r
     assert [part["name"] for part in report["opening"]] == ["Map", "System prompt", "Ls"]
     assert report["unused_tools"] == ["Map", "Ls"]
     assert any("--disallowedTools" in saving["how"] for saving in report["savings"])
+
+
+def test_advice_on_the_caches_lifetime_names_its_projects(run, tmp_path):
+    for project, lifetime, minutes in (("shop", "5m", ("00", "20", "40")), ("blog", "1h", ("00",))):
+        times = [f"2026-03-01T12:{minute}" for minute in minutes]
+        log = write_log(tmp_path / f"logs/{project}.jsonl", project.upper(), f"/srv/{project}", "main", times)
+        split = {f"ephemeral_{lifetime}_input_tokens": 100_000}
+        written = json.dumps({"cache_creation_input_tokens": 100_000, "cache_creation": split, "input_tokens": 1})
+        log.write_text(log.read_text().replace('"input_tokens": 100000', written[1:-1]))
+    savings = json.loads(run("cost", "logs", "--json", "--no-replay").stdout)["savings"]
+    evidence = {saving["how"][-3:-1]: saving["evidence"] for saving in savings if saving["kind"] == "lifetime"}
+    assert "shop. Set it only there." in evidence["1h"] and "blog. Set it only there." in evidence["5m"]
