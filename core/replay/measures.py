@@ -38,14 +38,14 @@ MEASURES = (
         "relative_tokens",
     ),
     Measure(
-        "Cost",
-        "Input cost after prompt caching, with the strategy's own model calls. ~ marks a simulated bill.",
+        "Input cost",
+        "After prompt caching, with the strategy's own model calls. Output is left out. ~ marks a simulated bill.",
         lambda s: _cost(s, s.cost_usd, s.relative_cost),
         "relative_cost",
     ),
     Measure(
-        "Net cost",
-        "The cost if the agent first read again whatever a reply needed and the strategy had cut.",
+        "Net input cost",
+        "The input cost if the agent first read again whatever a reply needed and the strategy had cut.",
         lambda s: "n/a" if s.relative_net_cost is None else _cost(s, s.net_cost_usd, s.relative_net_cost),
         "relative_net_cost",
         _on_agents,
@@ -122,8 +122,8 @@ def shown_median(measure: Measure, median: float | None) -> str:
 
 
 TRACKED = {
-    "relative_net_cost": "Net cost",
-    "relative_cost": "Cost",
+    "relative_net_cost": "Net input cost",
+    "relative_cost": "Input cost",
     "literal_recall": "Literal recall",
     "line_recall": "Line recall",
     "instructions_kept": "Instructions kept",
