@@ -10,8 +10,8 @@ from ctxlab.core import formats
 from ctxlab.core.conflicts import ConflictFinder
 from ctxlab.core.editor.hand_plan import HandPlan
 from ctxlab.core.errors import ModelUnavailableError
-from ctxlab.dashboard.palette import GREY
-from ctxlab.sample_sessions import SAMPLES
+from ctxlab.dashboard.palette import GREEN, GREY
+from ctxlab.sample_sessions import FOLDER, SAMPLES
 from tests.support.pages import Page
 from tests.support.shared import DATA
 from tests.support.workbench import bench
@@ -76,3 +76,11 @@ def test_without_the_models_a_chat_is_still_cut_to_size(library, monkeypatch):
     page = Page(library, "prune", session=library.importer.samples(SAMPLES[:1]).ids[0])
     left, whole = tokens(page)
     assert "What is outdated could not be removed" in page.text and left <= whole / 2
+
+
+def test_the_solid_part_of_a_chats_map_is_what_is_sent_with_its_note(library):
+    page = Page(library, "prune", session=library.importer.paths([FOLDER / "long-chat.json"]).ids[0])
+    stretches = next(data for data in page.components if "stretches" in data)["stretches"]
+    assert any(one["colour"] == GREEN for one in stretches)
+    solid = sum(one["tokens"] * one["left"] for one in stretches if one["colour"] != GREY)
+    assert solid == pytest.approx(tokens(page)[0], rel=0.05)
