@@ -29,6 +29,7 @@ def analyze(
     from msgspec.structs import replace
 
     from ctxlab.workspace import exports
+    from ctxlab.workspace.analyses import CheckError
 
     records = []
     errors: list[str] = []
@@ -40,13 +41,14 @@ def analyze(
             failed: dict[str, str] = {}
             with progress_bar() as progress:
                 try:
-                    drifted = analyses.drift_of(session, progress)
+                    drifted = analyses.report(session, "drift", progress)
                     drifted = replace(drifted, tasks=troubles.priced(session, drifted.tasks))
-                except ModelUnavailableError as error:
+                except (ModelUnavailableError, CheckError) as error:
                     failed["drift"] = str(error)
                 try:
-                    found = analyses.conflicts_of(session, progress).without(analyses.ruled(session.id, "dismissed"))
-                except ModelUnavailableError as error:
+                    found = analyses.report(session, "conflicts", progress)
+                    found = found.without(analyses.ruled(session.id, "dismissed"))
+                except (ModelUnavailableError, CheckError) as error:
                     failed["contradictions"] = str(error)
             errors += failed.values()
             if as_json:

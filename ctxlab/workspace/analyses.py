@@ -67,6 +67,12 @@ class Analyses:
         """The user's rulings are not applied: see `standing`."""
         return self._finder_for(session.id).scan_session(session, progress)
 
+    def report(self, session: Session, kind: Kind, progress: Progress = no_progress) -> Any:
+        """One check's report. If the store holds this session, it keeps the report and the check's status."""
+        if self._library.is_current(session):
+            return self._run(session, kind, progress)
+        return self.drift_of(session, progress) if kind == "drift" else self.conflicts_of(session, progress)
+
     def standing(self, session_id: str, report: ConflictReport) -> ConflictReport:
         """The report less what the user dismissed, and with what they confirmed among the likely conflicts."""
         return report.without(self.ruled(session_id, "dismissed")).confirming(self.ruled(session_id, "confirmed"))

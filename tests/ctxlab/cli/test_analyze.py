@@ -51,3 +51,13 @@ def test_trouble_and_tasks(run, tmp_path):
     assert "Tasks: It seems to hold 2 tasks; carrying the finished ones cost about $" in said
     (record,) = json.loads(run("analyze", "log.json", "--json").stdout)
     assert ([one["kind"] for one in record["trouble"]], record["drift"]["task_starts"]) == (["loop"], [14])
+
+
+@pytest.mark.model
+def test_list_shows_the_checks_that_analyze_ran_on_a_stored_session(run, tmp_path):
+    (tmp_path / "log.json").write_text(json.dumps(TWO_TASKS))
+    run("import", "log.json")
+    (row,) = json.loads(run("list", "--json").stdout)
+    assert "has not run" in run("list").stderr
+    assert run("analyze", row["id"], "--json").stdout == run("analyze", row["id"], "--json").stdout
+    assert "has not run" not in run("list").stderr
