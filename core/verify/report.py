@@ -115,7 +115,7 @@ class Verification(Struct, frozen=True):
     def headline(self) -> str:
         """The figures come first, and then what can be concluded from them."""
         if not self.pairs:
-            return "No turn got both answers, so nothing was checked."
+            return f"{'' if self.complete else 'Incomplete. '}No turn got both answers, so nothing was checked."
         noun, does = (
             ("question", "answers rightly") if self.pairs[0].question else ("turn", "matches the recorded step")
         )

@@ -126,13 +126,14 @@ def list_(
         rows = [row for parent in top for row in (parent, *under[parent.id])]
         store.trouble.count([row.id for row in rows if row.trouble is None], progress)
         rows, total = store.infos([row.id for row in rows]), store.count(query, chosen=chosen)
+        copies = {row.id for row in rows if row.cost_usd == 0 and workspace.costs.is_copy(row.id)}
     if as_json:
         print(exports.as_json(list(map(_record, rows))), end="")
     elif rows:
-        print_table(COLUMNS, (_cells(row, nested=row.id not in under) for row in rows), left=5)
+        print_table(COLUMNS, (_cells(row, row.id not in under, row.id in copies) for row in rows), left=5)
     warn(f"{len(rows):,} of {count(total, 'session')}.")
     if not all(row.checked for row in rows) and not as_json:
-        warn("– marks a check that has not run. The dashboard's Library runs them.")
+        warn("– marks a check that has not run. `ctxlab analyze ID` or the dashboard's Library runs them.")
 
 
 def _record(row: SessionInfo) -> dict[str, Any]:
@@ -145,7 +146,7 @@ def _record(row: SessionInfo) -> dict[str, Any]:
     return {**shown, "date": local_day(row.updated), "certainty": row.certainty}
 
 
-def _cells(row: SessionInfo, nested: bool) -> list[str]:
+def _cells(row: SessionInfo, nested: bool, is_copy: bool) -> list[str]:
     from ctxlab.core.billing.ledger import local_day
 
     def found(number: int | None, check: str = "") -> str:
@@ -159,7 +160,7 @@ def _cells(row: SessionInfo, nested: bool) -> list[str]:
         row.format,
         f"{row.messages:,}",
         f"~{row.tokens:,}",
-        "–" if row.cost_usd is None else dollars(row.cost_usd, row.certainty),
+        "copy" if is_copy else "–" if row.cost_usd is None else dollars(row.cost_usd, row.certainty),
         found(None if row.trouble is None else sum(row.trouble.values())),
         found(row.onsets, "drift"),
         found(row.conflicts, "conflicts"),

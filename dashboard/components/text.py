@@ -41,6 +41,11 @@ def snippet(text: str, length: int = 120) -> str:
     return clean(flat if len(flat) <= length else f"{flat[: length - 1]}…")
 
 
+def with_quotes(text: str) -> str:
+    """The engine's wording sets commands in backticks, which a page would show as they are."""
+    return re.sub(r"`([^`]+)`", r"“\1”", text)
+
+
 def marked(text: str, query: str) -> list[str]:
     """The text in pieces, of which every second one is what a search for `query` finds."""
     edges = [0, *chain.from_iterable(spans(query, text) if query else ()), len(text)]

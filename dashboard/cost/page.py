@@ -2,7 +2,7 @@
 
 from ctxlab.core.text.wording import first_few
 from ctxlab.dashboard import navigation
-from ctxlab.dashboard.components.text import note
+from ctxlab.dashboard.components.text import note, with_quotes
 from ctxlab.dashboard.cost import sections
 from ctxlab.dashboard.shared import filtering, progress
 from ctxlab.workspace import shared_workspace
@@ -16,7 +16,7 @@ if not workspace.store.sessions(limit=1):
     navigation.link("library", "Go to the Library")
 elif (report := progress.outcome(workspace.costs.report_job(session_id, chosen), "cost")) is not None:
     note(report.sentence, "lead")
-    note("\n".join(first_few(list(map(str, report.notes)), 8)), "muted")
+    note(with_quotes("\n".join(first_few(list(map(str, report.notes)), 8))), "muted")
     if report.total.usd:
         sections.savings(workspace, report)
         sections.spend(report, chosen)

@@ -16,7 +16,7 @@ from ctxlab.dashboard import navigation
 from ctxlab.dashboard.charts import cost as figures
 from ctxlab.dashboard.charts.common import chart
 from ctxlab.dashboard.components.table import Cell, Column, Row, table
-from ctxlab.dashboard.components.text import heading, note, side_by_side, snippet, title
+from ctxlab.dashboard.components.text import heading, note, side_by_side, snippet, title, with_quotes
 from ctxlab.dashboard.shared import picker, progress
 from ctxlab.dashboard.shared.filtering import PARAMETERS, parameters
 from ctxlab.storage.filters import SessionFilter
@@ -54,7 +54,7 @@ def savings(workspace: Workspace, report: CostReport) -> None:
             saving.action,
             [
                 Cell(saving.action, saving.evidence),
-                saving.how,
+                with_quotes(saving.how),
                 dollars(saving.usd, "estimated"),
                 percent(saving.usd / report.total.usd),
             ],

@@ -92,7 +92,7 @@ def test_a_provider_that_is_down_stops_it_and_is_no_clean_result(server):
     result = trial(server).run(5, no_progress)
     assert len(server.requests) == 3
     assert (result.differences, result.complete) == ((), False)
-    assert "nothing was checked" in result.headline
+    assert result.headline == "Incomplete. No turn got both answers, so nothing was checked."
     assert "HTTP 500" in result.problems[0]
 
 
