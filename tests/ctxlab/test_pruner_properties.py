@@ -76,7 +76,7 @@ def test_pins_system_text_and_the_newest_typed_message_stay(spec, conversation, 
     messages = [*messages, user("The newest typed message. " * 40)]
     pins = data.draw(st.sets(st.integers(0, len(messages) - 1), max_size=3))
     pruned = Pruner(spec, thinking="drop_block")(messages, pins=pins)
-    annotates = "mode=annotate" in spec  # which adds a block or a message, and takes nothing away
+    annotates = spec.startswith("supersede")  # whose note adds a block or a message, and takes nothing away
     # An insert is listed under the message that it goes before.
     allowed = ("insert", "replace") if annotates else ("insert",) if spec.startswith("summarize") else ()
     touched = [edit for edit in pruned.audit.edits if edit.index in pins and edit.by != "repair"]

@@ -274,7 +274,7 @@ def test_live_checks_pasted_chunks_and_an_added_message(page, dashboard):
     press(page, "Check")
     expect(page.get_by_text("No likely contradiction was found among 2 statements.")).to_be_visible()
     enter(page, "Add a chunk", "Returns are accepted within 14 days.")
-    expect(page.locator(".quote mark")).to_have_text([re.compile("30 days"), re.compile("14 days")])
+    expect(page.locator(".quote mark")).to_have_text(["30", "14"])
 
 
 def test_settings_say_what_goes_where_and_nothing_is_sent_before_a_click(page, dashboard, llm):

@@ -54,7 +54,7 @@ def test_a_proxy_started_later_shows_on_live_and_cost(page, dashboard):
         provider.also_refuses = lambda body: ["no"] * (shelves_in(body) == "D")
         with proxying(provider.url, MASK, folder) as proxy:
             tool_loop(proxy.anthropic(), "anthropic")
-    expect(page.get_by_text("so pruning saved about")).to_be_visible()
+    expect(page.get_by_text("the apps' own pruning saved about")).to_be_visible()
     expect(page.get_by_role("table", name="Alerts")).to_contain_text("The provider refused a pruned request")
     visit(page, dashboard.url("cost"))
-    expect(page.get_by_text("3 sessions cost")).to_contain_text("so pruning saved about")
+    expect(page.get_by_text("3 sessions cost")).to_contain_text("the apps' own pruning saved about")

@@ -84,7 +84,7 @@ def test_the_verdict_passes_over_a_cheap_strategy_that_loses_needs_and_warns_of_
 
 
 def test_tuning_meets_a_recall_floor_and_reports_on_sessions_it_did_not_see():
-    tuning = tune([session(number, 20) for number in range(6)], Goal(1.0), Runner())
+    tuning = tune([session(number, 60) for number in range(6)], Goal(1.0), Runner())
     assert (tuning.recommended.sessions, tuning.held_out.sessions) == (4, 2)
     assert tuning.recommended.recall == 1
     assert tuning.recommended.net_cost_usd <= 1.02 * min(s.net_cost_usd for s in tuning.candidates if s.recall == 1)

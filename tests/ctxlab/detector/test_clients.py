@@ -8,7 +8,6 @@ import anthropic
 import openai
 import pytest
 
-from ctxlab.core.model import Usage
 from ctxlab.detector import ContextDecayDetector
 from tests.support.calls import CLAUDE, SYSTEM, ask, call, client_for, recorded, run, said, start, tool_round
 from tests.support.chats import user
@@ -49,7 +48,7 @@ def test_the_caller_gets_the_sdks_objects_and_the_call_is_recorded(server, path,
     assert [message.text for message in session.messages] == [SYSTEM, "Any inner tubes?", reply.text]
     last = session.messages[-1]
     assert [(call.name, json.loads(call.arguments)) for call in last.calls] == [reply.tool]
-    assert last.usage == Usage(prompt=100, output=7, cache_read=40)
+    assert (last.usage.prompt, last.usage.output, last.usage.cache_read, last.usage.cache_write) == (100, 7, 40, 0)
     assert last.model in (CLAUDE["model"], "gpt-4o", "gemini-2.5-flash")
     assert last.time >= session.messages[1].time > 0
     assert (detector.turn, session.meta["partial"]) == (1, [])

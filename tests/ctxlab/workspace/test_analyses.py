@@ -44,5 +44,6 @@ def test_a_check_that_failed_is_not_a_zero_in_the_library(workspace, tmp_path):
     )
     (id,) = workspace.importer.samples(SAMPLES[1:2]).ids
     assert "no-model" in finished(workspace.analyses.analyse_all([id]))[0]
+    workspace.costs.books.update()
     info = workspace.store.info(id)
     assert (info.onsets, info.conflicts, info.cost_usd > 0) == (None, None, True)
