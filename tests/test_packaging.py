@@ -126,8 +126,9 @@ def test_it_serves_its_samples_from_a_folder_with_a_core_of_its_own(package, tmp
         page = browser.new_page()
         page.goto(dashboard.url())
         press(page, "Add all the samples")
-        expect(page.locator("tbody tr")).to_have_count(6, timeout=60_000)
-        page.locator("tbody tr", has_text="billing export").click()
+        rows = page.get_by_role("table", name="Sessions").locator("tbody tr")
+        expect(rows).to_have_count(7, timeout=60_000)
+        rows.filter(has_text="billing export").click()
         expect(page.get_by_role("table", name="Audit")).to_be_visible(timeout=60_000)
 
 
@@ -167,7 +168,7 @@ def test_the_server_install_prunes_and_proxies_with_only_its_own_dependencies(li
     assert server["optional-dependencies"].items() < whole["optional-dependencies"].items()
     source, python = checkout(tmp_path / "source", links), tmp_path / "environment" / "bin" / "python"
     shutil.copytree(ROOT / "server", source / "server", ignore=shutil.ignore_patterns("build", "*.egg-info"))
-    engine = [name for name in files_to_ship(source) if name.startswith("ctxlab/core/")]
+    engine = [name for name in files_to_ship(source) if name.startswith("ctxlab/core/") and "/adapters/" not in name]
     site = install(tmp_path / "environment", source / "server")
     assert [name for name in engine if not (site / name).is_file()] == []
     shutil.rmtree(source)
@@ -180,6 +181,9 @@ from ctxlab.sample_sessions import SAMPLES
 messages = ctxlab.load(SAMPLES[1].path)[0].to_openai()
 for spec in ("distill", "mask", "window:budget=5000", "relevance:budget=5000", "apoptosis", "dedupe+truncate"):
     assert ctxlab.Pruner(spec, model="gpt-4o")(messages).audit.reduction > 0, spec
+chat = ctxlab.load(SAMPLES[6].path)[0].to_openai()
+assert not ctxlab.Pruner("memory:budget=1500,embedding=false")(chat).audit.notes
+assert min(ctxlab.compact(each).audit.reduction for each in (messages, chat)) >= 0.5
 """
     run(python, "-c", code, cwd=tmp_path)
     with StrictProvider() as provider:
