@@ -46,7 +46,7 @@ def test_a_week_leads_to_its_sessions_and_the_filter_follows_to_cost(page, tmp_p
         visit(page, dashboard.url())
         choose(page, "Project", "shop")
         page.locator(".js-plotly-plot .point path").first.click(force=True)
-        expect(page).to_have_url(re.compile("since=2026-03-09&until=2026-03-15"))
+        expect(page).to_have_url(re.compile("since=2026-03-10&until=2026-03-15"))
         expect(page.get_by_role("table", name="Sessions").locator("tbody tr")).to_have_count(2)
         page.get_by_role("link", name="Cost").click()
         expect(page.locator(".note.lead")).to_contain_text("2 sessions cost $0.30")
