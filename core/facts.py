@@ -89,6 +89,10 @@ class Fact(Struct, frozen=True):
     def end(self) -> int:
         return self.start + len(self.text)
 
+    def overlaps(self, start: int, end: int) -> bool:
+        """Whether it shares any text with this span of its message."""
+        return self.start < end and start < self.end
+
 
 def find_facts(messages: Sequence[Message], finder: ConflictFinder) -> list[Fact]:
     """Return a conversation's facts in order, each with what replaced it. The finder's models are loaded."""
@@ -123,7 +127,7 @@ def facts_in(message: Message, index: int, previous: Message | None) -> list[Fac
     heard = search_terms(previous.text) if previous and message.is_reply else frozenset()
     for statement in statements_of(message, index):
         claim = statement.claim
-        if any(fact.start < claim.end and claim.start < fact.end for fact in found[-8:]):
+        if any(fact.overlaps(claim.start, claim.end) for fact in found[-8:]):
             continue
         decided = _DECISION.search(claim.text)
         if (claim.type == "rule" and not decided and not statement.values) or not _is_news(claim.text, message, heard):
@@ -132,7 +136,7 @@ def facts_in(message: Message, index: int, previous: Message | None) -> list[Fac
         found.append(Fact(text[claim.start : claim.end], index, kind, message.role, claim.start))
     for sentence in split_sentences(text) if message.typed and CHANGE.search(text) else ():
         said = text[sentence.start : sentence.end]
-        covered = any(fact.start < sentence.end and sentence.start < fact.end for fact in found)
+        covered = any(fact.overlaps(sentence.start, sentence.end) for fact in found)
         if not covered and CHANGE.search(said) and not _REQUEST.search(said) and search_terms(said):
             found.append(Fact(said, index, "fact", "user", sentence.start))
     return sorted(found, key=lambda fact: fact.start)
@@ -174,7 +178,7 @@ def with_replacements(facts: Sequence[Fact], conflicts: Iterable[Conflict]) -> l
         sides = []
         for claim in (conflict.outdated, conflict.current):
             stated = by_message.setdefault(claim.source_turn, [])
-            side = next((fact for fact in stated if fact.start < claim.end and claim.start < fact.end), None)
+            side = next((fact for fact in stated if fact.overlaps(claim.start, claim.end)), None)
             if side is None:
                 stated.append(side := Fact(claim.text, claim.source_turn, "fact", claim.role, claim.start))
             sides.append(side)

@@ -83,10 +83,10 @@ class DistillPlanner:
             self._due = {round_: due for round_, due in self._due.items() if round_.start in self._cutter.rounds}
             self._expect_reviews([round_ for round_ in self._due if round_.start < end])
         for index in sorted(plan.moved):
-            self._cache.invalidate(
-                index if plan.result.messages[index] is not history.messages[index] else len(history)
-            )
-            self._cache.put(index, [message] if (message := plan.result.messages[index]) else [])
+            sent = plan.result.messages[index]
+            if sent is not history.messages[index]:
+                self._cache.invalidate(index)
+            self._cache.put(index, [sent] if sent else [])
 
     def _add(self, history: History, plan: Plan, index: int) -> None:
         """Take in a new message. A reply ends a request, whether or not this planner was asked about that one."""

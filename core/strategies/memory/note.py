@@ -43,7 +43,7 @@ class Note:
         """
         misfits = 0
         for quote in quotes:
-            if quote.message >= self._end or quote in self.quotes or quote in self._elsewhere:
+            if not self._is_missing(quote):
                 continue
             if (
                 not repeats
@@ -51,14 +51,14 @@ class Note:
                 and self._outdated.text_of(quote) in self._said
             ):
                 continue
-            group = [each for each in self._outdated.with_replacements(quote) if self._is_missing(each)]
+            missing = filter(self._is_missing, self._outdated.with_replacements(quote))
+            group = [each for each in missing if self._outdated.text_of(each)]
             if group and not self._add(group, tokens) and (misfits := misfits + 1) == MISFITS:
                 return
 
     def _is_missing(self, quote: Quote) -> bool:
-        if quote.message >= self._end or quote in self.quotes or quote in self._elsewhere:
-            return False
-        return bool(self._outdated.text_of(quote))
+        """Whether it is in a folded message, and no note quotes it yet."""
+        return quote.message < self._end and quote not in self.quotes and quote not in self._elsewhere
 
     def _add(self, group: list[Quote], tokens: int) -> bool:
         chosen: dict[int, list[int]] = {}
